@@ -1,0 +1,1 @@
+"""A machine-checked edition of the paper."""

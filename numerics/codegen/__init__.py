@@ -1,0 +1,1 @@
+"""From the expressions of `theory` to code that runs."""

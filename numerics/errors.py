@@ -1,0 +1,47 @@
+"""The exceptions and warnings of numerical work."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from theory.errors import InputError, MixdynError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+__all__ = [
+    "AccuracyWarning",
+    "ComputationError",
+    "DivergenceError",
+    "InputError",
+    "Interrupted",
+    "MixdynError",
+]
+
+
+class ComputationError(MixdynError, RuntimeError):
+    """A computation on valid input failed. `partial` holds what was done, if anything."""
+
+    def __init__(self, message: str, partial: xr.Dataset | None = None) -> None:
+        super().__init__(message)
+        self.partial = partial
+
+
+class DivergenceError(ComputationError):
+    """The weights grew without bound at `time`. `partial` holds the trajectory until then."""
+
+    def __init__(self, message: str, partial: xr.Dataset | None = None, time: float = 0.0) -> None:
+        super().__init__(message, partial)
+        self.time = time
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a computation. `partial` holds what was done, if anything."""
+
+    def __init__(self, partial: xr.Dataset | None = None) -> None:
+        super().__init__()
+        self.partial = partial
+
+
+class AccuracyWarning(UserWarning):
+    """A result is less accurate than usual, or the problem strains the theory."""

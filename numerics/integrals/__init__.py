@@ -1,0 +1,1 @@
+"""Gaussian integrals: closed forms, quadrature and cubature."""

@@ -1,0 +1,21 @@
+"""The largest problems that mixdyn accepts. Each is checked before anything is allocated."""
+
+from numerics.errors import InputError
+
+LIMITS = {
+    "width": 256,
+    "dim": 10**7,
+    "dim of a covariance matrix": 20_000,
+    "clusters": 1000,
+    "runs": 100_000,
+    "times": 100_000,
+    "steps": 10**12,
+    "numbers in one array": 10**9,
+}
+
+
+def require_within(limit: str, size: float, what: str | None = None) -> None:
+    """Refuse a `size` past the named limit. `what` says how the size came about."""
+    if size > LIMITS[limit]:
+        subject = f"{what} is {size:,.0f}" if what else f"{limit} is {size:,.0f}"
+        raise InputError(f"{subject}, past the limit of {LIMITS[limit]:,} for {limit}")

@@ -1,0 +1,1 @@
+"""The inputs of an experiment: mixture, network and learning rule."""

@@ -1,0 +1,1 @@
+"""The high-dimensional limit of SGD."""

@@ -1,0 +1,9 @@
+import os
+
+# The suite runs one process a core, so threads in BLAS would only compete.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
