@@ -11,6 +11,11 @@ LIMITS = {
     "times": 100_000,
     "steps": 10**12,
     "numbers in one array": 10**9,
+    "bytes in a result": 16 * 10**9,
+    "bytes in a data file": 2 * 10**9,
+    "bytes in an experiment file": 10**6,
+    "cells in an exported table": 10**8,
+    "points in a sweep": 100_000,
 }
 
 

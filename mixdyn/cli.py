@@ -1,0 +1,68 @@
+"""The `mixdyn` command: choose a subcommand, and turn its failures into exit statuses."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from mixdyn import console
+from mixdyn.commands import COMMANDS
+
+SUCCESS, FAILURE, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command line, and return its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: console.note(f"warning: {message}")
+            application(arguments[0])(arguments, prog_name="mixdyn")
+    except SystemExit as stop:
+        return int(stop.code or SUCCESS)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except MemoryError:
+        console.note("error: this machine has too little memory for a problem of this size")
+        return FAILURE
+    except Exception as error:
+        from theory.errors import InputError, MixdynError  # brings SymPy, so not at the top
+
+        if not isinstance(error, MixdynError):
+            raise
+        console.note(f"error: {error}")
+        return BAD_INPUT if isinstance(error, InputError) else FAILURE
+    return SUCCESS
+
+
+def application(chosen: str) -> typer.Typer:
+    """The command line, with only the chosen command imported."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(options)
+    for name, summary in COMMANDS.items():
+        module = f"mixdyn.commands.{name.replace('-', '_')}"
+        command = import_module(module).command if name == chosen else lambda: None
+        app.command(name, short_help=summary)(command)
+    return app
+
+
+def show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        console.say(f"mixdyn {version('mixdyn')}")
+        raise typer.Exit
+
+
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Theory and simulation of online SGD on high-dimensional Gaussian mixtures.
+
+    Exit status: 0 success, 1 a computation or check failed, 2 bad input, 130 interrupted.
+    """

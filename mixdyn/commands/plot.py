@@ -1,0 +1,32 @@
+"""`mixdyn plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import numerics as nm
+from mixdyn import console
+from mixdyn.output import Overwrite, Saved, Variables, names
+
+
+def command(
+    file: Saved,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="A .pdf, .png or .svg. By default, a PDF beside the result."
+        ),
+    ] = None,
+    variables: Variables = None,
+    x: Annotated[
+        str | None, typer.Option(metavar="KEY", help="For a sweep, the horizontal axis.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Draw a saved result."""
+    result = nm.load(file)
+    out = out or file.with_suffix(".pdf")
+    options = {"variables": names(variables), "x": x}
+    nm.plot(result, out, overwrite, **{name: value for name, value in options.items() if value})
+    console.say(f"Wrote {out}")

@@ -1,0 +1,85 @@
+"""The folder that a command writes to: checked before the work, and filled even if it stops."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+import xarray as xr
+from matplotlib.figure import Figure
+
+import numerics as nm
+from mixdyn import console
+from numerics.errors import ComputationError, Interrupted
+from numerics.plots import style
+from numerics.results.writing import explained, require_writable
+
+RESULTS = Path("results")
+RESULT = "result.nc"
+
+Out = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="The output folder. By default, a new one under results/."),
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that already exist.")]
+Saved = Annotated[Path, typer.Argument(metavar="RESULT.nc", help="A saved result.")]
+Variables = Annotated[
+    str | None, typer.Option(metavar="NAMES", help="Which variables, such as pmse,M,Q.")
+]
+
+
+def names(listed: str | None) -> list[str] | None:
+    return [name.strip() for name in listed.split(",")] if listed else None
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    figures: Sequence[str]
+    overwrite: bool
+
+    def keep(self, result: xr.Dataset, draw: Callable[[xr.Dataset], Figure] = nm.plot) -> None:
+        """Save a result, and then its figures."""
+        nm.save(result, self.folder / RESULT, self.overwrite)
+        console.say(f"Wrote {self.folder / RESULT}")
+        for name in self.figures:
+            style.save(draw(result), self.folder / name, self.overwrite)
+            console.say(f"Wrote {self.folder / name}")
+
+
+@contextmanager
+def output(
+    out: Path | None, name: str, overwrite: bool, figures: Sequence[str] = ("figure.png",)
+) -> Iterator[Output]:
+    """Wrap a command's work. If it fails or is interrupted, the part that was done is saved."""
+    is_new = out is None or not out.exists()
+    folder = out or fresh_folder(name)
+    try:
+        for file in (RESULT, *figures):
+            require_writable(folder / file, overwrite)
+        yield Output(folder, figures, overwrite)
+    except (ComputationError, Interrupted) as stop:
+        if stop.partial is not None:
+            partial = stop.partial.assign_attrs(incomplete=str(stop) or "interrupted")
+            nm.save(partial, folder / RESULT, overwrite)
+            console.note(f"Stopped early. What was done is in {folder / RESULT}")
+        raise
+    finally:
+        if is_new:
+            with suppress(OSError):
+                folder.rmdir()  # succeeds only if nothing was written
+
+
+def fresh_folder(name: str) -> Path:
+    """results/NAME-1, or the first such folder that does not exist yet."""
+    with explained(RESULTS):
+        RESULTS.mkdir(exist_ok=True)
+        for number in itertools.count(1):
+            folder = RESULTS / f"{name}-{number}"
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+    return folder

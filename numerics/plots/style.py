@@ -1,0 +1,100 @@
+"""The look that all figures share: theory as lines, simulation as points, sized for a page."""
+
+import io
+import math
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+
+from numerics import checks
+from numerics.results.writing import PathLike, write
+
+# The palette of Okabe and Ito, which readers with any colour vision can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
+
+# Keywords of `Axes.plot` and `Axes.fill_between`, by what is drawn.
+THEORY: dict[str, Any] = {"linewidth": 1.2}
+SIMULATION: dict[str, Any] = {"linestyle": "none", "marker": "o", "markerfacecolor": "none"}
+REFERENCE: dict[str, Any] = {"linewidth": 0.8, "linestyle": "--", "color": "0.35"}
+BAND: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
+
+PAGE_WIDTH = 6.75  # inches, across both columns
+FORMATS = ("pdf", "png", "svg")
+
+RC = {
+    "font.family": "STIXGeneral",  # comes with matplotlib, and matches Times
+    "mathtext.fontset": "stix",
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "xtick.labelsize": 8,
+    "ytick.labelsize": 8,
+    "legend.fontsize": 8,
+    "figure.titlesize": 9,
+    "legend.frameon": False,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.use_mathtext": True,
+    "xtick.major.width": 0.6,
+    "ytick.major.width": 0.6,
+    "xtick.minor.width": 0.4,
+    "ytick.minor.width": 0.4,
+    "lines.markersize": 3,
+    "lines.markeredgewidth": 0.6,
+    "savefig.dpi": 250,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+}
+
+
+def paper() -> AbstractContextManager[None]:
+    """Our style for the length of a `with` block, whatever the user's own settings are."""
+    return matplotlib.style.context(["default", RC])
+
+
+class PaperFigure(Figure):
+    """A figure that keeps its style when it is rendered later, and shows itself in notebooks."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with paper():
+            super().savefig(*args, **kwargs)
+
+    def _repr_png_(self) -> bytes:
+        return rendered(self, "png")
+
+
+def panels(count: int, columns: int | None = None) -> tuple[Figure, list[Axes]]:
+    """A figure of `count` panels: one column of a page wide for one panel, else the whole page."""
+    columns = columns or (2 if count == 4 else min(count, 3))
+    rows = math.ceil(count / columns)
+    width = PAGE_WIDTH if columns > 1 else PAGE_WIDTH / 2
+    height = rows * (2.2 if columns < 3 else 1.9) + 0.4
+    figure = PaperFigure(figsize=(width, height), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+
+
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def plain(text: object) -> str:
+    """A user's text as a label, never to be read as mathematics."""
+    return "".join(c if c.isprintable() else " " for c in str(text)).replace("$", r"\$")
+
+
+def rendered(figure: Figure, file_format: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=file_format)
+    return buffer.getvalue()
+
+
+def save(figure: Figure, path: PathLike, overwrite: bool = False) -> None:
+    """Write a figure atomically, in the format that its extension names."""
+    file_format = checks.choice(f"the extension of {path}", Path(path).suffix[1:], FORMATS)
+    write(path, rendered(figure, file_format), overwrite)
