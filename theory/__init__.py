@@ -1,1 +1,22 @@
-"""The symbolic theory."""
+"""The symbolic theory: activations, Gaussian expectations and the equations of motion."""
+
+from theory.activations.activation import Activation, activation
+from theory.activations.parser import x
+from theory.dynamics.motion import equations_of_motion
+from theory.errors import InputError, MixdynError, NoClosedFormError
+from theory.gaussian.cdf import NormalCDF
+from theory.gaussian.moments import integral
+from theory.gaussian.rules import expect
+
+__all__ = [
+    "Activation",
+    "InputError",
+    "MixdynError",
+    "NoClosedFormError",
+    "NormalCDF",
+    "activation",
+    "equations_of_motion",
+    "expect",
+    "integral",
+    "x",
+]

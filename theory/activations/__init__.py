@@ -1,0 +1,1 @@
+"""Activation functions: from what people type to one piecewise form."""

@@ -1,0 +1,25 @@
+"""The named activations. One more line here adds a name, and enrols it in the generic tests."""
+
+NAMED = {
+    "relu": "max(x, 0)",
+    "leaky_relu": "piecewise((x, x > 0), (slope*x, true)), slope=0.01",
+    "abs": "abs(x)",
+    "relu2": "max(x, 0)^2",
+    "relu6": "min(max(x, 0), 6)",
+    "hardtanh": "min(max(x, -1), 1)",
+    "hardswish": "x*relu6(x + 3)/6",
+    "erf": "erf(x/sqrt(2))",
+    "gelu": "x*(1 + erf(x/sqrt(2)))/2",
+    "elu": "piecewise((x, x > 0), (alpha*(exp(x) - 1), true)), alpha=1",
+    "selu": "scale*elu(x, alpha), alpha=1.6732632423543772, scale=1.0507009873554805",
+    "sin": "sin(x)",
+    "linear": "x",
+    "square": "x^2",
+    "tanh": "tanh(x)",
+    "sigmoid": "1/(1 + exp(-x))",
+    "silu": "x*sigmoid(x)",
+    "softplus": "log(1 + exp(x))",
+    "mish": "x*tanh(softplus(x))",
+}
+
+ALIASES = {"swish": "silu", "identity": "linear", "expit": "sigmoid", "leakyrelu": "leaky_relu"}

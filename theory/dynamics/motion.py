@@ -1,0 +1,231 @@
+"""From one SGD step to the equations of motion, in the limit D → ∞ with t = steps/D."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+
+from theory.dynamics.model import Model
+from theory.dynamics.symbols import (
+    B,
+    C,
+    D,
+    K,
+    N,
+    P,
+    S,
+    a,
+    alpha,
+    b,
+    beta,
+    bins,
+    eta,
+    eta_v,
+    h,
+    j,
+    k,
+    kappa,
+    l,
+    m,
+    modes,
+    mu,
+    q,
+    rho,
+    t,
+    tau,
+    u,
+    v,
+    w,
+)
+from theory.errors import NoClosedFormError
+
+_x = sp.Symbol("x")  # the input along one mode
+Rule = Callable[[sp.Indexed, sp.Indexed], sp.Expr]
+
+
+@dataclass(frozen=True)
+class Motion:
+    """The equations for the eigenmode τ of the covariance, and for the other parameters.
+
+    Unless the covariance is `shared`, the mode has an eigenvalue for each cluster. Averages
+    within a cluster appear as a, B, N and u: see `Model.integrands`.
+    """
+
+    model: Model
+    shared: bool = True
+
+    @property
+    def rho(self) -> sp.Expr:
+        """The variance of the input along the mode."""
+        return rho[tau] if self.shared else rho[tau, alpha]
+
+    def step(self, unit: sp.Symbol) -> sp.Expr:
+        """The change of one weight in one step, where λ = w·x/√D."""
+        gradient = h[unit] * sp.diff(w[tau, unit] * _x / sp.sqrt(D), w[tau, unit])
+        return -eta * (gradient + kappa * w[tau, unit] / D)
+
+    def _mean(self, change: sp.Expr) -> sp.Expr:
+        """The average within cluster α of a polynomial in x and h. A sum over j is implied."""
+        centre = mu[alpha, tau] / sp.sqrt(D)
+        result = sp.S.Zero
+        for term in sp.Add.make_args(sp.expand(change)):
+            constant, random = term.as_independent(_x, h.label, as_Add=False)
+            units = sorted((x.indices[0] for x in random.atoms(sp.Indexed)), key=str)
+            if len(units) == 1:
+                # Stein's lemma, with Cov(x, λⱼ) = ρ wⱼ/√D. It is exact.
+                pull = self.rho * B[alpha, units[0], j] * w[tau, j] / sp.sqrt(D)
+                random = centre * a[alpha, units[0]] + pull
+            elif len(units) == 2:
+                # Already of order 1/D, so the weak correlation of x with the fields drops out.
+                random = (self.rho + centre**2) * N[alpha, *units]
+            result += constant * random
+        return result
+
+    def _rate(self, observable: sp.Expr) -> sp.Expr:
+        """d/dt of a polynomial in the weights of the mode, within cluster α."""
+        stepped = {
+            x: x + self.step(x.indices[1]) for x in observable.atoms(sp.Indexed) if x.base == w
+        }
+        per_time = sp.expand(D * self._mean(observable.xreplace(stepped) - observable))
+        return _limit(per_time)
+
+    @functools.cached_property
+    def dw(self) -> sp.Expr:
+        """d/dt of the mean weight w[τ, k]."""
+        return _summed(self._rate(w[tau, k]))
+
+    @functools.cached_property
+    def dS(self) -> sp.Expr:
+        """d/dt of S[τ, k, l], the covariance of the weights around their mean."""
+        second = _paired(self._rate(w[tau, k] * w[tau, l]), _with_covariance)
+        return _summed(
+            second - self._rate(w[tau, k]) * w[tau, l] - w[tau, k] * self._rate(w[tau, l])
+        )
+
+    @functools.cached_property
+    def dm(self) -> sp.Expr:
+        """d/dt of the paper's density m[τ, β, k] (B.20)."""
+        return _summed(_paired(self._rate(mu[beta, tau] * w[tau, k]), _density))
+
+    @functools.cached_property
+    def dq(self) -> sp.Expr:
+        """d/dt of the paper's density q[τ, k, l] (B.25)."""
+        return _summed(_paired(self._rate(w[tau, k] * w[tau, l]), _density))
+
+    @property
+    def dv(self) -> sp.Expr:
+        """d/dt of the second layer (B.26). A step changes it by 1/D of this."""
+        unit = (k, *self.model.per_output())
+        return _summed(-eta_v * (u[alpha, *unit] + kappa * v[unit]))
+
+    @property
+    def db(self) -> sp.Expr:
+        """d/dt of the bias b[k]. It adds to λₖ, so its gradient is hₖ."""
+        return _summed(-eta * (a[alpha, k] + kappa * b[k]))
+
+    @property
+    def M(self) -> sp.Expr:
+        """M[α, k], with μ and w in units of √D, so that the mean over modes is a sum."""
+        return sp.Sum(mu[alpha, tau] * w[tau, k], (tau, 1, modes))
+
+    @property
+    def Q(self) -> sp.Expr:
+        """The part of Q[k, l] that the mean weights give, in the same units."""
+        return sp.Sum(self.rho * w[tau, k] * w[tau, l], (tau, 1, modes))
+
+    @property
+    def Q_noise(self) -> sp.Expr:
+        """The rest of Q[k, l]. Here τ is a group of modes, and p[τ] its share of all D."""
+        return sp.Sum(sp.IndexedBase("p")[tau] * self.rho * S[tau, k, l], (tau, 1, bins))
+
+
+def _limit(expr: sp.Expr) -> sp.Expr:
+    """D → ∞, for a sum of powers of D."""
+    powers = [term.as_coeff_exponent(D) for term in sp.Add.make_args(expr)]
+    assert all(power <= 0 for _, power in powers), "the rates do not have a limit"
+    return sp.Add(*(coefficient for coefficient, power in powers if power == 0))
+
+
+def _paired(expr: sp.Expr, rule: Rule) -> sp.Expr:
+    """Replace the product of two means or weights in each term."""
+    result = sp.S.Zero
+    for term in sp.Add.make_args(sp.expand(expr)):
+        rest, pair = term.as_independent(mu.label, w.label, as_Add=False)
+        result += term if pair == 1 else rest * rule(*sorted(pair.args, key=str))
+    return result
+
+
+def _with_covariance(left: sp.Indexed, right: sp.Indexed) -> sp.Expr:
+    noise = S[tau, left.indices[1], right.indices[1]] if left.base == w else 0
+    return left * right + noise
+
+
+def _density(left: sp.Indexed, right: sp.Indexed) -> sp.Expr:
+    base = {(mu, mu): t, (mu, w): m, (w, w): q}[left.base, right.base]
+    return base[tau, *(i for i in left.indices + right.indices if i != tau)]
+
+
+def _summed(expr: sp.Expr) -> sp.Expr:
+    """Write the implied sums: over the units j, and over the clusters α with their weights."""
+    result = sp.S.Zero
+    for term in sp.Add.make_args(sp.expand(expr)):
+        limits = [limit for limit in [(j, 1, K), (alpha, 1, C)] if term.has(limit[0])]
+        outside, inside = term.as_independent(j, alpha, as_Add=False)
+        result += outside * sp.Sum(P[alpha] * inside, *limits) if limits else term
+    return result
+
+
+class Equations(Mapping[str, sp.Eq]):
+    """Named equations. In a notebook they render as mathematics."""
+
+    def __init__(self, equations: Mapping[str, sp.Eq]) -> None:
+        self._equations = dict(equations)
+
+    def __getitem__(self, name: str) -> sp.Eq:
+        return self._equations[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._equations)
+
+    def __len__(self) -> int:
+        return len(self._equations)
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{equation.lhs} = {equation.rhs}" for equation in self.values())
+
+    def _repr_latex_(self) -> str:
+        rows = (f"{sp.latex(eq.lhs)} &= {sp.latex(eq.rhs)}" for eq in self.values())
+        return r"$$\begin{aligned}" + r"\\".join(rows) + r"\end{aligned}$$"
+
+
+def equations_of_motion(
+    loss: str = "squared", *, many_outputs: bool = False, bias: bool = False, shared: bool = True
+) -> Equations:
+    """The equations of motion for general K, in index form.
+
+    The keys "m", "q", "v" (and "b") give time derivatives, for the eigenmode τ of the covariance.
+    "a", "B", "N", "u" and "loss" give the averages within cluster α that those use: in the
+    paper's integrals for the squared loss, and otherwise as E(...). Unless the covariance is
+    `shared`, each mode has an eigenvalue for each cluster.
+    """
+    model = Model(loss, many_outputs)
+    motion = Motion(model, shared)
+    rates = {
+        "m": (m[tau, beta, k], motion.dm),
+        "q": (q[tau, k, l], motion.dq),
+        "v": (v[k, *model.per_output()], motion.dv),
+        **({"b": (b[k], motion.db)} if bias else {}),
+    }
+    time = sp.Symbol("t")
+    sides = {name: (sp.Derivative(x, time), rate) for name, (x, rate) in rates.items()}
+    for name, (integrand, indices) in model.integrands.items():
+        try:
+            value = model.in_moments(integrand)
+        except NoClosedFormError:
+            value = sp.Function("E")(integrand)
+            sides["h"] = (h[k], model.h)
+        sides[name] = (sp.IndexedBase(name)[alpha, *indices], value)
+    return Equations({name: sp.Eq(*pair, evaluate=False) for name, pair in sides.items()})

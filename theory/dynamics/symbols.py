@@ -1,0 +1,40 @@
+"""The symbols of the equations of motion."""
+
+from typing import Any
+
+import sympy as sp
+
+D, K, C = sp.symbols("D K C", integer=True, positive=True)  # dimension, width, clusters
+outputs, modes, bins = sp.symbols("n_out n_modes n_bins", integer=True, positive=True)
+eta, eta_v, kappa = sp.symbols("eta eta_v kappa", nonnegative=True)
+
+k, l, j, n = sp.symbols("k l j n", integer=True)  # units
+alpha, beta = sp.symbols("alpha beta", integer=True)  # clusters
+c, d, e = sp.symbols("c d e", integer=True)  # outputs
+tau = sp.Symbol("tau", integer=True)  # an eigenmode of the covariance
+
+# One sample: the local fields (with their biases), the output, the label, and h = ∂loss/∂λ.
+field, phi, y, h = (sp.IndexedBase(name) for name in ("lambda", "phi", "y", "h"))
+v, b, P = (sp.IndexedBase(name) for name in "vbP")
+
+# Averages within a cluster: a = E h, B = E ∂h/∂λ, N = E hh, u = E ∂loss/∂v.
+a, B, N, u = (sp.IndexedBase(name) for name in "aBNu")
+
+# One mode: its eigenvalue, the means μ̃ and the weights w̃ along it, and their products
+# t = μ̃μ̃, m = μ̃w̃ and q = w̃w̃. S is the covariance of w̃ around its mean.
+rho, mu, w, t, m, q, S = (sp.IndexedBase(name) for name in ("rho", "mu", *"wtmqS"))
+
+
+class g(sp.Function):
+    """g(order, λ): a derivative of a generic activation."""
+
+    def fdiff(self, argindex: int = 2) -> sp.Expr:
+        return g(self.args[0] + 1, self.args[1])
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        call = "g" + "'" * int(self.args[0]) + f"({printer._print(self.args[1])})"
+        return f"{call}^{{{exp}}}" if exp else call
+
+    def _pretty(self, printer: Any) -> Any:
+        name = "g" + "′" * int(self.args[0])
+        return printer._helper_print_function(self.func, self.args[1:], func_name=name)

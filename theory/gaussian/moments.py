@@ -1,0 +1,77 @@
+"""The Gaussian moments of an activation, such as the paper's integrals (B.21, B.24)."""
+
+import functools
+import operator
+from collections.abc import Sequence
+
+import sympy as sp
+
+from theory.activations.activation import Activation, activation
+from theory.activations.parser import x
+from theory.activations.pieces import Pieces
+from theory.errors import InputError
+from theory.gaussian import terms
+from theory.gaussian.cdf import explicit
+from theory.gaussian.rules import average
+
+FIELD = -1  # in place of an order of derivative: the field λ itself
+
+# The order of derivative of each factor. I1, I2, J1 and J2 have no names in the paper.
+INTEGRALS = {
+    "I1": (0,),
+    "I2": (0, 0),
+    "I31": (1,),
+    "I32": (1, FIELD),
+    "I22": (1, 0),
+    "I3": (1, FIELD, 0),
+    "I42": (1, 1),
+    "I43": (1, 1, 0),
+    "I4": (1, 1, 0, 0),
+    "J1": (2,),
+    "J2": (2, 0),
+}
+
+# For each distinct field, the orders of the factors on it: ((1, 0), (1,)) is g′g(λ₁) g′(λ₂).
+Pattern = tuple[tuple[int, ...], ...]
+
+
+def statistics(n: int) -> tuple[list[sp.Symbol], list[list[sp.Symbol]]]:
+    """The symbols m_i and Q_ij for the mean and the covariance of n fields."""
+
+    def entry(i: int, j: int) -> sp.Symbol:
+        name = f"Q_{min(i, j) + 1}{max(i, j) + 1}"
+        return sp.Symbol(name, positive=True) if i == j else sp.Symbol(name, real=True)
+
+    mean = [sp.Symbol(f"m_{i + 1}", real=True) for i in range(n)]
+    return mean, [[entry(i, j) for j in range(n)] for i in range(n)]
+
+
+def factor(g: Activation, orders: Sequence[int]) -> Pieces:
+    """The product of derivatives of g on one field."""
+    kinks = g.pieces().kinks
+    identity = Pieces(kinks, (x,) * (len(kinks) + 1))
+    return functools.reduce(operator.mul, (identity if n == FIELD else g.pieces(n) for n in orders))
+
+
+def integrand(g: Activation, pattern: Pattern) -> tuple[terms.Terms, terms.Variables]:
+    """The terms of a moment's integrand, and its fields."""
+    fields = sp.symbols(f"Lambda_1:{len(pattern) + 1}", real=True)
+    factors = (terms.of_pieces(factor(g, o), u) for o, u in zip(pattern, fields, strict=True))
+    return functools.reduce(terms.multiply, factors), fields
+
+
+def closed_form(g: Activation, pattern: Pattern) -> sp.Expr:
+    """A moment in the symbols of `statistics`, arranged for numerical evaluation."""
+    return average(*integrand(g, pattern), *statistics(len(pattern)))
+
+
+def integral(g: str | sp.Expr | Activation, which: str | Sequence[int]) -> sp.Expr:
+    """E ∏ᵢ g⁽ᵒʳᵈᵉʳˢ⁽ⁱ⁾⁾(λᵢ) in closed form, in the symbols m_i and Q_ij.
+
+    `which` lists the orders, or names an integral: I31, I32, I22, I3, I42, I43 or I4 of the
+    paper, or I1 = E g, I2 = E gg, J1 = E g″, J2 = E g″g.
+    """
+    if isinstance(which, str) and which not in INTEGRALS:
+        raise InputError(f"unknown integral {which!r}; the known ones are {', '.join(INTEGRALS)}")
+    orders = INTEGRALS[which] if isinstance(which, str) else which
+    return explicit(closed_form(activation(g), tuple((n,) for n in orders)))
