@@ -12,7 +12,10 @@ from rich.text import Text
 
 
 def printable(text: object) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+    """Text with escapes for control codes, and for what the terminal's encoding lacks."""
+    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in str(text))
+    encoding = sys.stdout.encoding or "utf-8"
+    return shown.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def say(text: object = "") -> None:

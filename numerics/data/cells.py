@@ -1,0 +1,64 @@
+"""What a cell of a table says: a number under either decimal mark, a name, or nothing."""
+
+import difflib
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from numerics.errors import InputError
+
+MISSING = {"", "?", "-", "na", "n/a", "nan", "null", "#n/a", "<na>"}
+
+OTHER_MARK = {".": ",", ",": "."}
+
+
+def grammar(decimal: str) -> re.Pattern[str]:
+    """Numbers with this decimal mark, whose thousands may be set off by the other or a space."""
+    grouped = rf"[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal]} '’\xa0\u2009\u202f]\d{{3}})+"
+    digits = rf"(?:{grouped}|\d+)(?:[{decimal}]\d*)?|[{decimal}]\d+"
+    return re.compile(rf"[-+−]?(?:{digits})(?:[eE][-+−]?\d+)?", re.ASCII)
+
+
+GRAMMARS = {decimal: grammar(decimal) for decimal in OTHER_MARK}
+
+
+def number(cell: str, decimal: str) -> float | None:
+    """The finite number that a cell spells with this decimal mark, if it spells one."""
+    if not GRAMMARS[decimal].fullmatch(cell):
+        return None
+    digits = re.sub(rf"[^-+\deE{decimal}]", "", cell.replace("−", "-"))
+    value = float(digits.replace(",", "."))
+    return value if math.isfinite(value) else None
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(cell) for pattern in GRAMMARS.values())
+
+
+def tidy(text: str) -> str:
+    """Text without stray spaces, and with one spelling for each accented letter."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def folded(name: object) -> str:
+    """A name for comparing: neither case nor the kind of gap between its words matters."""
+    return re.sub(r"(?<=\w)[ _-](?=\w)", "", tidy(str(name)).casefold())
+
+
+def shown(cell: str) -> str:
+    return repr(cell if len(cell) <= 40 else cell[:40] + "…")
+
+
+def find(name: object, names: Sequence[str], what: str) -> int:
+    """The position of a name: as spelt, or else in any letter case and spacing."""
+    matches = [i for i, other in enumerate(names) if other == name]
+    matches = matches or [i for i, other in enumerate(names) if folded(other) == folded(name)]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(f"{name!r} is the name of more than one {what}")
+    close = difflib.get_close_matches(str(name), names, n=1)
+    listed = ", ".join(map(shown, names[:12])) + (", …" if len(names) > 12 else "")
+    hint = f"did you mean {close[0]!r}?" if close else f"the names are {listed}"
+    raise InputError(f"no {what} is named {name!r}; {hint}")

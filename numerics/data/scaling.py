@@ -1,0 +1,24 @@
+"""Bringing data to the scale that the theory assumes: entries of order one."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from numerics import checks
+from numerics.checks import Array
+
+
+def standardise(X: ArrayLike, scale: str = "features") -> Array:
+    """Subtract each feature's mean from the samples X (N, D), and divide by a standard deviation.
+
+    With `scale="features"` each feature gets variance 1, which suits columns in different units.
+    With "overall" all are divided by one number, so that their mean variance is 1, which keeps
+    the geometry of images. A constant feature becomes exactly 0.
+    """
+    per_feature = checks.choice("scale", scale, ("features", "overall")) == "features"
+    samples = checks.array("X", X, 2)
+    centred = samples - samples[0]  # so that rounding in the mean cannot make a constant vary
+    centred -= centred.mean(axis=0)
+    variance = np.einsum("ni,ni->i", centred, centred) / len(centred)
+    deviation = np.sqrt(variance if per_feature else variance.mean())
+    centred /= np.where(deviation > 0, deviation, 1.0)
+    return centred
