@@ -6,6 +6,7 @@ from numerics.data.scaling import standardise
 from numerics.plots import plot
 from numerics.results.export import export_csv
 from numerics.results.files import load, save
+from numerics.sweeps.running import sweep
 
 __all__ = [
     "export_csv",
@@ -15,4 +16,5 @@ __all__ = [
     "read_dataset",
     "save",
     "standardise",
+    "sweep",
 ]

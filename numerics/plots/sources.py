@@ -33,17 +33,28 @@ LABELS = {
     "Q": "$Q_{kl}$",
     "v": "$v_k$",
     "bias": "$b_k$",
-    "width": "width $K$",
-    "dim": "dimension $D$",
-    "eta": r"learning rate $\eta$",
-    "kappa": r"weight decay $\kappa$",
-    "sigma": r"noise $\sigma$",
-    "scale": r"initial scale $\sigma_0$",
+}
+PARAMETERS = {
+    "width": ("width", "$K$"),
+    "dim": ("dimension", "$D$"),
+    "eta": ("learning rate", r"$\eta$"),
+    "kappa": ("weight decay", r"$\kappa$"),
+    "sigma": ("noise", r"$\sigma$"),
+    "scale": ("initial scale", r"$\sigma_0$"),
 }
 
 
-def label(name: object) -> str:
-    return LABELS.get(str(name), style.plain(name))
+def label(name: str) -> str:
+    """The label of an axis."""
+    return " ".join(PARAMETERS[name]) if name in PARAMETERS else LABELS.get(name, style.plain(name))
+
+
+def setting(name: str, value: object) -> str:
+    """A parameter and its value, for a legend."""
+    symbol = PARAMETERS[name][1] if name in PARAMETERS else style.plain(name)
+    return (
+        f"{symbol} = {value:g}" if isinstance(value, float) else f"{symbol} = {style.plain(value)}"
+    )
 
 
 def split(result: xr.Dataset, variables: Sequence[str] | None, drawable: Sequence[str]) -> Curves:
@@ -62,12 +73,17 @@ def split(result: xr.Dataset, variables: Sequence[str] | None, drawable: Sequenc
     return {name: found[name] for name in chosen}
 
 
-def legend(figure: Figure, curves: Curves, spread: str) -> None:
-    """Above the panels, what lines and points stand for. `spread` describes SGD's statistics."""
+def legend(figure: Figure, curves: Curves, spread: str, is_neutral: bool = False) -> None:
+    """Above the panels, what lines and points stand for. `spread` describes SGD's statistics.
+
+    The entries are neutral, that is black, where colour means something else.
+    """
     handles: dict[str, Any] = {}
     for source in dict.fromkeys(source for panel in curves.values() for source in panel):
-        text = f"{source.label}, {spread}" if source is SGD and spread else source.label
-        handles[text] = Line2D([], [], color=source.colour, **source.look)
+        text = f"{source.label}, {spread}" if source is SGD else source.label
+        handles[text] = Line2D(
+            [], [], color="black" if is_neutral else source.colour, **source.look
+        )
     for axes in figure.axes:
         handles |= {
             text: line for line, text in zip(*axes.get_legend_handles_labels(), strict=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
@@ -81,6 +82,13 @@ def panels(count: int, columns: int | None = None) -> tuple[Figure, list[Axes]]:
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def colours(count: int) -> list[str]:
+    """A colour each for `count` curves: the palette while it lasts, or else a gradient."""
+    if count <= len(COLOURS):
+        return COLOURS[:count]
+    return [to_hex(matplotlib.colormaps["viridis"](0.9 * i / (count - 1))) for i in range(count)]
 
 
 def plain(text: object) -> str:

@@ -1,0 +1,112 @@
+"""The final values of a sweep against one key, with a colour for each setting of the others."""
+
+import itertools
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from numerics import checks
+from numerics.plots import sources, style
+
+SCORES = ("pmse", "error", "loss")
+
+
+def draw(
+    result: xr.Dataset, variables: Sequence[str] | None = None, x: str | None = None
+) -> Figure:
+    """One panel for each variable. Runs and seeds are averaged, with their standard error.
+
+    The horizontal axis `x` is by default the numeric key with the most values.
+    """
+    swept = list(result.attrs["swept"])
+    if x is None:
+        x = max(swept, key=lambda k: (not is_repeat(k), is_numeric(result[k]), result.sizes[k]))
+    x = checks.choice("x", x, swept) if x not in swept else x
+    drawable = [
+        str(name).removesuffix(sources.SGD.suffix).removesuffix(sources.DATA.suffix)
+        for name, variable in result.data_vars.items()
+        if variable.dtype.kind in "biuf" and set(variable.dims) <= {*swept, "run", "time"}
+    ]
+    scores = [name for name in SCORES if name in drawable]
+    by_source = sources.split(result, variables or scores, list(dict.fromkeys(drawable)))
+
+    others = [key for key in swept if key != x and not is_repeat(key) and result.sizes[key] > 1]
+    settings = list(itertools.product(*(result[key].values.tolist() for key in others)))
+    colours = style.colours(len(settings))
+    order = np.argsort(result[x].values) if is_numeric(result[x]) else slice(None)
+    figure, panels = style.panels(len(by_source))
+    for axes, (name, curves) in zip(panels, by_source.items(), strict=True):
+        for setting, colour in zip(settings, colours, strict=True):
+            where = dict(zip(others, setting, strict=True))
+            for source, curve in curves.items():
+                values = final(curve.sel(where)).isel({x: order})
+                draw_curve(axes, values, x, source, colour if others else source.colour)
+            if name == "error" and "oracle_error" in result:
+                oracle = result.oracle_error.sel(where).isel({x: order})
+                axes.plot(places(oracle[x]), mean(oracle, x), label="oracle", **style.REFERENCE)
+        at_end = any("time" in curve.dims for curve in curves.values())
+        axes.set(xlabel=sources.label(x), ylabel="final " * at_end + sources.label(name))
+        scale_axis(axes, result[x])
+
+    sources.legend(figure, by_source, "mean ± s.e.", is_neutral=bool(others))
+    if others:
+        labels = [", ".join(map(sources.setting, others, setting)) for setting in settings]
+        handles = [Patch(color=colour) for colour in colours]
+        columns = max(1, min(len(panels), 2) * 3 // len(others))
+        figure.legend(handles, labels, loc="outside lower center", ncols=columns, handlelength=0.8)
+    return figure
+
+
+def is_repeat(dim: Hashable) -> bool:
+    return dim == "run" or str(dim).endswith("seed")
+
+
+def is_numeric(coordinate: xr.DataArray) -> bool:
+    return coordinate.dtype.kind in "iuf"
+
+
+def final(curve: xr.DataArray) -> xr.DataArray:
+    """The value at each point's own last time."""
+    if "time" not in curve.dims:
+        return curve
+    backwards = curve.isel(time=slice(None, None, -1))
+    return backwards.isel(time=backwards.notnull().argmax("time"), drop=True)
+
+
+def places(coordinate: xr.DataArray) -> np.ndarray:
+    return coordinate.values if is_numeric(coordinate) else np.arange(coordinate.size)
+
+
+def mean(values: xr.DataArray, x: str) -> xr.DataArray:
+    return values.mean([dim for dim in values.dims if dim != x])
+
+
+def draw_curve(
+    axes: Axes, values: xr.DataArray, x: str, source: sources.Source, colour: str
+) -> None:
+    values, look = values.astype(float), dict(source.look)
+    repeats = [dim for dim in values.dims if dim != x]
+    # Runs that share a start are not independent, so the seeds, if any, are the repeats.
+    if "run" in repeats and len(repeats) > 1:
+        values, repeats = values.mean("run"), [dim for dim in repeats if dim != "run"]
+    count, centre = values.count(repeats), values.mean(repeats)
+    error = np.sqrt(((values - centre) ** 2).sum(repeats) / (count * (count - 1)).where(count > 1))
+    if source is sources.THEORY:  # a line alone would hide a point between two that failed
+        look |= {"marker": ".", "linestyle": "-" if is_numeric(values[x]) else "none"}
+    axes.errorbar(places(values[x]), centre, error, color=colour, elinewidth=0.7, **look)
+
+
+def scale_axis(axes: Axes, coordinate: xr.DataArray) -> None:
+    values = coordinate.values
+    if not is_numeric(coordinate):
+        axes.set_xticks(places(coordinate), list(map(style.plain, values)))
+        axes.set_xlim(-0.5, len(values) - 0.5)
+    elif values.min() > 0 and values.max() >= 30 * values.min():
+        axes.set_xscale("log")
+    elif values.dtype.kind in "iu":
+        axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))

@@ -1,0 +1,1 @@
+"""A function over a grid: spread over cores or a cluster, resumable, gathered in one Dataset."""

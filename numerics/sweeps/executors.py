@@ -1,0 +1,123 @@
+"""Where points are computed: in this process, in one process per core, or on a dask cluster.
+
+Each executor yields (index, outcome) as points finish. Results travel back to the caller, so
+workers need no shared disk.
+"""
+
+import os
+import pickle
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Generator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from typing import NamedTuple
+
+import xarray as xr
+from threadpoolctl import threadpool_limits
+
+from numerics.errors import InputError, MixdynError
+from numerics.sweeps.grid import Point
+
+
+class Failure(NamedTuple):
+    reason: str
+    is_bad_input: bool = False
+
+
+Outcome = xr.Dataset | Failure
+Outcomes = Generator[tuple[int, Outcome], None, None]
+
+CONNECT_SECONDS = 10
+
+# Warning filters and BLAS threads belong to the process, which a dask worker's threads share.
+ONE_AT_A_TIME = threading.Lock()
+
+
+def attempt(pickled: bytes, point: Point) -> Outcome:
+    """One point. BLAS gets one thread, since its rounding depends on how many it has."""
+    with ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        try:
+            function = pickle.loads(pickled)  # made by this sweep, never read from a file
+            with threadpool_limits(1):
+                result = function(**point)
+            if not isinstance(result, xr.Dataset | dict):
+                kind = type(result).__name__
+                raise InputError(f"the function must return a Dataset or a dict, not a {kind}")
+            result = xr.Dataset(result) if isinstance(result, dict) else result
+        except MixdynError as error:
+            return Failure(str(error) or repr(error), isinstance(error, InputError))
+        except Exception as error:  # whatever befalls one point, the others go on
+            return Failure(f"{type(error).__name__}: {error}")
+    return result.assign(warning="; ".join(dict.fromkeys(str(w.message) for w in caught)))
+
+
+def in_this_process(pickled: bytes, points: dict[int, Point]) -> Outcomes:
+    for index, point in points.items():
+        yield index, attempt(pickled, point)
+
+
+def in_processes(pickled: bytes, points: dict[int, Point], workers: int) -> Outcomes:
+    """Each worker is a pool of its own, so that one that dies takes only its point with it."""
+    from loky import ProcessPoolExecutor
+
+    waiting = list(reversed(points))
+    idle: list[ProcessPoolExecutor] = []
+    busy: dict[Future[Outcome], tuple[int, ProcessPoolExecutor]] = {}
+    try:
+        while waiting or busy:
+            while waiting and len(busy) < workers:
+                new = {"initializer": serve, "initargs": (os.getpid(),)}
+                pool = idle.pop() if idle else ProcessPoolExecutor(1, **new)
+                index = waiting.pop()
+                busy[pool.submit(attempt, pickled, points[index])] = index, pool
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                index, pool = busy.pop(future)
+                if isinstance(error := future.exception(), BrokenExecutor):
+                    yield index, Failure("the worker process died, perhaps for lack of memory")
+                else:
+                    idle.append(pool)
+                    yield index, Failure(repr(error)) if error else future.result()
+    finally:
+        for pool in [*idle, *(pool for _, pool in busy.values())]:
+            pool.shutdown(kill_workers=bool(busy))
+
+
+def serve(parent: int) -> None:
+    """Set up a worker: Ctrl-C is for the parent to handle, and a killed parent leaves no orphan."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere, the parent's id outlives it
+        threading.Thread(target=watch, daemon=True).start()
+
+
+def on_cluster(pickled: bytes, points: dict[int, Point], scheduler: str) -> Outcomes:
+    try:
+        from distributed import Client, as_completed
+    except ImportError:
+        raise InputError("a scheduler needs dask: pip install 'mixdyn[cluster]'") from None
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a dask scheduler at {scheduler}: {error}") from None
+    with client:
+        # Unlike scattered data, a task can wait for workers that are still queued, and can be
+        # run again if they are lost.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            shared = client.submit(bytes, pickled)
+        futures = {client.submit(attempt, shared, p, pure=False): i for i, p in points.items()}
+        for future in as_completed(list(futures), loop=client.loop):
+            try:
+                outcome = future.result()
+            except Exception as error:  # the workers died, or lack a module
+                outcome = Failure(f"{type(error).__name__}: {error}")
+            yield futures.pop(future), outcome
+            future.release()

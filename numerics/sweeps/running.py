@@ -1,0 +1,127 @@
+"""`sweep`: compute the points that are not saved yet, and gather them all."""
+
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import xarray as xr
+
+from numerics import checks
+from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
+from numerics.results.files import load, save
+from numerics.results.writing import PathLike, require_writable
+from numerics.sweeps import executors
+from numerics.sweeps import grid as grids
+from numerics.sweeps.executors import Failure, Outcome
+from numerics.sweeps.gathering import gather
+
+NOT_RUN = Failure("not run: the sweep was interrupted")
+
+
+def sweep(
+    function: Callable[..., xr.Dataset | dict[str, Any]],
+    grid: Mapping[str, Iterable[Any]],
+    folder: PathLike | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> xr.Dataset:
+    """Call `function(**point)` at every point of a grid, and gather the results.
+
+    Parameters
+    ----------
+    function
+        Returns a Dataset, or a dict of numbers. It may be a lambda, or be defined in a notebook.
+    grid
+        The values of each argument, such as ``{"width": [4, 8], "kappa": [0.01, 0.1]}``.
+    folder
+        Where each point is saved as it finishes. A sweep with the same function and folder
+        computes only the points that are missing.
+    workers
+        The number of local processes: by default one per core. With 1, the points run here.
+    scheduler
+        The address of a dask scheduler, to use in place of local processes.
+    progress
+        Is called with the fraction done.
+
+    Returns
+    -------
+    A Dataset with a leading dimension for each key of the grid. A point that failed is NaN, with
+    its reason in `failure`, and is tried again next time. `warning` has each point's warnings.
+    """
+    grid = grids.checked(grid)
+    points = grids.points(grid)
+    try:
+        pickled = cloudpickle.dumps(function)
+    except Exception as error:  # pickling runs the code of whatever the function captures
+        raise InputError(f"function cannot be sent to a worker: {error}") from None
+
+    files: list[Path] = []
+    outcomes: list[Outcome] = [NOT_RUN] * len(points)
+    if folder is not None:
+        fingerprint = grids.fingerprint(function, pickled)
+        files = [Path(folder, "points", f"{grids.key_of(p, fingerprint)}.nc") for p in points]
+    try:
+        for index, file in enumerate(files):
+            with suppress(InputError):  # missing or damaged, so it is computed again
+                outcomes[index] = outputs(load(file))
+        missing = {i: point for i, point in enumerate(points) if outcomes[i] is NOT_RUN}
+        if files and missing:
+            require_writable(files[0], overwrite=True)
+        with closing(execute(pickled, missing, workers, scheduler)) as finished:
+            for count, (index, outcome) in enumerate(finished, len(points) - len(missing) + 1):
+                if files and isinstance(outcome, xr.Dataset):
+                    save(outcome.assign_attrs(point=points[index]), files[index], overwrite=True)
+                outcomes[index] = outcome if isinstance(outcome, Failure) else outputs(outcome)
+                if progress:
+                    progress(count / len(points))
+    except KeyboardInterrupt:
+        is_empty = all(isinstance(outcome, Failure) for outcome in outcomes)
+        raise Interrupted(None if is_empty else gather(grid, outcomes)) from None
+    report(points, outcomes)
+    return gather(grid, outcomes)
+
+
+def execute(
+    pickled: bytes, points: dict[int, grids.Point], workers: int | None, scheduler: str | None
+) -> executors.Outcomes:
+    from loky import cpu_count  # unlike os.cpu_count, it respects a batch job's allocation
+
+    if workers is not None and scheduler is not None:
+        raise InputError("give workers or a scheduler, not both: a cluster has its own workers")
+    workers = cpu_count() if workers is None else checks.count("workers", workers)
+    if scheduler is not None and points:
+        return executors.on_cluster(pickled, points, scheduler)
+    if workers > 1:
+        return executors.in_processes(pickled, points, workers)
+    return executors.in_this_process(pickled, points)
+
+
+def outputs(result: xr.Dataset) -> xr.Dataset:
+    """A point without its input arrays, which are large and stay in its own file."""
+    kept = result.drop_vars([name for name in result.variables if str(name).startswith("input_")])
+    kept.attrs = {name: value for name, value in result.attrs.items() if name != "point"}
+    return kept
+
+
+def report(points: list[grids.Point], outcomes: list[Outcome]) -> None:
+    """Say how many points failed or warned. If every point failed, there is no result."""
+    pairs = list(zip(points, outcomes, strict=True))
+    failed = [(point, o.reason) for point, o in pairs if isinstance(o, Failure)]
+    warned = [(point, o.warning.item()) for point, o in pairs if isinstance(o, xr.Dataset)]
+    warned = [(point, text) for point, text in warned if text]
+
+    def summary(cases: list[tuple[grids.Point, str]], verb: str) -> str:
+        where = ", ".join(f"{key} = {value!r}" for key, value in cases[0][0].items())
+        return f"{len(cases)} of {len(points)} points {verb}. At {where}: {cases[0][1]}"
+
+    if len(failed) == len(points):
+        is_bad_input = all(isinstance(o, Failure) and o.is_bad_input for o in outcomes)
+        raise (InputError if is_bad_input else ComputationError)(summary(failed, "failed"))
+    if failed:
+        warnings.warn(summary(failed, "failed"), stacklevel=3)
+    if warned:
+        warnings.warn(summary(warned, "warned"), AccuracyWarning, stacklevel=3)
