@@ -5,6 +5,7 @@ with C.19 as `covariance` at order 1.
 """
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -32,7 +33,7 @@ from theory.features.symbols import (
 from theory.gaussian.rules import expect
 
 # An activation in any spelling, or an undefined function such as sympy.Function("psi").
-Feature = str | sp.Expr | Activation | sp.FunctionClass
+Feature: TypeAlias = str | sp.Expr | Activation | sp.FunctionClass
 
 # The mean and the covariance of the fields u = Fx/√D (C.5, C.6), with no assumption on |F_i|.
 field_mean = sp.Sum(F[i, r] * mu[r], (r, 1, D)) / D
