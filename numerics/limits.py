@@ -7,6 +7,8 @@ LIMITS = {
     "dim": 10**7,
     "dim of a covariance matrix": 20_000,
     "clusters": 1000,
+    "features": 200_000,
+    "features in a matrix": 20_000,
     "runs": 100_000,
     "times": 100_000,
     "steps": 10**12,
