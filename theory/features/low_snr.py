@@ -36,17 +36,20 @@ variance = _first_order(raw_moment(2) - mean**2)
 covariance = series(1).xreplace({h[1, i]: b, h[1, j]: b})
 
 
-def signal_share() -> sp.Expr:
+def _signal_share() -> sp.Expr:
     """The share of the input's squared signal-to-noise ratio that γD such features keep, D → ∞.
 
     By C.14 a feature is b times a linear one, plus independent noise of variance λb². A read-out
     then keeps the mean of w/(w + λ) over the eigenvalues w of FᵀF/D. They follow the law of
     Marchenko and Pastur, whose resolvent G at −λ obeys 1/G = λ + γ/(1 + G); the share is 1 − λG.
     """
-    share, noise = sp.Dummy("share"), sp.Dummy("lambda", positive=True)
+    share, noise = sp.Dummy("share"), (variance.subs(m, 0) - b**2) / b**2
     resolvent = (1 - share) / noise
-    law = sp.numer(sp.factor(noise + gamma / (1 + resolvent) - 1 / resolvent)) / noise
-    quadratic, linear, constant = sp.Poly(sp.expand(law), share).monic().all_coeffs()
-    # The smaller root, in the form that does not cancel as γ grows.
-    root = 2 * constant / (sp.sqrt(linear**2 - 4 * quadratic * constant) - linear)
-    return root.subs(noise, (variance.subs(m, 0) - b**2) / b**2)
+    law = sp.numer(sp.factor(noise + gamma / (1 + resolvent) - 1 / resolvent))
+    coefficients = sp.Poly(law, share).monic().all_coeffs()
+    quadratic, linear, constant = (sp.expand(b**2 * value) for value in coefficients)
+    # The smaller root, in the form that does not cancel as γ grows or b vanishes.
+    return 2 * constant / (sp.sqrt(linear**2 - 4 * quadratic * constant) - linear)
+
+
+signal_share = _signal_share()
