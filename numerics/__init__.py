@@ -1,20 +1,50 @@
-"""Arrays."""
+"""Numbers from the theory: ODEs, fixed points, random features, and the simulators that check them."""
 
 from numerics.data.fashion import fashion_mnist
 from numerics.data.reading import read_dataset
 from numerics.data.scaling import standardise
+from numerics.errors import (
+    AccuracyWarning,
+    ComputationError,
+    DivergenceError,
+    InputError,
+    Interrupted,
+    MixdynError,
+)
+from numerics.integrals.moments import moment
+from numerics.model.mixture import Mixture
+from numerics.model.network import SGD, Network
+from numerics.model.oracle import oracle_error
+from numerics.ode.integrate import integrate, rates
 from numerics.plots import plot
 from numerics.results.export import export_csv
 from numerics.results.files import load, save
+from numerics.results.measure import evaluate
+from numerics.simulation.simulate import simulate
 from numerics.sweeps.running import sweep
 
 __all__ = [
+    "SGD",
+    "AccuracyWarning",
+    "ComputationError",
+    "DivergenceError",
+    "InputError",
+    "Interrupted",
+    "MixdynError",
+    "Mixture",
+    "Network",
+    "evaluate",
     "export_csv",
     "fashion_mnist",
+    "integrate",
     "load",
+    "moment",
+    "oracle_error",
     "plot",
+    "rates",
     "read_dataset",
     "save",
+    "simulate",
     "standardise",
     "sweep",
 ]

@@ -123,9 +123,9 @@ class _Reader:
         """`value` as a number: a condition counts as 1 where it holds, and 0 elsewhere."""
         if isinstance(value, sp.Expr):
             return value
-        if isinstance(value, Boolean):
-            return sp.Piecewise((1, value), (0, True))
-        self.fail("a pair in brackets belongs in piecewise(...)")
+        if not isinstance(value, Boolean):
+            self.fail("a pair in brackets belongs in piecewise(...)")
+        return sp.Piecewise((1, value), (0, True))
 
     def apply(self, function: Any, *arguments: Any) -> Any:
         return build(function, *map(self.expression, arguments))

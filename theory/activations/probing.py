@@ -47,7 +47,7 @@ def crossings(expr: sp.Expr, x: sp.Symbol, low: Any, high: Any, most: int) -> li
     margin = (high - low) * mp.mpf(10) ** -13
     points = [low + margin, *(p for p in _GRID if low + margin < p < high - margin), high - margin]
     signs = [(p, mp.sign(value)) for p in points if (value := f(p)) and mp.isfinite(value)]
-    found = []
+    found: list[Any] = []
     for (a, left), (b, right) in itertools.pairwise(signs):
         if left != right and len(found) < most:
             with mp.workdps(40):

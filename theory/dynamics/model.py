@@ -61,6 +61,11 @@ class Model:
         label = y[alpha, *self.per_output(e)]
         return LOSSES[self.loss_name](self.phi(e), label, lambda body: self._over(body, e))
 
+    @property
+    def polynomial(self) -> bool:
+        """Whether the loss is a polynomial in the output, so that `in_moments` applies."""
+        return not self.loss.atoms(sp.Function)
+
     def gradient(self, expr: sp.Expr, variable: sp.Expr) -> sp.Expr:
         """The total derivative of `expr`, which also depends on `variable` through the output."""
         index = sp.Dummy("c", integer=True)

@@ -141,6 +141,14 @@ class Motion:
         """The rest of Q[k, l]. Here τ is a group of modes, and p[τ] its share of all D."""
         return sp.Sum(sp.IndexedBase("p")[tau] * self.rho * S[tau, k, l], (tau, 1, bins))
 
+    @staticmethod
+    def rate_of(order_parameter: sp.Sum) -> sp.Expr:
+        """d/dt of `M`, `Q` or `Q_noise`, in the rates dw and dS."""
+        body = order_parameter.function
+        moving = (x for x in body.atoms(sp.Indexed) if x.base in (w, S))
+        terms = (body / x * sp.IndexedBase(f"d{x.base}")[x.indices] for x in moving)
+        return sp.Add(*(sp.Sum(term, *order_parameter.limits) for term in terms))
+
 
 def _limit(expr: sp.Expr) -> sp.Expr:
     """D → ∞, for a sum of powers of D."""

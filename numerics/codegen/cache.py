@@ -1,0 +1,77 @@
+"""A folder of generated and compiled code, shared between processes.
+
+An entry is one zip file, named by the hash of everything it was made from, so it cannot be
+stale. It appears by an atomic rename, and its checksums expose damage. Any trouble with the
+folder only costs time.
+"""
+
+import contextlib
+import functools
+import hashlib
+import os
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import sympy
+
+import theory
+
+Entry = dict[str, bytes]
+
+
+def folder() -> Path:
+    """`MIXDYN_CACHE` if it is set, else `mixdyn` in the user's cache folder."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("MIXDYN_CACHE") or Path(home, "mixdyn"))
+
+
+def digest(*parts: object) -> str:
+    """A name for what is made from `parts`."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:40]
+
+
+def read(key: str) -> Entry | None:
+    """The files of an entry, or None if it is missing or damaged."""
+    try:
+        with zipfile.ZipFile(folder() / f"{key}.zip") as archive:
+            entry = {name: archive.read(name) for name in archive.namelist()}
+            return entry if archive.comment == _seal(key, entry) else None
+    except Exception:  # a damaged archive can raise nearly anything
+        return None
+
+
+def write(key: str, entry: Entry) -> None:
+    """Store an entry, if the folder allows it."""
+    with contextlib.suppress(OSError):
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder()) as scratch:
+            with zipfile.ZipFile(Path(scratch, "entry"), "w") as archive:
+                for name, content in entry.items():
+                    archive.writestr(name, content)
+                archive.comment = _seal(key, entry)
+            Path(scratch, "entry").replace(folder() / f"{key}.zip")
+
+
+def _seal(key: str, entry: Entry) -> bytes:
+    hashes = sorted((name, hashlib.sha256(content).digest()) for name, content in entry.items())
+    return digest(key, hashes).encode()
+
+
+def derived(request: object, derive: Callable[[], str]) -> str:
+    """The source code that `derive` generates. `request` says all that it depends on, besides
+    the theory and the generators themselves."""
+    key = digest(request, _generators())
+    if entry := read(key):
+        return entry["source"].decode()
+    source = derive()
+    write(key, {"source": source.encode()})
+    return source
+
+
+@functools.cache
+def _generators() -> str:
+    packages = Path(theory.__file__).parent, Path(__file__).parents[1]
+    files = sorted(file for package in packages for file in package.rglob("*.py"))
+    return digest(sympy.__version__, [hashlib.sha256(f.read_bytes()).digest() for f in files])

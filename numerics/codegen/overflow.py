@@ -1,0 +1,47 @@
+"""Rewrites an expression so that large exponentials cancel before they can overflow."""
+
+import sympy as sp
+
+maximum = sp.Function("maximum", real=True)
+minimum = sp.Function("minimum", real=True)
+
+_LARGEST = 700  # exp of this is still a double
+
+
+def without_overflow(expr: sp.Expr) -> sp.Expr:
+    """An equal expression that stays finite wherever its value is below e⁷⁰⁰."""
+    mantissa, exponent = _scaled(expr)
+    return mantissa * sp.exp(minimum(exponent, _LARGEST)) if exponent != 0 else mantissa
+
+
+def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+    """A moderate mantissa and an exponent, with expr = mantissa × exp(exponent)."""
+    zero = sp.S.Zero
+    if expr.is_number or not expr.has(sp.exp, sp.sinh, sp.cosh, sp.Pow):
+        return expr, zero
+    if isinstance(expr, sp.sinh | sp.cosh):
+        u, sign = expr.args[0], 1 if isinstance(expr, sp.cosh) else -1
+        return _scaled((sp.exp(u) + sign * sp.exp(-u)) / 2)
+    if isinstance(expr, sp.exp):
+        exponent = without_overflow(expr.args[0])
+        return (sp.exp(exponent), zero) if exponent.is_nonpositive else (sp.S.One, exponent)
+    if expr.is_Pow and expr.base.is_number and expr.base.is_positive:
+        return sp.S.One, without_overflow(expr.exp) * sp.log(expr.base)
+    if expr.is_Pow:
+        mantissa, exponent = _scaled(expr.base)
+        power = without_overflow(expr.exp)
+        return mantissa**power, exponent * power
+    if isinstance(expr, sp.log):
+        mantissa, exponent = _scaled(expr.args[0])
+        return sp.log(mantissa) + exponent, zero
+    if isinstance(expr, sp.Sum):
+        return sp.Sum(without_overflow(expr.function), *expr.limits), zero
+    if not (expr.is_Add or expr.is_Mul):
+        return expr.func(*map(without_overflow, expr.args)), zero
+    mantissas, exponents = zip(*map(_scaled, expr.args), strict=True)
+    if expr.is_Mul:
+        return sp.Mul(*mantissas), sp.Add(*exponents)
+    top, *others = sp.ordered(set(exponents))
+    for other in others:
+        top = maximum(top, other)
+    return sp.Add(*(m * sp.exp(e - top) for m, e in zip(mantissas, exponents, strict=True))), top

@@ -1,0 +1,43 @@
+"""Scalar expressions as functions on arrays."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from numerics.checks import Array
+from numerics.codegen.overflow import without_overflow
+from numerics.codegen.source import loaded, source
+
+
+def vectorised(arguments: Sequence[sp.Symbol], expr: sp.Expr) -> Callable[..., Array]:
+    """`expr` as a function of `arguments`, in their order, with their broadcast shape.
+
+    Large exponentials do not overflow where they cancel. Only the chosen case of a `Piecewise`
+    matters, so NumPy's warnings are off: check the result for finiteness.
+    """
+    names = sp.symbols(f"a:{len(arguments)}", real=True)
+    renamed = sp.sympify(expr).xreplace(dict(zip(arguments, names, strict=True)))
+    return broadcasting(loaded(source("function", names, [stable(renamed)])))
+
+
+def stable(expr: sp.Expr) -> sp.Expr:
+    """`without_overflow`, case by case."""
+    cases = sp.piecewise_fold(expr)
+    if isinstance(cases, sp.Piecewise):
+        return sp.Piecewise(*((without_overflow(value), test) for value, test in cases.args))
+    return without_overflow(expr)
+
+
+def broadcasting(generated: Callable[..., list[Array]]) -> Callable[..., Array]:
+    """The first value of a generated function, as an array even if it is a constant."""
+
+    def function(*values: ArrayLike) -> Array:
+        arrays = [np.asarray(value, dtype=float) for value in values]
+        with np.errstate(all="ignore"):
+            result = np.asarray(generated(*arrays)[0], dtype=float)
+        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        return result if result.shape == shape else np.broadcast_to(result, shape).copy()
+
+    return function

@@ -1,0 +1,74 @@
+"""A fixed quasi-random rule for averages over many Gaussian fields at once."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+
+def sobol_normals(count: int, dim: int, seed: int = 0) -> Any:
+    """The first `count` points, a power of two, of a scrambled Sobol sequence, as normals."""
+    from scipy.stats import qmc  # slow to import
+
+    cells = qmc.Sobol(dim, rng=np.random.default_rng(seed)).random(count)
+    return ndtri(cells + 2.0**-31)
+
+
+@functools.lru_cache(maxsize=16)
+def balanced_normals(count: int, dim: int, seed: int = 0) -> Any:
+    """`sobol_normals`, nudged so that they average every quadratic exactly."""
+    points = sobol_normals(count, dim, seed)
+    points -= points.mean(axis=0)
+    return points @ np.linalg.inv(square_root(points.T @ points / count))
+
+
+def square_root(matrix: Any) -> Any:
+    """The symmetric root. Unlike other factors, it is continuous where the matrix is singular."""
+    values, vectors = np.linalg.eigh(matrix)
+    return vectors * np.sqrt(np.maximum(values, 0))[..., None, :] @ vectors.mT
+
+
+def correlation(cov: Any) -> tuple[Any, Any]:
+    """The standard deviations and the correlation matrix. A constant field correlates with none."""
+    sd = np.sqrt(np.einsum("...kk->...k", cov))
+    scale = np.where(sd > 0, sd, 1.0)
+    return sd, cov / scale[..., None] / scale[..., None, :]
+
+
+def principal_frame(cov: Any) -> Any:
+    """Axes by falling variance, so that the best coordinates of the rule go where they matter."""
+    return np.linalg.eigh(correlation(cov)[1])[1][..., ::-1]
+
+
+def sample_fields(normals: Any, frame: Any, mean: Any, cov: Any) -> Any:
+    """Points (…, count, K) of N(mean, cov). With `frame` held fixed they move continuously."""
+    sd, links = correlation(cov)
+    return mean[..., None, :] + normals @ (sd[..., None] * square_root(links) @ frame).mT
+
+
+def soften(values: Any, fields: Any, width: Any, jumps: Sequence[tuple[float, float]]) -> Any:
+    """Spread each jump (place, height) of a function over ±`width`, so that averages are smooth.
+
+    The ramp s overshoots so that ∫ s² = ∫ sign², which keeps the bias of order width² also where
+    two steps coincide.
+    """
+    for place, height in jumps:
+        near = np.abs(fields - place) < width
+        u = (fields[near] - place) / np.broadcast_to(width, fields.shape)[near]
+        ramp = u * (1.5 - 0.5 * u**2 + _OVERSHOOT * (1 - u**2) ** 2)
+        values[near] += height * (ramp - np.sign(u)) / 2
+    return values
+
+
+def _overshoot() -> float:
+    base, bump = (
+        np.polynomial.Polynomial([0, 1.5, 0, -0.5]),
+        np.polynomial.Polynomial([0, 1, 0, -2, 0, 1]),
+    )
+    areas = [product.integ()(1) for product in (bump**2, 2 * base * bump, base**2 - 1)]
+    return float(np.roots(areas).max())
+
+
+_OVERSHOOT = _overshoot()

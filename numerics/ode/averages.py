@@ -1,0 +1,196 @@
+"""The averages within each cluster that drive the ODE: a, B, N, u and the loss.
+
+For the squared loss they come from tables of moments. Where those would be too many or have no
+closed form, they come from a fixed Sobol rule over all K fields, which costs K² a point.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from numerics.checks import Array
+from numerics.codegen import activations
+from numerics.integrals import cubature
+from numerics.integrals.moments import Moments, size_of
+from numerics.integrals.orthants import CHECK, FINE, FLOOR
+from numerics.ode.equations import Names, program
+from theory import Activation
+from theory.dynamics.model import Model
+from theory.gaussian.moments import INTEGRALS
+
+DRIFT = ("a", "B", "u")
+FEWEST_POINTS = 2**10
+
+
+class Fields(NamedTuple):
+    """The means (C, K) and covariances (C, K, K) of the fields, and the second layer."""
+
+    mean: Array
+    cov: Array
+    v: Array
+
+
+class Accuracy(NamedTuple):
+    """How a kind of integral was computed, and an estimate of its largest error: absolute, or
+    relative where the integral exceeds 1."""
+
+    method: str
+    error: float
+
+
+class Effort(NamedTuple):
+    """The relative error to aim for in a Sobol rule, and the most numbers (C × points × K) it may
+    hold; and the largest four-point closed form to use instead, in monomials × C(K, 4)."""
+
+    tolerance: float
+    most_numbers: int
+    most_terms: int
+
+
+ONCE = Effort(1e-4, 2**23, 8000)  # for a single evaluation
+OFTEN = Effort(1e-3, 2**18, 1200)  # inside a solver
+
+
+class Averages(Protocol):
+    """Computes some of the averages."""
+
+    @property
+    def names(self) -> Names: ...
+
+    def __call__(self, fields: Fields) -> dict[str, Array]: ...
+
+    def tuned(self, fields: Fields) -> Averages:
+        """The same, with its rule fitted to `fields`. It stays smooth as they move."""
+
+    def accuracy(self, fields: Fields) -> dict[str, Accuracy]:
+        """Compares each kind of integral with a finer computation."""
+
+
+@dataclass(frozen=True)
+class Tabulated:
+    """Averages from tables of one- to four-point moments."""
+
+    g: Activation
+    model: Model
+    y: Array
+    names: Names
+    level: int = FINE
+
+    def _tables(self, fields: Fields, level: int) -> dict[str, Array]:
+        inputs = program("moment", self.model, self.names).inputs
+        needed = [name for name in inputs if name in INTEGRALS]
+        return Moments.of(self.g).tables(needed, fields.mean, fields.cov, level)
+
+    def __call__(self, fields: Fields) -> dict[str, Array]:
+        formulas = program("moment", self.model, self.names)
+        return formulas(**self._tables(fields, self.level), v=fields.v, y=self.y, K=len(fields.v))
+
+    def tuned(self, fields: Fields) -> Tabulated:
+        return self
+
+    def accuracy(self, fields: Fields) -> dict[str, Accuracy]:
+        used, finer = self._tables(fields, self.level), self._tables(fields, CHECK)
+        report = {}
+        for name, table in used.items():
+            error = np.abs(table - finer[name]) / np.maximum(np.abs(table), 1)
+            method = Moments.of(self.g).method(tuple((n,) for n in INTEGRALS[name]))
+            report[name] = Accuracy(method, max(float(error.max()), 1e-15))
+        return report
+
+
+@dataclass(frozen=True)
+class Sampled:
+    """Averages over a Sobol rule. Steps are softened, and deltas are integrated exactly."""
+
+    g: Activation
+    model: Model
+    y: Array
+    names: Names
+    effort: Effort
+    frame: Array | None = None
+    points: int = FEWEST_POINTS
+    seed: int = 0
+
+    def __call__(self, fields: Fields) -> dict[str, Array]:
+        mean, cov, v = fields
+        frame = cubature.principal_frame(cov) if self.frame is None else self.frame
+        normals = cubature.balanced_normals(self.points, len(v), self.seed)
+        samples = cubature.sample_fields(normals, frame, mean, cov)
+        variance = np.einsum("akk->ak", cov)
+        # The bias falls as width², and the rule resolves a narrower ramp as it grows.
+        width = 0.5 * self.points ** (-1 / 3) * np.sqrt(variance)[:, None, :]
+        averages = self._over(self.names, samples, v, width)
+        for place, jump, _ in activations.spikes(self.g, 2) if "B" in self.names else ():
+            few, floored = samples[:, : self.points // 4], np.maximum(variance, FLOOR)
+            density = np.exp(-((place - mean) ** 2) / (2 * floored)) / np.sqrt(2 * np.pi * floored)
+            for k in range(len(v)):
+                pull = np.where(density[:, k, None] > 0, cov[:, k] / floored[:, k, None], 0)
+                pinned = few + (place - few[:, :, k, None]) * pull[:, None, :]
+                given = self._over(("kink",), pinned, v, width)["kink"][:, k]
+                averages["B"][:, k, k] += jump * density[:, k] * given
+        return averages
+
+    def _over(self, names: Names, samples: Array, v: Array, width: Array) -> dict[str, Array]:
+        formulas, count = program("sample", self.model, names), samples.shape[1]
+        arrays = {"v": v, "y": self.y, "K": len(v), "weight": np.full(count, 1 / count)}
+        orders = [
+            n for n in range(3) if f"g{n}" in formulas.inputs or n <= ("h" in formulas.inputs)
+        ]
+        for order in orders:
+            jumps = [spike[:2] for spike in activations.spikes(self.g, order + 1) if not spike[2]]
+            values = activations.function(self.g, order)(samples)
+            arrays[f"g{order}"] = cubature.soften(values, samples, width, jumps)
+        with np.errstate(all="ignore"):
+            for stage in ("phi", "h") if "h" in formulas.inputs else ("phi",):
+                arrays |= program("sample", self.model, (stage,))(**arrays)
+            return formulas(**arrays)
+
+    def _gaps(self, fields: Fields) -> dict[str, tuple[float, float]]:
+        """The distance of each average from an independent rule's, and its size."""
+        used, other = self(fields), replace(self, points=2 * self.points, seed=1)(fields)
+        return {n: (np.abs(used[n] - other[n]).max(), np.abs(other[n]).max()) for n in used}
+
+    def tuned(self, fields: Fields) -> Sampled:
+        rule = replace(self, frame=cubature.principal_frame(fields.cov), points=FEWEST_POINTS)
+        most = max(FEWEST_POINTS, self.effort.most_numbers // fields.mean.size)
+        while 2 * rule.points <= most:
+            excess = max(gap / max(size, 0.01) for gap, size in rule._gaps(fields).values())
+            if not excess > self.effort.tolerance:
+                break
+            factor = 4 if excess > 4 * self.effort.tolerance and 4 * rule.points <= most else 2
+            rule = replace(rule, points=factor * rule.points)
+        return rule
+
+    def accuracy(self, fields: Fields) -> dict[str, Accuracy]:
+        gaps = self._gaps(fields).items()
+        return {n: Accuracy("Sobol cubature", float(gap / max(size, 1))) for n, (gap, size) in gaps}
+
+
+def plan(
+    g: Activation,
+    model: Model,
+    y: Array,
+    width: int,
+    names: Names,
+    effort: Effort,
+    level: int = FINE,
+) -> tuple[Averages, ...]:
+    """Share the named averages between tables and a Sobol rule."""
+    tabulated = names if model.polynomial else ()
+    if not _affordable(g, width, effort):
+        tabulated = tuple(name for name in tabulated if name != "N")
+    sampled = tuple(name for name in names if name not in tabulated)
+    parts = Tabulated(g, model, y, tabulated, level), Sampled(g, model, y, sampled, effort)
+    return tuple(part for part in parts if part.names)
+
+
+def _affordable(g: Activation, width: int, effort: Effort) -> bool:
+    """Whether the four-point moments of N have a closed form that is quick to derive and to run."""
+    terms = size_of(g, ((1,), (1,), (0,), (0,)))
+    small = terms <= 36 and width <= 12 and terms * math.comb(width, 4) <= effort.most_terms
+    # A tilt would need CDFs of four variables to full relative accuracy, far in their tails.
+    return small and not Moments.of(g).tilted

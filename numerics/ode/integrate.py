@@ -1,0 +1,175 @@
+"""The ODE's prediction: its rates at one network, and its trajectory from there."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import ComputationError, InputError
+from numerics.integrals.orthants import FINE
+from numerics.model.mixture import Mixture
+from numerics.model.network import SGD, Network, require_match
+from numerics.model.strain import warn_of_strain
+from numerics.ode.averages import DRIFT, ONCE, Accuracy, Sampled, Tabulated
+from numerics.ode.modes import State, reduce
+from numerics.ode.solver import BLOW_UP, solve
+from numerics.ode.system import System, pack, unpack
+from numerics.results import datasets
+from numerics.results.measure import measured, require_storable, worst
+from numerics.results.stops import Stop
+
+Progress = Callable[[float], None]
+
+# The largest error of N at each level of the normal CDFs, relative to its size, as measured.
+NOISE_ERRORS = (3e-4, 3e-5, 1e-6)
+MOST_IMPLICIT = 1500  # unknowns up to which a stiff solver's Jacobian pays
+
+
+def rates(mixture: Mixture, network: Network, sgd: SGD) -> xr.Dataset:
+    """The time derivatives of M, Q, v and the biases at `network`, in the limit D → ∞.
+
+    The result holds them under those names. The η² term is included.
+    """
+    require_match(mixture, network)
+    checks.instance("sgd", sgd, SGD)
+    modes, state = reduce(mixture, network)
+    system = System.of(mixture, modes, network.activation, network.width, sgd, effort=ONCE)
+    with np.errstate(all="ignore"):
+        system = system.tuned(state)
+        change = system.rates(state)
+        M, Q = system.order_parameter_rates(state, change)
+    if not np.isfinite(pack(change)).all():
+        raise ComputationError("the rates overflow: the weights or the covariance are too large")
+    variables = datasets.order_parameters(M, Q, change.v, change.b)
+    return datasets.result("rates", variables, mixture, network, sgd, system.accuracy(state))
+
+
+def integrate(
+    mixture: Mixture,
+    network: Network,
+    sgd: SGD,
+    times: ArrayLike,
+    *,
+    rtol: float = 1e-7,
+    progress: Progress | None = None,
+) -> xr.Dataset:
+    """The ODE's M, Q, v, pmse and classification error at `times`, from `network` at t = 0.
+
+    Parameters
+    ----------
+    times
+        Increasing, in units of D steps.
+    rtol
+        The solver's tolerance for one step. With a Sobol rule in play it is at least 1e-6.
+    progress
+        Called with the fraction done.
+
+    Raises
+    ------
+    DivergenceError, ComputationError, Interrupted
+        With the trajectory so far as their `partial`.
+    """
+    require_match(mixture, network)
+    checks.instance("sgd", sgd, SGD)
+    times = checks.times(times)
+    if not 1e-13 <= checks.non_negative("rtol", rtol) <= 1e-2:
+        raise InputError(f"rtol must lie between 1e-13 and 1e-2, but is {rtol}")
+    require_storable(mixture, network, len(times))
+    # The eigenvalues of B, by which ρ is multiplied, rarely average more than 10.
+    modes, state = reduce(mixture, network, horizon=10 * sgd.eta * times[-1])
+    system = System.of(
+        mixture,
+        modes,
+        network.activation,
+        network.width,
+        sgd,
+        level=_level(sgd, modes.noise_rho, rtol),
+    )
+    warn_of_strain(mixture, network, sgd)
+
+    rows, reports, stop = [], [], None
+    try:
+        for tuned, states, stop in _legs(system, state, times, rtol, progress or (lambda _: None)):
+            rows += [(*tuned.order_parameters(s), s.v, s.b) for s in states]
+            if states and not stop:
+                reports += [
+                    tuned.accuracy(states[i]) for i in sorted({len(states) // 8, len(states) - 1})
+                ]
+    except KeyboardInterrupt:
+        stop = Stop("interrupted", times[max(len(rows) - 1, 0)])
+    if stop and not rows:
+        stop.raise_with(None, "the ODE")
+    variables, accuracy = measured(
+        mixture, network.activation, sgd.loss, *map(np.stack, zip(*rows, strict=True))
+    )
+    accuracy = worst(accuracy, *reports)
+    if modes.error:
+        accuracy["spectrum"] = Accuracy(f"Gauss rule with {len(modes.share)} nodes", modes.error)
+    result = datasets.result("ode", variables, mixture, network, sgd, accuracy, rtol=rtol)
+    result = result.assign_coords(time=times[: len(rows)])
+    if stop:
+        stop.raise_with(result, "the ODE")
+    return result
+
+
+def _level(sgd: SGD, rho: Array, rtol: float) -> int:
+    """N enters with the weight ηρ against the drift, so it may be computed that much less well."""
+    weight = sgd.eta * rho.max()
+    return next((i for i, error in enumerate(NOISE_ERRORS) if weight * error <= 20 * rtol), FINE)
+
+
+def _legs(
+    system: System, state: State, times: Array, rtol: float, progress: Progress
+) -> Iterator[tuple[System, list[State], Stop | None]]:
+    """The states at `times`, a stretch at a time. A Sobol rule is fitted anew for each stretch."""
+    sampled = any(isinstance(part, Sampled) for part in system.parts)
+    rtol = max(rtol, 1e-6) if sampled else rtol
+    y, now, end = pack(state), 0.0, times[-1]
+    size = min(1.0, np.abs(y).max()) or 1.0
+    # S is a square, so it needs a finer floor than the weights.
+    floor = State(*(np.full(np.shape(part), 1e-3 * size) for part in state))
+    atol = rtol * pack(floor._replace(S=floor.S * 0.1 * size))
+    limit = BLOW_UP * max(1.0, np.abs(y).max())
+    if times[0] == 0:
+        yield system.tuned(state), [state], None
+    pace = max(system.sgd.eta, system.sgd.second_layer_rate)
+    while now < end:
+        until = min(end, max(3 * now, 2 / pace)) if sampled and pace else end
+        system = system.tuned(unpack(y, state))
+        wanted = times[(times > now) & (times <= until)]
+        reached, stop = solve(
+            lambda y, system=system: pack(system.rates(unpack(y, state))),  # type: ignore[misc]
+            y,
+            (now, until),
+            np.union1d(wanted, until),
+            on_step=lambda t: progress(t / end),
+            limit=limit,
+            rtol=rtol,
+            atol=atol,
+            **_method(system, state),
+        )
+        yield system, [unpack(row, state) for row in reached[: len(wanted)]], stop
+        if stop:
+            return
+        y, now = reached[-1], until
+
+
+def _method(system: System, like: State) -> dict[str, Any]:
+    """LSODA where its Jacobian is cheap, for long runs are stiff. Otherwise Runge–Kutta."""
+    tables = system.parts[0]
+    if not isinstance(tables, Tabulated) or len(pack(like)) > MOST_IMPLICIT:
+        return {"method": "RK45"}
+    # Newton's iteration converges as well without the small, costly η² term.
+    drift = replace(system, parts=(replace(tables, names=DRIFT),))
+
+    def jacobian(_: float, y: Array) -> Array:
+        steps = 1e-7 * np.maximum(np.abs(y), 1e-2)
+        moved = [pack(drift.rates(unpack(row, like))) for row in np.vstack([y, y + np.diag(steps)])]
+        return (moved[1:] - moved[0]).T / steps
+
+    return {"method": "LSODA", "jac": jacobian}

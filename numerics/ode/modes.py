@@ -1,0 +1,154 @@
+"""The state of the ODE: a finite-D network, reduced to a few modes of the covariance.
+
+The mean weights matter only along a few directions: `w` holds them, in units of √D. The rest of
+the weights, and the noise that SGD adds, matter through their covariance `S` in each group of
+modes. With a single eigenvalue that is exact: the directions span the centres.
+
+A spectrum with many eigenvalues is replaced by the nodes of a Gauss rule, because solutions
+depend smoothly on the eigenvalue ρ: they are mixtures of exp(−sρ).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from numerics.checks import Array
+from numerics.errors import InputError
+from numerics.limits import require_within
+from numerics.model.covariance import span
+from numerics.model.mixture import Mixture
+from numerics.model.network import Network
+
+SPECTRAL_TOLERANCE = 1e-7
+
+
+class Modes(NamedTuple):
+    """Eigenvalues have shape (n,), or (n, C) if each cluster has a covariance of its own.
+
+    Attributes
+    ----------
+    centres, rho
+        The centres (C, n) along the n directions of `State.w`, and the eigenvalue of each.
+    share, noise_rho
+        For each group of `State.S`, its share of all D modes, and its eigenvalue.
+    error
+        The largest relative error of a sum over the spectrum; zero if nothing was compressed.
+    """
+
+    centres: Array
+    rho: Array
+    share: Array
+    noise_rho: Array
+    error: float = 0.0
+
+
+class State(NamedTuple):
+    """w (n, K), S (groups, K, K), the second layer, and the biases: (K,), or (0,) without any."""
+
+    w: Array
+    S: Array
+    v: Array
+    b: Array
+
+
+def reduce(mixture: Mixture, network: Network, horizon: float | None = None) -> tuple[Modes, State]:
+    """The modes of a mixture, and the state of a network on them.
+
+    With a `horizon`, the largest s in exp(−sρ) that matters, a long spectrum is compressed.
+    """
+    spectrum = mixture.spectrum
+    if not spectrum.commuting:
+        raise InputError(
+            "the clusters' covariances do not commute, so the ODE does not close; use "
+            "mixture.pooled() for their mean, or simulate, which takes any covariances"
+        )
+    centres, w = spectrum.rotated(mixture.means), spectrum.rotated(network.w) / np.sqrt(mixture.dim)
+    rho = spectrum.eigenvalues.T
+    groups = [slice(None)] if spectrum.isotropic else _eigenspaces(rho)
+    reduced = _compressed(centres, w, rho, horizon) if horizon and len(groups) > 8 else None
+    if reduced is None:
+        require_within(
+            "numbers in one array", 20 * len(groups) * network.width**2, "20 × modes × K²"
+        )
+    modes, mean, S = reduced or _exact(centres, w, rho, groups)
+    if mixture.shared:
+        modes = modes._replace(rho=modes.rho[:, 0], noise_rho=modes.noise_rho[:, 0])
+    return modes, State(mean, S, network.v, np.empty(0) if network.bias is None else network.bias)
+
+
+def _eigenspaces(rho: Array) -> list:
+    rounded = np.round(rho / max(rho.max(), np.finfo(float).tiny), 13)
+    group = np.unique(rounded, axis=0, return_inverse=True)[1].ravel()
+    return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
+
+
+def _exact(centres: Array, w: Array, rho: Array, groups: list) -> tuple[Modes, Array, Array]:
+    parts = []
+    for group in groups:
+        block, value = w[:, group], rho[group].mean(axis=0)
+        basis = span(centres[:, group]) if block.shape[1] > 1 else np.ones((1, 1))
+        mean, share = basis @ block.T, block.shape[1] / w.shape[1]
+        rest = block - mean.T @ basis
+        along = basis @ centres[:, group].T
+        parts.append(
+            (
+                along,
+                np.tile(value, (len(basis), 1)),
+                [share],
+                [value],
+                mean,
+                [rest @ rest.T / share],
+            )
+        )
+    along, values, share, noise_rho, mean, S = map(np.concatenate, zip(*parts, strict=True))
+    return Modes(along.T, values, share, noise_rho), mean, S
+
+
+def _compressed(
+    centres: Array, w: Array, rho: Array, horizon: float
+) -> tuple[Modes, Array, Array] | None:
+    # One number must fix a mode's eigenvalue in every cluster.
+    if np.linalg.matrix_rank(rho - rho.mean(axis=0), tol=1e-10 * np.linalg.norm(rho)) > 1:
+        return None
+    rows, values, error = _gauss_rule(np.vstack([centres, w]), rho, horizon)
+    roots, noise_rho, noise_error = _gauss_rule(
+        np.full((1, len(rho)), len(rho) ** -0.5), rho, horizon
+    )
+    modes = Modes(rows[: len(centres)], values, roots[0] ** 2, noise_rho, max(error, noise_error))
+    return modes, rows[len(centres) :].T, np.zeros((len(noise_rho), len(w), len(w)))
+
+
+def _gauss_rule(rows: Array, rho: Array, horizon: float) -> tuple[Array, Array, float]:
+    """Fewer modes with nearly the same Σ rows f(ρ) rowsᵀ, by block Lanczos in log ρ."""
+    leading = rho[:, np.ptp(rho, axis=0).argmax()]
+    logs = np.log(leading + 1 / horizon)
+    rates = np.append(0, np.geomspace(min(0.1 / rho.max(), horizon), horizon, 16))
+    lengths = np.linalg.norm(rows, axis=1)
+    unit = rows[lengths > 0] / lengths[lengths > 0, None]
+    target = _spectral_sums(unit, rho, rates)
+    basis, block = np.empty((0, len(rho))), unit
+    while len(unit) and len(basis) + len(block) < 0.8 * len(rho):
+        for _ in range(2):
+            block = block - block @ basis.T @ basis
+        _, sizes, directions = np.linalg.svd(block, full_matrices=False)
+        fresh = directions[sizes > 1e-9]
+        if not len(fresh):
+            break
+        basis, block = np.vstack([basis, fresh]), fresh * (logs - logs.mean())
+        modes = np.linalg.eigh(basis * leading @ basis.T)[1].T @ basis
+        values = modes**2 @ rho
+        gaps = np.abs(_spectral_sums(unit @ modes.T, values, rates) - target)
+        error = max(
+            float(gap.max() / (sums.max() or 1)) for gap, sums in zip(gaps, target, strict=True)
+        )
+        if error < SPECTRAL_TOLERANCE:
+            return rows @ modes.T, values, error
+    return rows, rho, 0.0
+
+
+def _spectral_sums(rows: Array, rho: Array, rates: Array) -> Array:
+    """Σ rows f(ρ) rowsᵀ for f = exp(−sρ), as in M, and then for f = ρ exp(−sρ), as in Q."""
+    decays = [(column, np.exp(-rate * column)) for rate in rates for column in rho.T]
+    return np.array(
+        [[rows * (c**power * decay) @ rows.T for c, decay in decays] for power in (0, 1)]
+    )

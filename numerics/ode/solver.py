@@ -1,0 +1,75 @@
+"""Drives `solve_ivp` so that it neither hangs nor passes off NaN as a solution."""
+
+import collections
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.integrate
+
+from numerics.checks import Array
+from numerics.errors import ComputationError
+from numerics.results.stops import Stop
+
+BLOW_UP = 1e8  # weights this many times their size at the start, or than 1, have diverged
+WINDOW, MOST_STEPS = 500, 500_000  # give up if the last steps promise more than this many
+
+
+class _NotFiniteError(ArithmeticError):
+    pass
+
+
+def solve(
+    rates: Callable[[Array], Array],
+    start: Array,
+    span: tuple[float, float],
+    times: Array,
+    method: str,
+    on_step: Callable[[float], None],
+    limit: float,
+    **options: Any,
+) -> tuple[Array, Stop | None]:
+    """The solution at those of `times` that were reached, as rows, and why it ended if early."""
+    stops: list[Stop] = []
+    recent = collections.deque([span[0]], maxlen=WINDOW)
+
+    def checked(_: float, y: Array) -> Array:
+        finite = np.abs(y).max() < 1e6 * limit and np.isfinite(value := rates(y)).all()
+        if not finite:
+            raise _NotFiniteError
+        return value
+
+    def trouble(solver: Any) -> str | None:
+        recent.append(solver.t)
+        on_step(solver.t)
+        if not np.abs(solver.y).max() < limit:
+            return "diverged"
+        if len(recent) == WINDOW and (recent[-1] - recent[0]) * MOST_STEPS < WINDOW * (
+            span[1] - solver.t
+        ):
+            return f"its steps shrank to {(recent[-1] - recent[0]) / WINDOW:.1e}"
+        return None
+
+    # A step that fails, unlike one that raises, makes `solve_ivp` return what it has.
+    class Guarded(getattr(scipy.integrate, method)):  # type: ignore[misc]
+        def step(self) -> str | None:
+            reason: str | None
+            try:
+                reason = super().step() or trouble(self)
+            except (_NotFiniteError, np.linalg.LinAlgError):
+                reason = "diverged"
+            except ComputationError as error:
+                reason = str(error)
+            except KeyboardInterrupt:
+                reason = "interrupted"
+            if reason:
+                self.status = "failed"
+                stops.append(Stop(reason, self.t))
+            return reason
+
+    try:
+        with np.errstate(all="ignore"):
+            solution = scipy.integrate.solve_ivp(checked, span, start, Guarded, times, **options)
+    except _NotFiniteError:
+        return np.empty((0, len(start))), Stop("diverged", span[0])
+    return np.reshape(solution.y, (len(start), -1)).T, stops[0] if stops else None

@@ -1,0 +1,141 @@
+"""The layout of results: their dimensions, and the inputs that they carry."""
+
+import functools
+import importlib.metadata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from numerics.checks import Array
+from numerics.errors import InputError
+from numerics.model.mixture import Mixture
+from numerics.model.network import SGD, Network
+
+FORMAT_VERSION = 1
+
+LEADING = [(), ("time",), ("run", "time")]
+Variables = dict[str, tuple[tuple[str, ...], Any]]
+
+
+@functools.cache
+def _version() -> str:
+    try:
+        return importlib.metadata.version("mixdyn")
+    except importlib.metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    """The attributes that every result has."""
+    return {"kind": kind, "format_version": FORMAT_VERSION, "mixdyn_version": _version()}
+
+
+def order_parameters(M: Array, Q: Array, v: Array, bias: Array) -> Variables:
+    """The arrays with their dimensions. They may lead with (time) or (run, time)."""
+    lead = LEADING[M.ndim - 2]
+    variables = {
+        "M": ((*lead, "cluster", "unit"), M),
+        "Q": ((*lead, *["cluster"] * (Q.ndim - M.ndim), "unit", "unit2"), Q),
+        "v": ((*lead, "unit", "output")[: v.ndim], v),
+    }
+    return variables | ({"bias": ((*lead, "unit"), bias)} if bias.size else {})
+
+
+def mixture_inputs(mixture: Mixture) -> tuple[Variables, dict[str, Any]]:
+    """The variables and the attributes from which `stored_mixture` rebuilds a mixture."""
+    covariance = mixture.covariance
+    if covariance.shape[1:] == (1, 1):
+        spread = ("input_cluster",), covariance.ravel()
+    else:
+        dims = ("input_cluster",) * (covariance.ndim == 3) + ("input_dim", "input_dim2")
+        spread = dims[: covariance.ndim], covariance
+    variables = {
+        "input_means": (("input_cluster", "input_dim"), mixture.means),
+        "input_labels": (("input_cluster",), mixture.labels),
+        "input_priors": (("input_cluster",), mixture.priors),
+        "input_covariance": spread,
+    }
+    return variables, {
+        "mixture": mixture.name,
+        "dim": mixture.dim,
+        "classes": list(mixture.classes),
+    }
+
+
+def stored_mixture(result: xr.Dataset) -> Mixture:
+    """The mixture that a result was computed for."""
+    if "input_means" not in result:
+        raise InputError("this result does not hold its inputs")
+    covariance = result["input_covariance"]
+    each = covariance.dims == ("input_cluster",)
+    return Mixture(
+        result["input_means"].values,
+        result["input_labels"].values,
+        covariance.values.reshape(-1, 1, 1) if each else covariance.values,
+        result["input_priors"].values,
+        name=result.attrs["mixture"],
+        classes=result.attrs["classes"],
+    )
+
+
+def _network_inputs(network: Network | Sequence[Network]) -> tuple[Variables, dict[str, Any]]:
+    first = network if isinstance(network, Network) else network[0]
+    variables: Variables = {}
+    for name, second in (("w", "input_dim"), ("v", "input_output"), ("bias", "")):
+        if (value := getattr(first, name)) is not None:
+            dims = ("input_unit", second)[: value.ndim]
+            if not isinstance(network, Network):
+                dims, value = ("input_run", *dims), np.stack([getattr(n, name) for n in network])
+            variables[f"input_{name}"] = (dims, value)
+    return variables, {"width": first.width, "activation": str(first.activation)}
+
+
+def result(
+    kind: str,
+    variables: Variables,
+    mixture: Mixture,
+    network: Network | Sequence[Network],
+    sgd: SGD | None,
+    accuracy: Mapping[str, tuple[str, float]],
+    **settings: Any,
+) -> xr.Dataset:
+    """A result with its inputs: arrays as variables named `input_*`, and the rest as attributes.
+
+    Each entry of `accuracy` becomes the attributes `method_NAME` and `accuracy_NAME`.
+    """
+    attributes = stamp(kind)
+    for more, described in (mixture_inputs(mixture), _network_inputs(network)):
+        variables, attributes = variables | more, attributes | described
+    if sgd is not None:
+        attributes |= {"eta": sgd.eta, "kappa": sgd.kappa, "eta_v": sgd.second_layer_rate}
+        attributes["loss_function"] = sgd.loss
+    for name, (method, error) in accuracy.items():
+        attributes |= {f"method_{name}": method, f"accuracy_{name}": float(error)}
+    return xr.Dataset(variables, attrs=attributes | settings)
+
+
+def inputs(result: xr.Dataset) -> tuple[Mixture, Network | list[Network], SGD | None]:
+    """The mixture, the initial network (or one for each run) and the rule that gave a result."""
+    mixture, attributes = stored_mixture(result), result.attrs
+
+    def network(part: xr.Dataset) -> Network:
+        bias = part["input_bias"].values if "input_bias" in part else None
+        return Network(
+            part["input_w"].values, part["input_v"].values, attributes["activation"], bias
+        )
+
+    sgd = None
+    if "eta" in attributes:
+        eta, eta_v = attributes["eta"], attributes["eta_v"]
+        sgd = SGD(
+            eta, attributes["kappa"], attributes["loss_function"], None if eta_v == eta else eta_v
+        )
+    if "input_run" not in result.dims:
+        return mixture, network(result), sgd
+    return (
+        mixture,
+        [network(result.isel(input_run=i)) for i in range(result.sizes["input_run"])],
+        sgd,
+    )

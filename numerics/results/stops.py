@@ -1,0 +1,29 @@
+"""Why a trajectory ended early."""
+
+from typing import NamedTuple, NoReturn
+
+import xarray as xr
+
+from numerics.errors import ComputationError, DivergenceError, Interrupted
+
+
+class Stop(NamedTuple):
+    """`reason` is "diverged", "interrupted", or another cause in words."""
+
+    reason: str
+    time: float
+    where: str = ""
+
+    def raise_with(self, partial: xr.Dataset | None, subject: str) -> NoReturn:
+        """Raise the matching exception, which carries the trajectory so far."""
+        when = f"at t = {self.time:.6g}{self.where}"
+        if partial is not None:
+            partial.attrs["stopped"] = self.reason + (
+                "" if self.reason == "interrupted" else f" {when}"
+            )
+        if self.reason == "interrupted":
+            raise Interrupted(partial)
+        if self.reason == "diverged":
+            message = f"{subject} diverged {when}; lower eta, or the scale of the initial weights"
+            raise DivergenceError(message, partial, self.time)
+        raise ComputationError(f"{subject} could not go on {when}: {self.reason}", partial)

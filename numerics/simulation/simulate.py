@@ -1,0 +1,197 @@
+"""Many runs of online SGD, spread over the cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import InputError
+from numerics.limits import require_within
+from numerics.model.mixture import Mixture
+from numerics.model.network import SGD, Network, require_match
+from numerics.model.strain import warn_of_strain
+from numerics.results import datasets
+from numerics.results.measure import measured, require_storable
+from numerics.results.stops import Stop
+from numerics.simulation.chains import Literal, Reduced, Run, Samples
+from numerics.simulation.samples import checked_samples, errors_on
+from theory.dynamics.model import Model
+
+CHUNK = 10**8  # operations between two looks at Ctrl-C
+
+
+def simulate(
+    mixture: Mixture,
+    network: Network | Sequence[Network],
+    sgd: SGD,
+    times: ArrayLike,
+    runs: int = 1,
+    seed: int = 0,
+    method: str = "auto",
+    *,
+    threads: int | None = None,
+    data: tuple[ArrayLike, ArrayLike] | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> xr.Dataset:
+    """M, Q, v, pmse and classification error of online SGD, over run and time.
+
+    Parameters
+    ----------
+    network
+        The start of every run, or a list with one start for each run.
+    times
+        Increasing, in units of D steps. Each is rounded to a whole step.
+    seed
+        With the number of a run, it fixes that run's inputs, however many threads there are.
+    method
+        "literal" updates every weight. "reduced" is the same process for isotropic clusters, at a
+        cost that does not depend on D; it gives way to "literal" if D is too small for it. "auto"
+        takes "reduced" where it is exact.
+    threads
+        By default, one for each core.
+    data
+        Real samples (X, classes) to draw the inputs from, with replacement, and to test on.
+        M and Q still refer to the mixture.
+    progress
+        Called with the fraction done.
+
+    Raises
+    ------
+    DivergenceError, Interrupted
+        With the trajectories so far as their `partial`.
+    """
+    runs, seed = checks.count("runs", runs), checks.count("seed", seed, least=0)
+    starts = _starts(mixture, network, runs)
+    first, times = starts[0], checks.times(times)
+    Model(checks.instance("sgd", sgd, SGD).loss, mixture.outputs is not None)
+    require_within("steps", times[-1] * mixture.dim * len(starts), "runs × time × dim")
+    require_storable(mixture, first, len(starts) * len(times))
+    threads = _cores() if threads is None else checks.count("threads", threads)
+    samples = None if data is None else checked_samples(mixture, data)
+    chain = _chain(mixture, first.width, method, samples)
+    warn_of_strain(mixture, first, sgd)
+
+    team = _Team(chain, starts, sgd, np.rint(times * mixture.dim).astype(np.int64), seed, samples)
+    stop = team.train(threads, progress or (lambda _: None))
+    kept = [run for run, records in enumerate(team.records) if records]
+    if stop and not kept:
+        stop.raise_with(None, "SGD")
+    columns = _padded([team.records[run] for run in kept])
+    variables, accuracy = measured(mixture, first.activation, sgd.loss, *columns[:4])
+    if samples is not None:
+        names = ("pmse", "error", "loss")
+        variables |= {n: (("run", "time"), c) for n, c in zip(names, columns[4:], strict=False)}
+        accuracy = {}
+    settings = {"seed": seed, "runs": len(starts), "method": type(chain).__name__.lower()}
+    settings["samples"] = 0 if samples is None else len(samples.X)
+    inputs = network if isinstance(network, Network) else starts
+    result = datasets.result("simulation", variables, mixture, inputs, sgd, accuracy, **settings)
+    result = result.assign_coords(run=kept, time=times[: result.sizes["time"]])
+    if stop:
+        stop.raise_with(result, "SGD")
+    return result
+
+
+def _cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    wanted = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(1, int(wanted) if wanted.isdigit() else allowed or 1)
+
+
+def _starts(mixture: Mixture, network: Any, runs: int) -> list[Network]:
+    starts = list(network) if isinstance(network, list | tuple) else [network] * runs
+    if runs not in (1, checks.count("runs", len(starts))):
+        raise InputError(f"runs is {runs}, but network lists {len(starts)} starts")
+    for start in starts:
+        require_match(mixture, start)
+    if len({(start.width, start.activation, start.bias is None) for start in starts}) > 1:
+        raise InputError("every network must have the same width, activation and use of biases")
+    return starts
+
+
+def _chain(mixture: Mixture, width: int, method: str, samples: Samples | None) -> Literal | Reduced:
+    method = checks.choice("method", method, ("auto", "literal", "reduced"))
+    exact = mixture.spectrum.isotropic and samples is None
+    if method == "reduced" and not exact:
+        raise InputError(
+            'method "reduced" is exact only for isotropic Gaussian clusters; use "literal"'
+        )
+    if method != "literal" and exact and (chain := Reduced(mixture)).degrees(width) >= 2:
+        return chain
+    return Literal(mixture, samples)
+
+
+class _Team:
+    """The runs of one simulation. When one diverges, the others stop at that step."""
+
+    def __init__(
+        self,
+        chain: Literal | Reduced,
+        starts: list[Network],
+        sgd: SGD,
+        marks: Any,
+        seed: int,
+        samples: Samples | None,
+    ) -> None:
+        self.chain, self.starts, self.sgd, self.marks = chain, starts, sgd, marks
+        self.seed, self.samples = seed, samples
+        self.records: list[list[tuple[Any, ...]]] = [[] for _ in starts]
+        self.done = np.zeros(len(starts))
+        self.divergences: list[tuple[int, int]] = []  # the step and the run
+        self.halted = False
+
+    def _run(self, number: int) -> Run:
+        seed = np.random.SeedSequence(self.seed, spawn_key=(number,))
+        return Run(self.chain, self.starts[number], self.sgd, seed)
+
+    def _train(self, number: int) -> None:
+        run = self._run(number)
+        chunk = max(1, CHUNK // self.chain.cost(run.network.width))
+        for mark in self.marks.tolist():
+            while run.steps < mark:
+                if self.halted or any(run.steps > step for step, _ in self.divergences):
+                    return
+                if not run.advance(min(chunk, mark - run.steps)):
+                    self.divergences.append((run.steps, number))
+                    return
+                self.done[number] = run.steps / self.marks[-1]
+            errors = errors_on(self.samples, run, self.sgd.loss) if self.samples else {}
+            self.records[number].append((*run.order_parameters(), *errors.values()))
+
+    def train(self, threads: int, progress: Callable[[float], None]) -> Stop | None:
+        """Fill `records`, and say why if they end early."""
+        self._run(0)  # compiles, once, where Ctrl-C can reach it
+        pool = ThreadPoolExecutor(min(threads, len(self.starts)))
+        try:
+            waiting = {pool.submit(self._train, number) for number in range(len(self.starts))}
+            while waiting:
+                finished, waiting = wait(waiting, timeout=0.1, return_when=FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+                progress(float(self.done.mean()))
+        except KeyboardInterrupt:
+            return Stop("interrupted", 0.0)
+        finally:
+            self.halted = True
+            pool.shutdown(cancel_futures=True)
+        if not self.divergences:
+            return None
+        step, number = min(self.divergences)
+        self.records = [records[: np.searchsorted(self.marks, step)] for records in self.records]
+        return Stop("diverged", step / self.chain.mixture.dim, f" in run {number}")
+
+
+def _padded(records: list[list[tuple[Any, ...]]]) -> list[Array]:
+    """An array (run, time, …) for each entry of a record, with NaN where a run was cut short."""
+    shape = len(records), max(map(len, records))
+    columns = [np.full((*shape, *np.shape(entry)), np.nan) for entry in records[0][0]]
+    for run, rows in enumerate(records):
+        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+            column[run, : len(rows)] = values
+    return columns
