@@ -1,5 +1,6 @@
 """Numbers from the theory: ODEs, fixed points, random features, and the simulators that check them."""
 
+from numerics.comparison import compare
 from numerics.data.fashion import fashion_mnist
 from numerics.data.reading import read_dataset
 from numerics.data.scaling import standardise
@@ -33,6 +34,7 @@ __all__ = [
     "MixdynError",
     "Mixture",
     "Network",
+    "compare",
     "evaluate",
     "export_csv",
     "fashion_mnist",

@@ -7,6 +7,7 @@ from theory.errors import InputError, MixdynError, NoClosedFormError
 from theory.gaussian.cdf import NormalCDF
 from theory.gaussian.moments import integral
 from theory.gaussian.rules import expect
+from theory.gaussian.weak import weak_expansion
 
 __all__ = [
     "Activation",
@@ -18,5 +19,6 @@ __all__ = [
     "equations_of_motion",
     "expect",
     "integral",
+    "weak_expansion",
     "x",
 ]

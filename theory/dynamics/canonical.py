@@ -1,5 +1,6 @@
 """A normal form for expressions in index notation, which proves identities for every size."""
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator
@@ -59,7 +60,7 @@ def canonical(expr: sp.Expr, conventions: Conventions) -> sp.Expr:
     if not _rectangular(expr):
         return expr
     expr = expr.replace(_is_linear, _moved_inside)
-    expr = expr.replace(SumOthers, lambda *args: _completed(*args, conventions=conventions))
+    expr = expr.replace(SumOthers, functools.partial(_completed, conventions))
     groups: dict[tuple[Limit, ...], list[sp.Expr]] = defaultdict(list)
     for monomial in monomials(expr, _dummies):
         body, limits = _renamed(_contracted(monomial, conventions), conventions)
@@ -100,7 +101,7 @@ def _moved_inside(average: sp.Expr) -> sp.Expr:
     return sp.Add(*parts)
 
 
-def _completed(body: sp.Expr, limit: Limit, excluded: sp.Expr, conventions: Conventions) -> sp.Expr:
+def _completed(conventions: Conventions, body: sp.Expr, limit: Limit, excluded: sp.Expr) -> sp.Expr:
     """Σ over all, less the excluded term. That term is finite if the denominators cancel."""
     body = sp.cancel(conventions.applied(body))
     return sp.Sum(body, limit) - body.xreplace({limit[0]: excluded})

@@ -59,7 +59,7 @@ def weakly(average: Cluster, order: int) -> sp.Expr:
     """An average of the fields and one mode, expanded in their correlation of 1/√D."""
     small = sp.Dummy(positive=True)
     law = average.gaussian().xreplace({D: small**-2})
-    expansion = weak_expansion(*law.args, small, order)
+    expansion = weak_expansion(law.body, law.variables, law.mean, law.cov, small, order)
     return expansion.xreplace({small: 1 / sp.sqrt(D)})
 
 
