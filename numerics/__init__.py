@@ -1,4 +1,4 @@
-"""Numbers from the theory: ODEs, fixed points, random features, and the simulators that check them."""
+"""ODEs, fixed points and random features, and the simulators that check them."""
 
 from numerics.comparison import compare
 from numerics.data.fashion import fashion_mnist

@@ -51,7 +51,7 @@ def _cases(pieces: Pieces) -> sp.Expr:
     for branch, _, high in pieces.intervals():
         cases.append((branch, x < high))
         if high in pieces.kinks and sp.expand((sides := pieces.sides(high))[0] - sides[1]) != 0:
-            middle = sum(sides) / 2
+            middle = sp.Add(*sides) / 2
             cases.append((branch if middle.has(sp.zoo, sp.nan, sp.oo) else middle, x <= high))
     return stable(sp.Piecewise(*cases))
 

@@ -78,7 +78,7 @@ class Printer(NumPyPrinter):
 
 
 def source(name: str, arguments: Sequence[sp.Symbol], values: Sequence[sp.Expr]) -> str:
-    """A function of `arguments` that returns the list of `values`, with their common parts shared."""
+    """A function of `arguments` that returns the list of `values`, sharing their common parts."""
 
     def shared(exprs: list[sp.Expr]) -> Any:
         return sp.cse(exprs, sp.numbered_symbols("_t"), order="none")

@@ -48,7 +48,7 @@ def wrong_along_lines(
     v[i] has a row for each output. A single output is right when positive. Cells are halved while
     the margin changes sign in them, or could do so at the steepest slope seen on the line.
     """
-    width = along.shape[1]
+    width, finest = along.shape[1], 4 * math.sqrt(tolerance)
     fields, hidden, slopes = (
         np.empty(len(GRID) * width),
         np.empty(len(GRID) * width),
@@ -80,12 +80,12 @@ def wrong_along_lines(
                 end, mass = ends[top - 1, 0], ends[top - 1, 1] - p
                 next_f, next_wrong = ends[top - 1, 2], ends[top - 1, 3]
                 gap, size, crosses = end - t, abs(f) + abs(next_f), f * next_f < 0
-                # What leaving the cell whole could cost. A crossing is interpolated.
                 if wrong != next_wrong:
-                    split = gap > 0.2 or (mass * gap if crosses else mass) > tolerance
+                    # A crossing is interpolated; the edge of a tie has to be located.
+                    split = gap > finest or (not crosses and mass > tolerance / 10)
                 else:
-                    split = 0 < size < 1.2 * steepest * gap and mass * min(gap, 1.0) > tolerance
-                if split and top < len(ends):
+                    split = gap > 2 * finest and 0 < size < 1.2 * steepest * gap
+                if split and mass > tolerance / 1000 and top < len(ends):
                     middle = (t + end) / 2
                     for k in range(width):
                         fields[k] = origins[i, line, k] + middle * along[i, k]

@@ -24,9 +24,9 @@ BATCH = 2**21  # numbers held at once
 def misclassification(
     g: Activation, mean: Array, cov: Array, v: Array, labels: NDArray[np.int64], tolerance: float
 ) -> tuple[Array, Array]:
-    """P(wrong) and its standard error, for n cases: mean (n, K), cov (n, K, K), v (n, K[, outputs]).
+    """P(wrong) and its standard error, for means (n, K), covariances and v (n, K[, outputs]).
 
-    Lines are added until the standard error is below `tolerance`, or 100 `tolerance` times the
+    Lines are added until the standard error is below `tolerance`, or 20 `tolerance` times the
     result if that is less, or until there are 2/`tolerance` of them.
     """
     if v.ndim == 2:
@@ -38,23 +38,29 @@ def misclassification(
     todo, done = np.arange(len(mean)), 0
     while len(todo):
         count = max(FEWEST_LINES, 2 * done)
-        normals = _normals(count, mean.shape[1])[:, done:].reshape(-1, mean.shape[1])
+        normals, shares = _rules(count, mean.shape[1])
+        normals = normals[:, done:].reshape(-1, mean.shape[1])
         for i in np.array_split(todo, min(len(todo), 1 + len(todo) * normals.size // BATCH)):
             origins = mean[i, None] + normals @ across[i].mT
             wrong = np.empty(origins.shape[:2])
             kernel(origins, along[i], weights[i], labels[i], tolerance, *callback, wrong)
-            totals[i] += wrong.reshape(len(i), RULES, -1).sum(axis=2)
-        done = count
-        value[todo] = totals[todo].mean(axis=1) / done
-        error[todo] = totals[todo].std(axis=1, ddof=1) / done / np.sqrt(RULES)
-        wanted = tolerance * np.clip(100 * value[todo], 0.01, 1)
+            totals[i] += np.sum(wrong.reshape(len(i), RULES, -1) * shares[:, done:], axis=2)
+        done, estimates = count, totals[todo] / shares.sum(axis=1)
+        value[todo], error[todo] = (
+            estimates.mean(axis=1),
+            estimates.std(axis=1, ddof=1) / RULES**0.5,
+        )
+        wanted = tolerance * np.clip(20 * value[todo], 0.002, 1)
         todo = todo[(error[todo] > wanted) & (RULES * done < min(2 / tolerance, 2**19))]
     return value, error
 
 
 @functools.lru_cache(maxsize=32)
-def _normals(count: int, dim: int) -> Array:
-    return np.stack([sobol_normals(count, dim, seed) for seed in range(RULES)])
+def _rules(count: int, dim: int) -> tuple[Array, Array]:
+    """Points and weights. Rare errors lie far out, so the two main axes are sampled too widely."""
+    normals = np.stack([sobol_normals(count, dim, seed) for seed in range(RULES)])
+    wide = normals * np.array([1.8, 1.2, *[1] * dim])[:dim]
+    return wide, np.exp(np.sum(normals**2 - wide**2, axis=2) / 2)
 
 
 def _directions(

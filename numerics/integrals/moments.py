@@ -102,7 +102,7 @@ class Moments:
     def __call__(
         self, patterns: tuple[Pattern, ...], mean: Array, cov: Array, level: int = FINE
     ) -> Array:
-        """Shape (patterns, points), for means (fields, points) and covariances (fields, fields, points).
+        """Shape (patterns, n), for n means (fields, n) and covariances (fields, fields, n).
 
         A pattern lists the orders of derivative on each field: ((1, 0), (0,)) is E g′g(λ₁) g(λ₂).
         """
@@ -137,7 +137,7 @@ class Moments:
     def tables(
         self, names: Sequence[str], mean: Array, cov: Array, level: int = FINE
     ) -> dict[str, Array]:
-        """The named integrals over all tuples of units, for means (C, K) and covariances (C, K, K)."""
+        """The named integrals for all tuples of units, from means (C, K) and covariances."""
         kinds = tuple([symbolic.INTEGRALS[name] for name in names])
         return dict(
             zip(names, tables(functools.partial(self, level=level), kinds, mean, cov), strict=True)
@@ -178,6 +178,7 @@ def moment(
         if value.shape != shape:
             raise InputError(f"{name} must have shape {shape} to go with orders, not {value.shape}")
     batch = mean[:, None], _gram(cov)[:, :, None]
+    value: float
     if any(order > 0 for (n,) in pattern for *_, order in activations.spikes(moments.g, n)):
         value = _with_delta_derivatives(moments, pattern, *batch)
     else:

@@ -33,7 +33,7 @@ def closed_forms(
     cov: Any,
     level: int = FINE,
 ) -> Any:
-    """Evaluate generated moments for means (fields, points) and covariances (fields, fields, points)."""
+    """Evaluate generated moments for n means (fields, n) and covariances (fields, fields, n)."""
     # The check moves the jitter too, so that the difference shows its effect.
     stretch = 1 + (4 * JITTER if level == CHECK else JITTER)
     size = len(mean)

@@ -102,7 +102,7 @@ class Quadrature:
     def hermite(
         self, functions: Sequence[Function], mean: Any, sd: Any, terms: int, level: int = FINE
     ) -> tuple[Any, Any]:
-        """E[f(mean + sd ζ) Heₙ(ζ)]/√n! as (points, functions, terms), and E f² as (points, functions)."""
+        """E[f(mean + sd ζ) Heₙ(ζ)]/√n! as (points, functions, terms), and E f²."""
         z, weights = self.rule(mean, sd, level, degree=terms)
         values = np.stack([f(mean[:, None] + sd[:, None] * z) for f in functions], axis=1)
         coefficients = np.empty((terms, *values.shape[:2]))
@@ -115,7 +115,7 @@ class Quadrature:
     def __call__(
         self, integrands: Sequence[Sequence[Factor]], mean: Any, cov: Any, level: int = FINE
     ) -> Any:
-        """E ∏ᵢ factorᵢ(λᵢ) as (integrands, points), for shapes (fields, points) and (fields, fields, points)."""
+        """E ∏ᵢ factorᵢ(λᵢ) as (integrands, n), for shapes (fields, n) and (fields, fields, n)."""
         size = len(mean)
         sd = np.sqrt(np.maximum(np.einsum("iip->ip", cov), FLOOR))
         smooth = [[factor.smooth for factor in factors] for factors in integrands]

@@ -35,7 +35,8 @@ def patterns(kinds: tuple[Orders, ...], size: int) -> tuple[Pattern, ...]:
 @functools.lru_cache(maxsize=32)
 def _layout(kinds: tuple[Orders, ...], width: int) -> tuple[list[Any], list[Any]]:
     """The patterns and the sets of units to evaluate, and where each entry of a table is found."""
-    groups, places = [], {}
+    groups = []
+    places: dict[tuple[tuple[int, ...], Pattern], int] = {}
     for size in range(1, min(width, max(map(len, kinds))) + 1):
         needed, sets = patterns(kinds, size), list(itertools.combinations(range(width), size))
         groups.append((needed, np.array(sets).T))

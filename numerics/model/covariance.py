@@ -56,7 +56,7 @@ class Spectrum:
     def _diagonal(cls, variances: Array) -> Spectrum:
         if variances.min() < 0:
             raise InputError(
-                f"covariance must be positive semi-definite, but has the variance {variances.min():g}"
+                f"covariance must be positive semi-definite, but holds {variances.min():g}"
             )
         return cls(variances[:, :1] if np.ptp(variances, axis=1).max() == 0 else variances)
 

@@ -82,8 +82,11 @@ class System:
             "N": np.zeros_like(averages["B"]),
             **averages,
             **state._asdict(),
-            **{"eta": self.sgd.eta, "eta_v": self.sgd.second_layer_rate, "kappa": self.sgd.kappa},
-            **{"P": self.priors, "mu": self.modes.centres},
+            "eta": self.sgd.eta,
+            "eta_v": self.sgd.second_layer_rate,
+            "kappa": self.sgd.kappa,
+            "P": self.priors,
+            "mu": self.modes.centres,
         }
         first = self._generated("dw", "dv", **arrays, rho=self.modes.rho)
         dS = self._generated("dS", **arrays, rho=self.modes.noise_rho)["dS"]

@@ -46,6 +46,7 @@ def order_parameters(M: Array, Q: Array, v: Array, bias: Array) -> Variables:
 def mixture_inputs(mixture: Mixture) -> tuple[Variables, dict[str, Any]]:
     """The variables and the attributes from which `stored_mixture` rebuilds a mixture."""
     covariance = mixture.covariance
+    spread: tuple[tuple[str, ...], Array]
     if covariance.shape[1:] == (1, 1):
         spread = ("input_cluster",), covariance.ravel()
     else:

@@ -21,7 +21,7 @@ ERROR_TOLERANCE = 5e-4  # of the classification error in one cluster, along a tr
 
 
 def evaluate(mixture: Mixture, network: Network, loss: str = "squared") -> xr.Dataset:
-    """M, Q, v, pmse and the classification error of a network, and its test `loss` unless squared."""
+    """M, Q, v, pmse and classification error of a network, and its test `loss` unless squared."""
     require_match(mixture, network)
     loss = loss_name(loss)
     M = mixture.means @ network.w.T / np.sqrt(mixture.dim)
@@ -42,9 +42,10 @@ def measured(
     Q: Array,
     v: Array,
     bias: Array,
+    *,
     tolerance: float = ERROR_TOLERANCE,
 ) -> tuple[dict[str, Any], dict[str, Accuracy]]:
-    """The variables of a result, and their accuracy. The arrays may lead with (time) or (run, time).
+    """A result's variables and their accuracy. The arrays may lead with (time) or (run, time).
 
     `bias` has length zero if there is none. `tolerance` is that of the classification error.
     A state that holds NaN, as those of a run do after it has diverged, gets NaN.

@@ -49,7 +49,7 @@ def uniform(stream: Any) -> float:
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
-def _off_the_core(stream: Any, x: float, layer: int) -> float:
+def _off_the_core(stream: Any, x: float, layer: Any) -> float:
     """The rare point that may lie above the density: a normal, or NaN to start again."""
     if layer:
         height = HEIGHTS[layer] + uniform(stream) * (HEIGHTS[layer + 1] - HEIGHTS[layer])
@@ -80,7 +80,7 @@ def fill_normal(stream: Any, out: Any) -> None:
 
 
 def chi_square(stream: Any, degrees: int, spare: Any) -> float:
-    """χ² with two degrees of freedom or more, by Marsaglia and Tsang's method. `spare` has length 1."""
+    """χ² with 2 `degrees` or more, by Marsaglia and Tsang's method. `spare` has length 1."""
     d = degrees / 2 - 1 / 3
     while True:
         fill_normal(stream, spare)

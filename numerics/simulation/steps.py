@@ -38,7 +38,7 @@ def _descend(
     activate: Any,
     parameters: Any,
 ) -> bool:
-    """From w·x in work[0], train v and b, and leave (η/D) ∂loss/∂λ in work[3]. False on divergence."""
+    """From w·x in work[0], train v and b, and put (η/D) ∂loss/∂λ in work[3]. False if diverged."""
     rate, rate_v, kappa, limit = rule
     outputs, width = v.shape
     for k in range(len(b)):
@@ -123,7 +123,7 @@ def literal(
 
 
 def _correlate(gram: Any, schur: Any, normals: Any, sigma: float, out: Any) -> None:
-    """out = σ L normals, with gram = LLᵀ. Only upper triangles are used, and the rank may be low."""
+    """out = σ L normals, with gram = LLᵀ of any rank. Only upper triangles are used."""
     width = np.uint64(len(out))
     for i in range(width):
         out[i] = 0.0
