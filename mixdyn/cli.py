@@ -1,5 +1,6 @@
 """The `mixdyn` command: choose a subcommand, and turn its failures into exit statuses."""
 
+import functools
 import sys
 import warnings
 from collections.abc import Sequence
@@ -19,7 +20,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: console.note(f"warning: {message}")
+            once = functools.cache(console.note)
+            warnings.showwarning = lambda message, *_, **__: once(f"warning: {message}")
             application(arguments[0])(arguments, prog_name="mixdyn")
     except SystemExit as stop:
         return int(stop.code or SUCCESS)

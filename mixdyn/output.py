@@ -63,7 +63,8 @@ def output(
         yield Output(folder, figures, overwrite)
     except (ComputationError, Interrupted) as stop:
         if stop.partial is not None:
-            partial = stop.partial.assign_attrs(incomplete=str(stop) or "interrupted")
+            partial = stop.partial.copy()
+            partial.attrs.setdefault("stopped", str(stop) or "interrupted")
             nm.save(partial, folder / RESULT, overwrite)
             console.note(f"Stopped early. What was done is in {folder / RESULT}")
         raise

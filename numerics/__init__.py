@@ -12,6 +12,11 @@ from numerics.errors import (
     Interrupted,
     MixdynError,
 )
+from numerics.features.curves import feature_curves
+from numerics.features.kernels import kernel
+from numerics.features.low_snr import feature_constants, low_snr_limit
+from numerics.features.moments import equivalent_mixture, feature_moments
+from numerics.features.readout import random_features
 from numerics.integrals.moments import moment
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD, Network
@@ -35,14 +40,21 @@ __all__ = [
     "Mixture",
     "Network",
     "compare",
+    "equivalent_mixture",
     "evaluate",
     "export_csv",
     "fashion_mnist",
+    "feature_constants",
+    "feature_curves",
+    "feature_moments",
     "integrate",
+    "kernel",
     "load",
+    "low_snr_limit",
     "moment",
     "oracle_error",
     "plot",
+    "random_features",
     "rates",
     "read_dataset",
     "save",

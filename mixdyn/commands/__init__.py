@@ -2,6 +2,9 @@
 
 # The summaries live here so that `mixdyn --help` need not import the scientific libraries.
 COMMANDS = {
+    "run": "Learning curves from the ODE, beside SGD.",
+    "sweep": "A grid of experiments, on many cores or a cluster.",
+    "figure": "One of the paper's figures.",
     "plot": "Draw a saved result.",
     "export": "Write a saved result as CSV.",
 }

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -22,6 +23,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 THEORY: dict[str, Any] = {"linewidth": 1.2}
 SIMULATION: dict[str, Any] = {"linestyle": "none", "marker": "o", "markerfacecolor": "none"}
 REFERENCE: dict[str, Any] = {"linewidth": 0.8, "linestyle": "--", "color": "0.35"}
+FINE: dict[str, Any] = {"linewidth": 0.7, "markersize": 2, "markeredgewidth": 0.4}  # in a crowd
 BAND: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
 
 PAGE_WIDTH = 6.75  # inches, across both columns
@@ -71,13 +73,31 @@ class PaperFigure(Figure):
 
 
 def panels(count: int, columns: int | None = None) -> tuple[Figure, list[Axes]]:
-    """A figure of `count` panels: one column of a page wide for one panel, else the whole page."""
-    columns = columns or (2 if count == 4 else min(count, 3))
+    """A figure of `count` panels: one column of a page wide for one panel, else the whole page.
+
+    If the panels do not divide evenly, the first rows have fewer and wider ones.
+    """
+    columns = columns or min(count, 3)
     rows = math.ceil(count / columns)
+    lengths = [(count + row) // rows for row in range(rows)]
     width = PAGE_WIDTH if columns > 1 else PAGE_WIDTH / 2
-    height = rows * (2.2 if columns < 3 else 1.9) + 0.4
+    height = rows * (2.1 if max(lengths) < 3 else 1.9) + 0.4
     figure = PaperFigure(figsize=(width, height), layout="constrained")
-    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(count)]
+    grid = figure.add_gridspec(rows, cells := math.lcm(*lengths))
+    return figure, [
+        figure.add_subplot(grid[row, i * cells // length : (i + 1) * cells // length])
+        for row, length in enumerate(lengths)
+        for i in range(length)
+    ]
+
+
+def logarithmic_if_wide(axes: Axes) -> None:
+    """Make the vertical axis logarithmic if the curves are positive and span over a factor 30."""
+    values = np.concatenate([np.asarray(line.get_ydata(), float) for line in axes.lines])
+    values = values[np.isfinite(values)]
+    if values.size and 1e-12 < 30 * values.min() < values.max():
+        axes.set_yscale("log")
+        axes.set_ylim(values.min() / 1.5, values.max() * 1.5)
 
 
 def colour(index: int) -> str:

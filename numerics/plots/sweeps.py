@@ -12,8 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from numerics import checks
 from numerics.plots import sources, style
-
-SCORES = ("pmse", "error", "loss")
+from numerics.results.selection import SCORES, final
 
 
 def draw(
@@ -52,6 +51,8 @@ def draw(
         at_end = any("time" in curve.dims for curve in curves.values())
         axes.set(xlabel=sources.label(x), ylabel="final " * at_end + sources.label(name))
         scale_axis(axes, result[x])
+        if name in SCORES:
+            style.logarithmic_if_wide(axes)
 
     sources.legend(figure, by_source, "mean ± s.e.", is_neutral=bool(others))
     if others:
@@ -68,14 +69,6 @@ def is_repeat(dim: Hashable) -> bool:
 
 def is_numeric(coordinate: xr.DataArray) -> bool:
     return coordinate.dtype.kind in "iuf"
-
-
-def final(curve: xr.DataArray) -> xr.DataArray:
-    """The value at each point's own last time."""
-    if "time" not in curve.dims:
-        return curve
-    backwards = curve.isel(time=slice(None, None, -1))
-    return backwards.isel(time=backwards.notnull().argmax("time"), drop=True)
 
 
 def places(coordinate: xr.DataArray) -> np.ndarray:

@@ -7,13 +7,15 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from numerics.checks import Array
 from numerics.plots import sources, style
+from numerics.results.selection import SCORES
 
-PANELS = ("pmse", "error", "loss", "M", "Q", "v", "bias")
+PANELS = (*SCORES, "M", "Q", "v", "bias")
 MOST_CURVES = 40
-MOST_MARKERS = 25
+MOST_MARKERS = 20
 
 
 def draw(
@@ -31,9 +33,13 @@ def draw(
     for axes, (name, curves) in zip(panels, by_source.items(), strict=True):
         draw_panel(axes, {source: curve.isel(time=shown) for source, curve in curves.items()})
         axes.set(xlabel="$t$ = steps / $D$", ylabel=sources.label(name))
-        axes.set_xscale("log" if log_time else "linear")
+        if log_time:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(numticks=8))
         if name == "error" and "oracle_error" in result:
             axes.axhline(float(result.oracle_error), label="oracle", **style.REFERENCE)
+        if name in SCORES:
+            style.logarithmic_if_wide(axes)
     runs = result.sizes.get("run", 1)
     sources.legend(figure, by_source, f"mean ± s.d. of {runs} runs" if runs > 1 else "one run")
     return figure
@@ -41,35 +47,42 @@ def draw(
 
 def draw_panel(axes: Axes, curves: dict[sources.Source, xr.DataArray]) -> None:
     tables = {source: entries(curve) for source, curve in curves.items()}
-    first = next(iter(tables.values()))
-    count = first.shape[-1]
-    largest = np.argsort(-np.nan_to_num(np.abs(first)).max(axis=(0, 1), initial=0), kind="stable")
-    if count > MOST_CURVES:
-        axes.set_title(f"the {MOST_CURVES} largest of {count} entries", loc="right")
-    for source, table in tables.items():
-        curve = curves[source]
-        is_score = set(curve.dims) <= {"run", "time"}
-        for entry in np.sort(largest[:MOST_CURVES]):
-            # With the unit as the last index, a unit has the same colour in M, v and bias.
-            colour = source.colour if is_score else style.colour(entry % curve.sizes["unit"])
-            draw_entry(axes, curve.time.values, table[..., entry], source, colour)
+    first, units = next(iter(tables.values()))
+    sizes = np.nan_to_num(np.abs(first)).max(axis=(0, 1), initial=0)
+    shown = np.sort(np.argsort(-sizes, kind="stable")[:MOST_CURVES])
+    if len(shown) < len(sizes):
+        axes.set_title(f"the {len(shown)} largest of {len(sizes)} entries", loc="right")
+    for source, (table, _) in tables.items():
+        times = curves[source].time.values
+        for entry in shown:
+            # A unit has the same colour in every panel.
+            look = source.look | (style.FINE if len(shown) > 12 else {})
+            look["color"] = source.colour if units is None else style.colour(units[entry])
+            draw_entry(axes, times, table[..., entry], look, source is not sources.THEORY)
 
 
-def entries(curve: xr.DataArray) -> Array:
-    """The distinct entries of a variable, as an array (run, time, entry)."""
-    curve = curve if "run" in curve.dims else curve.expand_dims("run")
-    values = curve.transpose("run", "time", ..., "unit", missing_dims="ignore").values
-    if "unit2" in curve.dims:
-        values = values[..., *np.tril_indices(curve.sizes["unit"])]
-    return values.reshape(*values.shape[:2], np.prod(values.shape[2:], dtype=int))
+def entries(curve: xr.DataArray) -> tuple[Array, np.ndarray | None]:
+    """The distinct entries of a variable as an array (run, time, entry), and the unit of each."""
+    curve = (curve if "run" in curve.dims else curve.expand_dims("run")).transpose(
+        "run", "time", ...
+    )
+    if "unit" not in curve.dims:
+        return curve.values[..., None], None
+    index = dict(zip(curve.dims[2:], np.indices(curve.shape[2:]), strict=True))
+    distinct = index["unit"] <= index.get("unit2", index["unit"])
+    return curve.values[..., distinct], index["unit"][distinct]
 
 
-def draw_entry(axes: Axes, times: Array, runs: Array, source: sources.Source, colour: str) -> None:
+def draw_entry(
+    axes: Axes, times: Array, runs: Array, look: dict[str, Any], is_simulated: bool
+) -> None:
     mean = runs.mean(axis=0)
-    look: dict[str, Any] = {**source.look, "color": colour}
-    if source is not sources.THEORY:
-        look["markevery"] = -(-len(times) // MOST_MARKERS) or None
+    if is_simulated:
+        every = len(times) // MOST_MARKERS + 1
+        look["markevery"] = slice((len(times) - 1) % every, None, every)
         if len(runs) > 1:
             spread = runs.std(axis=0, ddof=1)
-            axes.fill_between(times, mean - spread, mean + spread, color=colour, **style.BAND)
+            axes.fill_between(
+                times, mean - spread, mean + spread, color=look["color"], **style.BAND
+            )
     axes.plot(times, mean, **look)

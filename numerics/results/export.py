@@ -9,6 +9,7 @@ import xarray as xr
 from numerics import checks
 from numerics.errors import InputError
 from numerics.limits import require_within
+from numerics.results.selection import without_inputs
 from numerics.results.writing import PathLike, write
 
 # Spreadsheets run a cell that starts like this as a formula.
@@ -54,7 +55,7 @@ def named(result: xr.Dataset, variables: Sequence[str]) -> list[str]:
 
 def curves(result: xr.Dataset) -> list[str]:
     """The outputs that have no dimension beyond those of pmse; all of them if it has no pmse."""
-    outputs = [str(name) for name in result.data_vars if not str(name).startswith("input_")]
+    outputs = list(map(str, without_inputs(result).data_vars))
     scores = [name for name in outputs if name.startswith("pmse")] or outputs
     dims = {dim for name in scores for dim in result[name].dims}
     return [name for name in outputs if dims.issuperset(result[name].dims)]

@@ -14,9 +14,8 @@ import xarray as xr
 from numerics import checks
 from numerics.errors import InputError
 from numerics.limits import require_within
+from numerics.results.datasets import FORMAT_VERSION
 from numerics.results.writing import PathLike, write
-
-FORMAT_VERSION = 1
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 

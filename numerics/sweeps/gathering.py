@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from numerics.limits import require_within
-from numerics.results.files import FORMAT_VERSION
+from numerics.results.datasets import stamp
 from numerics.sweeps.executors import Failure, Outcome
 from numerics.sweeps.grid import Grid
 
@@ -45,7 +45,7 @@ def gather(grid: Grid, outcomes: Sequence[Outcome]) -> xr.Dataset:
     stacked["failure"] = POINT, [o.reason if isinstance(o, Failure) else "" for o in outcomes]
 
     shape = tuple(map(len, grid.values()))
-    own = {"swept": names, "kind": "sweep", "format_version": FORMAT_VERSION}
+    own = stamp("sweep") | {"swept": names}
     gathered = xr.Dataset(coords=stacked.drop_vars(POINT).coords, attrs=shared | own)
     for name, values in zip(names, grid.values(), strict=True):
         gathered.coords[name] = coordinate(values)

@@ -8,11 +8,11 @@ import json
 import math
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from importlib.metadata import version
 from typing import Any
 
 from numerics.errors import InputError
 from numerics.limits import require_within
+from numerics.results.datasets import stamp
 
 Grid = dict[str, list[Any]]
 Point = dict[str, Any]
@@ -55,7 +55,7 @@ def fingerprint(function: Callable[..., Any], pickled: bytes) -> str:
     Of an imported function it has only the name, so the source of its module is added.
     """
     digest = hashlib.sha256(pickled)
-    digest.update(version("mixdyn").encode())
+    digest.update(json.dumps(stamp("point")).encode())
     while isinstance(function, functools.partial):
         function = function.func
     module = inspect.getmodule(function)

@@ -12,6 +12,7 @@ import xarray as xr
 from numerics import checks
 from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
 from numerics.results.files import load, save
+from numerics.results.selection import without_inputs
 from numerics.results.writing import PathLike, require_writable
 from numerics.sweeps import executors
 from numerics.sweeps import grid as grids
@@ -102,7 +103,7 @@ def execute(
 
 def outputs(result: xr.Dataset) -> xr.Dataset:
     """A point without its input arrays, which are large and stay in its own file."""
-    kept = result.drop_vars([name for name in result.variables if str(name).startswith("input_")])
+    kept = without_inputs(result)
     kept.attrs = {name: value for name, value in result.attrs.items() if name != "point"}
     return kept
 

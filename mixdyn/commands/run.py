@@ -1,0 +1,59 @@
+"""`mixdyn run`."""
+
+import functools
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+import numerics as nm
+from mixdyn import console, summary
+from mixdyn.experiments.files import is_result, read
+from mixdyn.experiments.flags import File, with_flags
+from mixdyn.experiments.jobs import Progress, perform
+from mixdyn.experiments.trajectories import from_arrays
+from mixdyn.output import Out, Overwrite, output
+from numerics.errors import InputError
+
+
+@with_flags("network", "mixture", "sgd", "run")
+def command(
+    file: File = None, out: Out = None, overwrite: Overwrite = False, *, flags: dict[str, Any]
+) -> None:
+    """Predict learning curves with the ODE, run SGD beside it, and write result.nc and a figure.
+
+    Each key of an experiment file is also a flag, and flags win. With neither, this trains
+    a ReLU network on the XOR mixture.
+    """
+    with output(out, "run", overwrite) as folder:
+        work = again(file) if file and is_result(file) and not flags else from_keys(file, flags)
+        with console.progress("Running") as progress:
+            result = work(progress)
+        summary.show(result)
+        folder.keep(result)
+
+
+def from_keys(file: Path | None, flags: dict[str, Any]) -> Callable[[Progress], xr.Dataset]:
+    plan = read(file, flags)
+    if plan.grid:
+        console.note("note: the [sweep] table is left aside; `mixdyn sweep` runs it")
+    return functools.partial(perform, plan.experiment())
+
+
+def again(file: Path) -> Callable[[Progress], xr.Dataset]:
+    """A saved result's own experiment; or, if it has none or its data is gone, its own arrays."""
+    saved = nm.load(file)
+    if saved.attrs.get("kind") == "sweep":
+        raise InputError(f"{file} is a sweep: run it again with `mixdyn sweep`")
+    if "experiment" in saved.attrs:
+        experiment = read(file).experiment()
+        with suppress(InputError):
+            if experiment.provenance().get("data_sha256") == saved.attrs.get("data_sha256"):
+                return functools.partial(perform, experiment)
+        console.note(
+            "note: the data has changed or is gone. This runs on the mixture that was fitted to "
+            "it, without SGD on the samples themselves."
+        )
+    return functools.partial(from_arrays, saved)

@@ -1,0 +1,1 @@
+"""Experiments: their keys, their files, their flags, and the jobs that run them."""

@@ -1,0 +1,57 @@
+"""The keys of an experiment as the flags of a command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from mixdyn.experiments.keys import KEYS, short
+
+Command = Callable[..., None]
+
+File = Annotated[
+    Path | None,
+    typer.Argument(metavar="FILE", help="An experiment file, or a result.nc to run again."),
+]
+
+
+def with_flags(*chosen: str) -> Callable[[Command], Command]:
+    """Give a command one flag for each chosen key ("sgd.eta"), or key of a section ("sgd").
+
+    The flags that are used arrive in its argument `flags`, by full key. Where names clash, the
+    first keeps its own (--seed), and the others are prefixed (--run-seed).
+    """
+    keys: dict[str, str] = {}
+    for key in (key for part in chosen for key in KEYS if part in (key, key.partition(".")[0])):
+        keys[key.replace(".", "_") if short(key) in keys else short(key)] = key
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def wrapper(**arguments: Any) -> None:
+            given = {key: arguments.pop(name) for name, key in keys.items()}
+            command(flags={k: v for k, v in given.items() if v is not None}, **arguments)
+
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
+        parameters = own + [parameter(name, key) for name, key in keys.items()]
+        wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+        return wrapper
+
+    return decorate
+
+
+def parameter(name: str, key: str) -> inspect.Parameter:
+    """A flag without a default, so that one that is not used leaves the file's value alone."""
+    field, flag = KEYS[key], name.replace("_", "-")
+    default = field.default[0] if isinstance(field.default, list) else field.default
+    shown = f"{default:g}" if isinstance(default, float) else str(default).lower()
+    text = f"{field.description}" + ("" if default is None else f" [default: {shown}]")
+    if field.annotation is bool:
+        annotation: Any = Annotated[bool | None, typer.Option(f"--{flag}/--no-{flag}", help=text)]
+    else:
+        annotation = Annotated[str | None, typer.Option(f"--{flag}", metavar="VALUE", help=text)]
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=None, annotation=annotation)

@@ -1,0 +1,157 @@
+"""The keys of an experiment. A key is written section.name, or by its name alone."""
+
+import difflib
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+
+import numerics as nm
+from mixdyn.experiments.mixtures import MixtureKeys
+from mixdyn.experiments.values import Real, Section, Whole, one_of, setting
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import InputError
+from numerics.limits import require_within
+
+
+class NetworkKeys(Section):
+    width: Whole = setting(8, "The number K of hidden units.")
+    activation: str = setting("relu", "A name, or a formula in x.")
+    scale: Real = setting(1.0, "The standard deviation of the initial weights.")
+    seed: Whole = setting(0, "The seed of the initial weights.")
+    bias: bool = setting(False, "Give the hidden units biases.")
+
+    def build(self, mixture: nm.Mixture, offset: int = 0) -> nm.Network:
+        shape = self.width, mixture.dim
+        seed = self.seed + offset
+        return nm.Network.random(
+            *shape, self.activation, self.scale, seed, bias=self.bias, outputs=mixture.outputs
+        )
+
+
+class SGDKeys(Section):
+    eta: Real = setting(0.1, "The learning rate.")
+    kappa: Real = setting(0.01, "The weight decay.")
+    loss: str = setting("squared", "squared, logistic or cross_entropy.")
+    eta_v: Real | None = setting(None, "The second layer's own rate; 0 freezes it.")
+
+    def build(self) -> nm.SGD:
+        return nm.SGD(self.eta, self.kappa, self.loss, self.eta_v)
+
+
+class RunKeys(Section):
+    job: str = setting("trajectory", "What to compute.")
+    time: Real = setting(1000.0, "The final time, in steps / D.")
+    points: Whole = setting(50, "How many times to record after t = 0.")
+    spacing: Annotated[str, one_of(("log", "linear"))] = setting(
+        "log", "log, over four decades, or linear."
+    )
+    runs: Whole = setting(8, "The number of SGD runs; 0 for the ODE alone.")
+    seed: Whole | None = setting(None, "The seed of the samples; by default the network's.")
+    starts: Annotated[str, one_of(("same", "independent"))] = setting(
+        "same", "Whether the runs' initial weights are the same or independent."
+    )
+    method: str = setting("auto", "The simulator: auto, literal or reduced.")
+    ode: bool = setting(True, "Integrate the ODE.")
+    on_data: bool = setting(True, "With data, also run SGD on the samples themselves.")
+    threads: Whole | None = setting(None, "Threads for SGD; by default one per core.")
+
+    def times(self) -> Array:
+        require_within("times", checks.count("points", self.points) + 1, "points + 1")
+        if self.time <= 0:
+            raise InputError(f"time must be positive, but is {self.time:g}")
+        if self.spacing == "linear" or self.points == 1:
+            return np.linspace(0, self.time, self.points + 1)
+        return np.append(0, np.geomspace(self.time / 10**4, self.time, self.points))
+
+
+class Experiment(Section):
+    """Where sections share a key's name, the name alone means the first section's."""
+
+    network: NetworkKeys = NetworkKeys()
+    mixture: MixtureKeys = MixtureKeys()
+    sgd: SGDKeys = SGDKeys()
+    run: RunKeys = RunKeys()
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Experiment":
+        """The experiment with these values of keys, and defaults for the rest."""
+        sections: dict[str, dict[str, Any]] = {}
+        for key, value in resolved(given).items():
+            section, name = key.split(".")
+            sections.setdefault(section, {})[name] = value
+        try:
+            return cls.model_validate(sections)
+        except pydantic.ValidationError as failure:
+            error = failure.errors()[0]
+            key = ".".join(map(str, error["loc"][:2]))
+            subject = f"{key} = {error['input']!r}" if "." in key else key
+            cause = error["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            raise InputError(f"{subject}: {cause}") from None
+
+    def settings(self) -> dict[str, Any]:
+        return {name: section.settings() for name, section in self}
+
+    def provenance(self) -> dict[str, str]:
+        """Attributes for a result, from which the experiment can be run again."""
+        attributes = {"experiment": json.dumps(self.settings())}
+        if samples := self.mixture.read():
+            digest = hashlib.sha256(np.ascontiguousarray(samples[0]).data)
+            digest.update(json.dumps(samples[1].tolist()).encode())
+            attributes["data_sha256"] = digest.hexdigest()
+        return attributes
+
+
+KEYS = {
+    f"{section}.{name}": field
+    for section, table in Experiment.model_fields.items()
+    for name, field in table.annotation.model_fields.items()  # type: ignore[union-attr]
+}
+
+
+def short(key: str) -> str:
+    return key.rpartition(".")[2]
+
+
+def spelling(key: object) -> str:
+    """A key as it is meant, whatever its letter case, its spaces and its hyphens."""
+    parts = str(key).lower().replace("-", " ").split(".")
+    return ".".join("_".join(part.split()) for part in parts)
+
+
+def resolve(given: str) -> str:
+    """The full key that is meant."""
+    word = spelling(given)
+    for key in KEYS:
+        if word in (key, short(key), key.replace(".", "_")):
+            return key
+    names = difflib.get_close_matches(short(word), set(map(short, KEYS)), n=1)
+    close = difflib.get_close_matches(word, [key for key in KEYS if short(key) in names], 1, 0)
+    section = [short(key) for key in KEYS if key.startswith(word.partition(".")[0] + ".")]
+    hint = f"the keys there are {', '.join(section)}" if section else "see `mixdyn run --help`"
+    raise InputError(f"unknown key {given!r}; " + (f"did you mean {close[0]}?" if close else hint))
+
+
+def flattened(given: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in given.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def resolved(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested or short keys as full ones, each given once, with arrays and paths made plain."""
+    values: dict[str, Any] = {}
+    for written, value in flattened(given):
+        key = resolve(written)
+        if key in values:
+            raise InputError(f"{key} is given twice")
+        value = value.tolist() if hasattr(value, "tolist") else value
+        values[key] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return values

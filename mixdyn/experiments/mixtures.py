@@ -1,0 +1,134 @@
+"""The [mixture] table of an experiment."""
+
+import math
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import PrivateAttr, model_validator
+
+import numerics as nm
+from mixdyn.experiments.values import (
+    Name,
+    Names,
+    Reals,
+    Rows,
+    Section,
+    Whole,
+    Wholes,
+    one_of,
+    setting,
+)
+from numerics import checks
+from numerics.data import cells
+from numerics.data.reading import Samples
+from numerics.errors import InputError
+from numerics.limits import require_within
+
+READING = ("data", "label", "ignore", "decimal")
+FITTING = ("positive", "standardise", "pooled")
+
+# The keys that each kind of mixture uses. Any other is refused, since it would have no effect.
+KINDS = {
+    "xor": ("dim", "sigma"),
+    "three_clusters": ("dim", "sigma", "snr"),
+    "random": ("dim", "clusters", "seed"),
+    "custom": ("dim", "sigma", "means", "labels", "priors"),
+    "data": (*READING, *FITTING),
+    "fashion_mnist": FITTING,
+}
+
+
+class MixtureKeys(Section):
+    kind: Annotated[str, one_of(KINDS)] = setting("xor", f"One of {', '.join(KINDS)}.")
+    dim: Whole = setting(1000, "The dimension D.")
+    sigma: Reals = setting([math.sqrt(0.05)], "The noise: one value, or one per cluster.")
+    snr: str = setting("low", "For three_clusters: low, high or mixed.")
+    clusters: Whole = setting(4, "For random: the number of clusters.")
+    seed: Whole = setting(0, "For random: the seed of the means and the covariance.")
+    means: Rows | None = setting(None, "For custom: the means, padded with zeros to D.")
+    labels: Wholes | None = setting(None, "For custom: each cluster's +1, -1 or class.")
+    priors: Reals | None = setting(None, "For custom: each cluster's weight.")
+    data: str | None = setting(None, "A CSV, TSV, NPZ or IDX file to fit a mixture to.")
+    label: Name | None = setting(None, "The column, array or file that has the classes.")
+    ignore: Names | None = setting(None, "Columns to leave out.")
+    decimal: str | None = setting(None, "The table's decimal mark, if it is ambiguous.")
+    positive: Names | None = setting(
+        None, "The classes with label +1. Without it, each class has its own output."
+    )
+    standardise: Annotated[str, one_of(("none", "features", "overall"))] = setting(
+        "none", "Centre the data and scale it: none, features or overall."
+    )
+    pooled: bool = setting(True, "Fit one covariance for all classes.")
+
+    _read: Samples | None = PrivateAttr(None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def data_implies_its_kind(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"kind": "data", **given} if "data" in given else given
+
+    @model_validator(mode="after")
+    def keys_suit_the_kind(self) -> Self:
+        used = KINDS[self.kind]
+        for key in sorted(self.model_fields_set - {"kind", *used}):
+            raise InputError(f"the kind {self.kind} has no key {key}; it has {', '.join(used)}")
+        for key in ("data", "means", "labels"):
+            if key in used and not getattr(self, key):
+                raise InputError(f"the kind {self.kind} needs the key {key}")
+        return self
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(include={"kind", *KINDS[self.kind]}, exclude_none=True)
+
+    @property
+    def source(self) -> str:
+        """Equal for two mixtures that read the same samples."""
+        return self.model_dump_json(include={"kind", *READING})
+
+    def read(self, already: Samples | None = None) -> Samples | None:
+        """The samples as they are in their file, if there is one. It is read at most once."""
+        self._read = self._read or already
+        if self._read is None and self.data:
+            self._read = nm.read_dataset(self.data, self.label, self.ignore or (), self.decimal)
+        if self._read is None and self.kind == "fashion_mnist":
+            self._read = nm.fashion_mnist()
+        return self._read
+
+    def samples(self) -> Samples | None:
+        """The samples that the mixture is fitted to."""
+        read = self.read()
+        if read is None or self.standardise == "none":
+            return read
+        return nm.standardise(read[0], self.standardise), read[1]
+
+    def build(self) -> nm.Mixture:
+        sigma = self.sigma[0] if len(self.sigma) == 1 else self.sigma
+        if samples := self.samples():
+            positive = self.positive and [class_named(name, samples[1]) for name in self.positive]
+            return nm.Mixture.fit(*samples, positive=positive, pooled=self.pooled)
+        if self.kind == "xor":
+            return nm.Mixture.xor(self.dim, sigma)
+        if self.kind == "three_clusters":
+            return nm.Mixture.three_clusters(self.dim, sigma, self.snr)
+        if self.kind == "random":
+            return nm.Mixture.random(self.dim, self.clusters, self.seed)
+        return self.custom(sigma)
+
+    def custom(self, sigma: float | list[float]) -> nm.Mixture:
+        leading = checks.array("means", self.means or (), 2)
+        checks.count("dim", self.dim, least=leading.shape[1])
+        require_within("numbers in one array", len(leading) * self.dim, "clusters × dim")
+        means = np.pad(leading, [(0, 0), (0, self.dim - leading.shape[1])])
+        checks.non_negative("sigma", min(self.sigma))
+        if len(self.sigma) not in (1, len(means)):
+            raise InputError(f"sigma must be one number, or one for each of {len(means)} clusters")
+        variance = np.square(sigma).reshape(() if np.ndim(sigma) == 0 else (-1, 1, 1))
+        return nm.Mixture(means, self.labels or (), variance, self.priors, name="custom")
+
+
+def class_named(name: str, classes: np.ndarray) -> Any:
+    """The class of the data that a name spells."""
+    known = np.unique(classes).tolist()
+    if classes.dtype.kind == "i" and (number := cells.number(name.strip(), ".")) in known:
+        return known[known.index(number)]
+    return known[cells.find(name, list(map(str, known)), "class of the data")]

@@ -1,0 +1,58 @@
+"""The job "trajectory": learning curves from the ODE and from SGD."""
+
+from collections.abc import Callable
+
+import xarray as xr
+
+import numerics as nm
+from mixdyn.experiments.keys import Experiment
+from numerics import checks
+from numerics.errors import InputError
+from numerics.limits import require_within
+from numerics.results.datasets import inputs
+
+
+def trajectory(experiment: Experiment, progress: Callable[[float], None] | None) -> xr.Dataset:
+    run = experiment.run
+    times, sgd = run.times(), experiment.sgd.build()
+    mixture = experiment.mixture.build()
+    network: nm.Network | list[nm.Network] = experiment.network.build(mixture)
+    if run.starts == "independent":
+        size = checks.count("runs", run.runs) * experiment.network.width * mixture.dim
+        require_within("numbers in one array", size, "runs × width × dim")
+        network = [experiment.network.build(mixture, offset) for offset in range(run.runs)]
+    return nm.compare(
+        mixture,
+        network,
+        sgd,
+        times,
+        runs=run.runs,
+        seed=experiment.network.seed if run.seed is None else run.seed,
+        method=run.method,
+        ode=run.ode,
+        data=experiment.mixture.samples() if run.on_data else None,
+        threads=run.threads,
+        progress=progress,
+    )
+
+
+def from_arrays(saved: xr.Dataset, progress: Callable[[float], None] | None) -> xr.Dataset:
+    """The curves of a saved result, computed again from the mixture and the weights it holds."""
+    kind, attributes = saved.attrs.get("kind"), saved.attrs
+    if kind not in ("ode", "simulation", "comparison"):
+        raise InputError(f"a result of kind {kind!r} has no learning curves to run again")
+    if attributes.get("samples"):
+        raise InputError("this result was trained on real samples, which it does not hold")
+    mixture, network, sgd = inputs(saved)
+    assert sgd is not None
+    return nm.compare(
+        mixture,
+        network,
+        sgd,
+        saved.time,
+        runs=attributes.get("runs", 0),
+        seed=attributes.get("seed", 0),
+        method=attributes.get("method", "auto"),
+        ode=kind != "simulation" and "pmse" in saved,
+        progress=progress,
+    )

@@ -1,0 +1,58 @@
+"""The types of an experiment's values. Each also accepts its spelling as a flag."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Annotated, Any
+
+import pydantic
+from pydantic import BeforeValidator
+
+from numerics import checks
+
+
+class Section(pydantic.BaseModel):
+    """A table of an experiment file. It checks types; the library checks what they mean."""
+
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def settings(self) -> dict[str, Any]:
+        """The value of every key that has an effect."""
+        return self.model_dump(exclude_none=True)
+
+
+def setting(default: Any, description: str) -> Any:
+    """A key of a section. The description is the help of its flag."""
+    return pydantic.Field(default, description=description)
+
+
+def as_number(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    for kind in (int, float) if isinstance(value, str) else ():
+        with suppress(ValueError):
+            return kind(value)
+    return value
+
+
+def as_list(value: Any) -> Any:
+    """A list, from a list, from "a,b", from "[1, 2]", or from its only item."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",")]
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def one_of(options: Iterable[str]) -> BeforeValidator:
+    return BeforeValidator(lambda word: checks.choice("it", str(word).replace("-", "_"), options))
+
+
+Whole = Annotated[int, BeforeValidator(as_number)]
+Real = Annotated[float, BeforeValidator(as_number)]
+Reals = Annotated[list[Real], pydantic.Field(min_length=1), BeforeValidator(as_list)]
+Wholes = Annotated[list[Whole], BeforeValidator(as_list)]
+Rows = Annotated[list[list[Real]], BeforeValidator(as_list)]
+Name = Annotated[str, pydantic.Field(coerce_numbers_to_str=True)]
+Names = Annotated[list[Name], BeforeValidator(as_list)]

@@ -1,0 +1,118 @@
+"""The ODE beside SGD, in one result."""
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from numerics import checks
+from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
+from numerics.limits import require_within
+from numerics.model.mixture import Mixture
+from numerics.model.network import SGD, Network, require_match
+from numerics.model.oracle import oracle_error
+from numerics.ode.integrate import integrate
+from numerics.results import datasets
+from numerics.results.measure import require_storable
+from numerics.results.selection import without_inputs
+from numerics.simulation.simulate import simulate
+
+Parts = list[tuple[str, xr.Dataset]]  # the suffix of each part's names, and the part
+
+
+def compare(
+    mixture: Mixture,
+    network: Network | Sequence[Network],
+    sgd: SGD,
+    times: ArrayLike,
+    runs: int = 1,
+    seed: int = 0,
+    method: str = "auto",
+    *,
+    ode: bool = True,
+    data: tuple[ArrayLike, ArrayLike] | None = None,
+    threads: int | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> xr.Dataset:
+    """The results of `integrate` and of `simulate`, whose arguments these are, in one Dataset.
+
+    The ODE's variables keep their names (pmse, error, M, Q, v), and SGD's end in `_sgd`. With
+    `data`, SGD also runs on those samples, under names that end in `_data`. `oracle_error` is the
+    least error that any classifier has on the mixture.
+
+    `runs=0` leaves SGD out, and `ode=False` the ODE. If `network` lists a start for each run, the
+    ODE is integrated from each, and its variables gain the dimension run.
+    """
+    times, runs = checks.times(times), checks.count("runs", runs, least=0)
+    is_listed = isinstance(network, list | tuple)
+    starts: list[Any] = list(network) if isinstance(network, list | tuple) else [network]
+    checks.instance("sgd", sgd, SGD)
+    for start in starts:
+        require_match(mixture, start)
+    stages = [("", functools.partial(integrate, mixture, s, sgd, times)) for s in starts if ode]
+    if runs:
+        train = functools.partial(simulate, mixture, sgd=sgd, seed=seed, threads=threads)
+        kinds: dict[str, Any] = {"_sgd": {"method": method}}
+        kinds |= {} if data is None else {"_data": {"data": data}}
+        for suffix, options in kinds.items():
+            # What SGD would refuse is refused now, and not once the ODE is done.
+            with warnings.catch_warnings(action="ignore", category=AccuracyWarning):
+                train(starts[:1], times=[0], **options)
+            options |= {"times": times, "runs": runs}
+            stages.append((suffix, functools.partial(train, network, **options)))
+        total = max(runs, len(starts))
+        require_within("steps", total * times[-1] * mixture.dim, "runs × time × dim")
+        require_storable(mixture, starts[0], total * len(times))
+    if not stages:
+        raise InputError("there is nothing to compute: runs is 0, and the ODE is left out")
+
+    oracle: datasets.Variables = {"oracle_error": ((), oracle_error(mixture))}
+    frame = datasets.result("comparison", oracle, mixture, network, sgd, {})
+
+    def joined(parts: Parts) -> xr.Dataset:
+        return side_by_side(frame, stacked_by_start(parts) if is_listed else parts)
+
+    parts: Parts = []
+
+    def report(fraction: float) -> None:
+        if progress:
+            progress((len(parts) + fraction) / len(stages))
+
+    for suffix, stage in stages:
+        try:
+            part = stage(progress=report)
+        except (ComputationError, KeyboardInterrupt) as error:
+            stop = error if isinstance(error, ComputationError | Interrupted) else Interrupted()
+            parts += [] if stop.partial is None else [(suffix, stop.partial)]
+            stop.partial = joined(parts) if parts else None
+            raise stop from None
+        parts.append((suffix, part))
+    return joined(parts)
+
+
+def stacked_by_start(parts: Parts) -> Parts:
+    """Make one part of the ODE's trajectories, with the worst of their error estimates."""
+    odes = [without_inputs(part) for suffix, part in parts if not suffix]
+    if not odes:
+        return parts
+    stacked = xr.concat(odes, xr.Variable("run", range(len(odes))), data_vars="all", join="outer")
+    for name in (name for name in stacked.attrs if name.startswith("accuracy_")):
+        stacked.attrs[name] = max(part.attrs.get(name, 0.0) for part in odes)
+    stacked.attrs = odes[-1].attrs | stacked.attrs  # the last may say why it stopped
+    return [("", stacked), *parts[len(odes) :]]
+
+
+def side_by_side(frame: xr.Dataset, parts: Parts) -> xr.Dataset:
+    """Add the parts to `frame`. An attribute takes its part's suffix only if it must."""
+    attributes, renamed = dict(frame.attrs), []
+    for suffix, part in parts:
+        part = without_inputs(part)
+        renamed.append(part.rename_vars({name: f"{name}{suffix}" for name in part.data_vars}))
+        for name, value in part.attrs.items():
+            if name != "kind" and attributes.setdefault(name, value) != value:
+                attributes[name + suffix] = value
+    merged = xr.merge([*renamed, frame], join="outer", compat="equals", combine_attrs="drop")
+    return merged.assign_attrs(attributes)

@@ -1,0 +1,17 @@
+"""Parts of a result that tables, plots and sweeps all need."""
+
+import xarray as xr
+
+SCORES = ("pmse", "error", "loss")
+
+
+def without_inputs(result: xr.Dataset) -> xr.Dataset:
+    return result.drop_vars([name for name in result.variables if str(name).startswith("input_")])
+
+
+def final(curve: xr.DataArray) -> xr.DataArray:
+    """The last value that is known. The points of a sweep may end at different times."""
+    if "time" not in curve.dims:
+        return curve
+    backwards = curve.isel(time=slice(None, None, -1))
+    return backwards.isel(time=backwards.notnull().argmax("time"), drop=True)

@@ -1,0 +1,45 @@
+import subprocess
+import sys
+
+import pytest
+
+from mixdyn import console
+from mixdyn.commands import COMMANDS
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+
+
+def test_the_help_lists_the_commands_without_loading_the_scientific_libraries():
+    done = python("-X", "importtime", "-m", "mixdyn", "--help")
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0
+    assert all(name in done.stdout for name in COMMANDS)
+    assert "typer" in imported
+    assert not imported & {"numpy", "sympy", "pydantic"}
+
+
+def test_the_library_does_not_load_matplotlib():
+    done = python("-c", "import sys, numerics; print('matplotlib' in sys.modules)")
+    assert done.stdout == "False\n"
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_its_help(cli, name):
+    done = cli(name, "--help")
+    assert (done.status, done.out.split()[:3]) == (0, ["Usage:", "mixdyn", name])
+
+
+@pytest.mark.parametrize("line", ["rnu", "run --widht 4", "plot", "plot missing.nc", "figure 99"])
+def test_bad_usage_has_status_2(cli, line):
+    done = cli(line)
+    assert (done.status, done.out) == (2, "")
+    assert "error:" in done.err.lower()
+
+
+def test_text_is_neither_markup_nor_terminal_codes(capsys):
+    console.table(["[bold]a"], [["[/x] :smile: \x1b[2J"]])
+    printed = capsys.readouterr().out
+    assert "[bold]a" in printed
+    assert r"[/x] :smile: \x1b[2J" in printed
