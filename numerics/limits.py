@@ -9,7 +9,7 @@ LIMITS = {
     "clusters": 1000,
     "features": 200_000,
     "features in a matrix": 20_000,
-    "samples": 10**9,
+    "test samples": 10**8,
     "width of an XOR fixed point": 32,
     "unknowns of a fixed point": 2500,
     "points in a scan": 10_000,

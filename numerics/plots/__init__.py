@@ -21,6 +21,10 @@ PLOTS = {
     "simulation": "trajectories",
     "comparison": "trajectories",
     "sweep": "sweeps",
+    "features": "outputs",
+    "feature_curves": "trajectories",
+    "feature_scan": "feature_scans",
+    "feature_regimes": "regimes",
 }
 
 

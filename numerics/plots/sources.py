@@ -37,6 +37,7 @@ LABELS = {
 PARAMETERS = {
     "width": ("width", "$K$"),
     "dim": ("dimension", "$D$"),
+    "gamma": ("features per dimension", r"$\gamma$"),
     "eta": ("learning rate", r"$\eta$"),
     "kappa": ("weight decay", r"$\kappa$"),
     "sigma": ("noise", r"$\sigma$"),

@@ -1,0 +1,75 @@
+"""The moments of the features in each cluster, and the Gaussian mixture that shares them."""
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from numerics import checks
+from numerics.features import results
+from numerics.features.covariance import FeatureCovariance
+from numerics.features.model import FeatureModel
+from numerics.limits import require_within
+from numerics.model.mixture import Mixture
+from numerics.model.network import ActivationLike
+
+
+def feature_moments(
+    mixture: Mixture,
+    projection: ArrayLike,
+    activation: ActivationLike = "relu",
+    order: int | str = "auto",
+    *,
+    covariance: bool = True,
+) -> xr.Dataset:
+    """`mean`, `variance` (C, P) and `covariance` (C, P, P) of z = ψ(Fx/√D) in each cluster.
+
+    Parameters
+    ----------
+    projection
+        F, with shape (P, D). Its rows may have any norms.
+    order
+        "auto" is exact. A number cuts the series in the correlations of the fields off the
+        diagonal, where 1 is the paper's C.19. "low_snr" is the leading order of C.14, which
+        also expands the means and the variances.
+    covariance
+        False leaves out the matrices.
+    """
+    model = FeatureModel.of(mixture, projection, activation, order, centred=False)
+    if checks.instance("covariance", covariance, bool):
+        model.require_dense("the covariance")
+        require_within("numbers in one array", mixture.clusters * model.features**2, "C × P × P")
+    moments, dims = FeatureCovariance(model), ("cluster", "feature")
+    variables: results.Variables = {
+        "mean": (dims, moments.mean),
+        "variance": (dims, moments.variance),
+    }
+    if covariance:
+        matrices = np.stack([moments.matrix(alone) for alone in np.eye(mixture.clusters)])
+        variables["covariance"] = (*dims, "feature2"), matrices
+    return results.result("feature_moments", variables, model)
+
+
+def equivalent_mixture(
+    mixture: Mixture,
+    projection: ArrayLike,
+    activation: ActivationLike = "relu",
+    order: int | str = "auto",
+    *,
+    centred: bool = True,
+) -> Mixture:
+    """The Gaussian equivalent model (C.15): a mixture in P dimensions with the features' moments.
+
+    A linear read-out has the same pmse on it as on the real features. If `centred`, its overall
+    mean is zero. The other arguments are those of `feature_moments`.
+    """
+    checks.instance("centred", centred, bool)
+    moments = feature_moments(mixture, projection, activation, order)
+    means = moments["mean"].values
+    return Mixture(
+        means - centred * mixture.priors @ means,
+        mixture.labels,
+        moments["covariance"].values,
+        mixture.priors,
+        name=f"Gaussian equivalent of {moments.attrs['activation']} features of {mixture.name}",
+        classes=mixture.classes,
+    )

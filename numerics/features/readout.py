@@ -1,0 +1,139 @@
+"""Where online SGD on random features ends (section D)."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import AccuracyWarning, InputError
+from numerics.features import results
+from numerics.features.model import FeatureModel
+from numerics.features.noise import Eigenbasis, Modes
+from numerics.features.regression import Regression, cluster_pmse, scores
+from numerics.features.simulation import Sampler, measured
+from numerics.features.solver import solve
+from numerics.features.structure import Structure
+from numerics.model.mixture import Mixture
+from numerics.model.network import ActivationLike
+
+FINEST = 1e-12
+BINS = 80
+
+
+def random_features(
+    mixture: Mixture,
+    projection: ArrayLike,
+    activation: ActivationLike = "relu",
+    order: int | str = "auto",
+    *,
+    centred: bool = True,
+    kappa: float = 0.0,
+    eta: float = 0.0,
+    tolerance: float = 5e-4,
+    samples: int = 0,
+    seed: int = 0,
+) -> xr.Dataset:
+    """The final pmse and classification error of the output w·z/√P, with z = ψ(Fx/√D).
+
+    Parameters
+    ----------
+    projection, activation, order
+        As in `feature_moments`.
+    centred
+        Subtract from z its mean over the mixture, as section D does.
+    kappa, eta
+        SGD steps by w ← w − (η/√P) Δ z − (ηκ/P) w. The default is the limit η → 0, that is
+        least squares. If that has many solutions, w is the one of least norm.
+    tolerance
+        The error in pmse at which iterating stops. The attribute `accuracy_pmse` estimates it.
+    samples, seed
+        Also test w on this many real features, as `pmse_sampled` and `error_sampled`. This
+        measures what `error` owes to the Gaussian assumption of D.11.
+
+    Returns
+    -------
+    xarray.Dataset
+        `pmse`, `error`, and `pmse_excess`, the part of pmse that is due to η. The mean weights
+        `w` and the `offset` taken from z. The output's mean `M` and variance `Q` in each cluster.
+        `largest_stable_eta`, unless κ > 0 and η = 0.
+
+    Raises
+    ------
+    DivergenceError
+        If η is past the largest stable rate, which the message gives.
+    """
+    model = FeatureModel.of(mixture, projection, activation, order, centred)
+    kappa, eta = checks.non_negative("kappa", kappa), checks.non_negative("eta", eta)
+    samples, seed = (
+        checks.count("test samples", samples, least=0),
+        checks.count("seed", seed, least=0),
+    )
+    if checks.non_negative("tolerance", tolerance) < FINEST:
+        raise InputError(f"tolerance must be at least {FINEST:g}, but is {tolerance:g}")
+
+    problem = Regression(model, kappa)
+    structure, modes = Structure(problem), None
+    if not kappa:
+        modes = Modes.coarse(problem, structure)
+    elif eta:
+        basis = Eigenbasis(problem, "a finite eta with weight decay")
+        modes, _ = basis.resolve(np.empty((0, len(basis.rho))))
+    if modes:
+        modes.require_stable(eta)
+
+    theta, Q, method, accuracy = solve(problem, structure, tolerance)
+    if accuracy > tolerance:
+        warnings.warn(
+            f"the features are so nearly dependent that rounding limits the pmse to about "
+            f"±{accuracy:.1g}; a small kappa makes the problem well posed",
+            AccuracyWarning,
+            stacklevel=2,
+        )
+    M, Q = problem.means @ theta, np.maximum(Q, 0)
+    noise = modes.final_variance(eta, cluster_pmse(mixture, M, Q)) if modes and eta else 0 * Q
+    pmse, error = scores(mixture, M, Q + noise)
+
+    variables: results.Variables = {
+        "pmse": ((), pmse),
+        "error": ((), error),
+        "pmse_excess": ((), mixture.priors @ noise / 2),
+        "w": (("feature",), theta * np.sqrt(model.features)),
+        "offset": (("feature",), problem.offset),
+        "M": (("cluster",), M),
+        "Q": (("cluster",), Q + noise),
+    }
+    if modes:
+        variables["largest_stable_eta"] = (), modes.largest_stable_eta
+    if samples:
+        variables |= _sampled(Sampler(model, problem.offset, seed), theta, samples)
+    settings = {
+        "eta": eta,
+        "kappa": kappa,
+        "tolerance": tolerance,
+        "samples": samples,
+        "seed": seed,
+    }
+    methods = {
+        "method_pmse": method,
+        "accuracy_pmse": accuracy,
+        "method_error": results.GAUSSIAN_OUTPUT,
+    }
+    return results.result("features", variables, model, **settings, **methods)
+
+
+def _sampled(sampler: Sampler, theta: Array, samples: int) -> results.Variables:
+    """The scores on real features, and the joint density of the output and the label."""
+    output, y = map(np.concatenate, zip(*sampler.outputs(theta, samples), strict=True))
+    pmse, error = measured([(output, y)])
+    edges = np.histogram_bin_edges(output, BINS)
+    counts = [np.histogram(output[y == label], edges)[0] for label in (-1, 1)]
+    return {
+        "pmse_sampled": ((), pmse),
+        "error_sampled": ((), error),
+        "density_sampled": (("label", "output"), counts / (samples * np.diff(edges))),
+        "label": (("label",), [-1, 1]),
+        "output": (("output",), (edges[1:] + edges[:-1]) / 2),
+    }

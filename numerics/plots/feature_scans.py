@@ -1,0 +1,53 @@
+"""Random features against one parameter, with a colour for each γ."""
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.ticker import NullFormatter, ScalarFormatter
+
+from numerics.plots import sources, style
+
+LOOKS = {
+    "theory": style.THEORY,
+    "simulation": style.SIMULATION,
+    "network": style.SIMULATION | {"marker": "s", "markerfacecolor": "black"},
+    "reference": style.REFERENCE,
+}
+
+
+def draw(result: xr.Dataset) -> Figure:
+    """The attributes of each variable give its `look`, its `legend`, and the `panels` it is in.
+
+    The result's own attributes name the horizontal axis `x`, and list each panel's title and score.
+    """
+    x, titles = result.attrs["x"], result.attrs["panels"]
+    gammas = result.gamma.values if x != "gamma" else []
+    colours = dict(zip(gammas, style.colours(len(gammas)), strict=True))
+    figure, panels = style.panels(len(titles))
+    for number, (axes, (title, score)) in enumerate(zip(panels, titles, strict=True)):
+        curves = [c for c in result.data_vars.values() if number in c.attrs["panels"]]
+        handles = [draw_curve(axes, curve, x, colours) for curve in curves]
+        axes.legend(handles=handles, loc="best", handlelength=1.6)
+        axes.set(title=title, xlabel=sources.label(x), ylabel=sources.label(score), xscale="log")
+        axes.set_xticks(result.attrs["ticks"])
+        axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+        if score == "error" and colours:
+            axes.set_ylim(-0.015, 0.5)  # from a perfect score to chance
+    if colours:
+        handles = [Patch(color=c, label=sources.setting("gamma", g)) for g, c in colours.items()]
+        figure.legend(handles=handles, loc="outside upper center", ncols=5, handlelength=0.8)
+    return figure
+
+
+def draw_curve(axes: Axes, curve: xr.DataArray, x: str, colours: dict[float, str]) -> Line2D:
+    """Draw a variable, and return its entry for the legend."""
+    look = {"color": "black"} | LOOKS[curve.attrs["look"]]
+    curve = curve.median("run") if "run" in curve.dims and curve.notnull().any() else curve
+    if colours and "gamma" in curve.dims:
+        for gamma, colour in colours.items():
+            axes.plot(curve[x], curve.sel(gamma=gamma), **look | {"color": colour})
+    else:
+        axes.plot(curve[x], curve.transpose(x, ...), **look)
+    return Line2D([], [], label=curve.attrs["legend"], **look)
