@@ -3,6 +3,8 @@
 # The summaries live here so that `mixdyn --help` need not import the scientific libraries.
 COMMANDS = {
     "run": "Learning curves from the ODE, beside SGD.",
+    "features": "Random features: theory beside the real ones.",
+    "verify": "Check the paper's equations, or your own claims.",
     "sweep": "A grid of experiments, on many cores or a cluster.",
     "figure": "One of the paper's figures.",
     "plot": "Draw a saved result.",

@@ -35,6 +35,25 @@ class Conventions:
     symmetric: tuple[sp.IndexedBase, ...] = ()  # in their last two indices
     weights: tuple[sp.IndexedBase, ...] = ()  # they sum to one
     signs: tuple[sp.IndexedBase, ...] = ()  # they are ±1
+    orthogonal: tuple[
+        sp.IndexedBase, ...
+    ] = ()  # square matrices, summed over whole rows or columns
+
+    def total(self, product: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
+        """The sum of `product` over `index`, if it is known."""
+        if any(product == weight[index] for weight in self.weights):
+            return sp.S.One
+        pair = [product.base] * 2 if product.is_Pow and product.exp == 2 else product.args
+        if not (product.is_Pow or product.is_Mul) or len(pair) != 2:
+            return None
+        bases = {entry.base if entry.is_Indexed else None for entry in pair}
+        if len(bases) == 1 and bases <= set(self.orthogonal):
+            for summed, others in itertools.permutations(
+                zip(*(e.indices for e in pair), strict=True)
+            ):
+                if summed == (index, index) and index not in others:
+                    return sp.KroneckerDelta(*others)
+        return None
 
     def applied(self, expr: sp.Expr) -> sp.Expr:
         """`expr` with symmetric indices in order, and no square of a sign."""
@@ -65,7 +84,7 @@ def canonical(expr: sp.Expr, conventions: Conventions) -> sp.Expr:
     for monomial in monomials(expr, _dummies):
         body, limits = _renamed(_contracted(monomial, conventions), conventions)
         groups[limits].append(body)
-    bodies = {limits: sp.expand(sp.Add(*terms)) for limits, terms in groups.items()}
+    bodies = {limits: sp.cancel(sp.Add(*terms)) for limits, terms in groups.items()}
     return sp.Add(*(_summed(body, limits) for limits, body in bodies.items() if body != 0))
 
 
@@ -108,7 +127,7 @@ def _completed(conventions: Conventions, body: sp.Expr, limit: Limit, excluded: 
 
 
 def _contracted(monomial: Monomial, conventions: Conventions) -> Monomial:
-    """Do each sum that has a delta, only weights, or nothing at all in its index."""
+    """Do each sum that has a delta, nothing at all in its index, or a value by convention."""
     body, limits = monomial
     ranges = {index: (first, last) for index, first, last in limits}
     for limit in limits:
@@ -125,8 +144,8 @@ def _contracted(monomial: Monomial, conventions: Conventions) -> Monomial:
             body = body.xreplace({index: partners[0]})
         elif not factors:
             body *= last - first + 1
-        elif any(factors == [weight[index]] for weight in conventions.weights):
-            body /= factors[0]
+        elif (total := conventions.total(sp.Mul(*factors), index)) is not None:
+            body *= total / sp.Mul(*factors)
         else:
             continue
         return _contracted((body, tuple(set(limits) - {limit})), conventions)

@@ -16,7 +16,7 @@ Definitions = Mapping[sp.Basic, Any]
 
 def unfold(expr: sp.Expr, definitions: Definitions) -> sp.Expr:
     """`expr` with every defined name replaced, and every sum of known length written out."""
-    rules = {_head(key): (key, _apart(sp.sympify(value))) for key, value in definitions.items()}
+    rules = {head(key): (key, _apart(sp.sympify(value))) for key, value in definitions.items()}
 
     @functools.cache
     def visit(node: sp.Basic) -> sp.Basic:
@@ -26,9 +26,9 @@ def unfold(expr: sp.Expr, definitions: Definitions) -> sp.Expr:
             node = node.base[*map(visit, node.indices)]
         elif node.args:
             node = node.func(*map(visit, node.args))
-        if _head(node) not in rules:
+        if head(node) not in rules:
             return node
-        key, value = rules[_head(node)]
+        key, value = rules[head(node)]
         if isinstance(key, sp.IndexedBase):
             known = all(index.is_Integer for index in node.indices)
             return visit(_entry(value, node.indices)) if known else node
@@ -51,7 +51,8 @@ def unfold(expr: sp.Expr, definitions: Definitions) -> sp.Expr:
     return visit(_apart(expr))
 
 
-def _head(node: sp.Basic) -> Any:
+def head(node: sp.Basic) -> Any:
+    """What an entry or a call is looked up by: its table or its function."""
     if node.is_Indexed:
         return node.base
     return node.func if isinstance(node, AppliedUndef) else node

@@ -50,13 +50,18 @@ def _hermite_series(
         raise InputError(f"order must be a whole number, at least 0, not {order!r}")
     blocks = _blocks(law.cov, small)
     weak = law.cov - blocks
-    if blocks.det(method="berkowitz").subs(small, 0).expand() == 0:
-        raise InputError(f"cov must be invertible at {small} = 0")
     n = len(law.variables)
     centred = sp.symbols(f"z:{n}", cls=sp.Dummy)
     # The inverse stays a table of symbols until the end, which keeps the polynomials small.
-    inverse = blocks.inv()
-    precision = sp.Matrix(n, n, lambda a, b: sp.Dummy() if inverse[a, b] != 0 else 0)
+    precision, entries = sp.zeros(n), {}
+    for group in blocks.connected_components():
+        block = blocks.extract(group, group)
+        determinant, adjugate = block.det(method="laplace"), block.adjugate(method="laplace")
+        if determinant.subs(small, 0).expand() == 0:
+            raise InputError(f"cov must be invertible at {small} = 0")
+        for (i, a), (j, b) in itertools.product(enumerate(group), repeat=2):
+            precision[a, b] = sp.Dummy()
+            entries[precision[a, b]] = adjugate[i, j] / determinant
     score = precision * sp.Matrix(centred)
 
     def derivative(ratio: sp.Expr, a: int) -> sp.Expr:
@@ -67,7 +72,6 @@ def _hermite_series(
         pairs = itertools.combinations(range(n), 2)
         step = sp.Add(*(weak[a, b] * derivative(derivative(powers[-1], a), b) for a, b in pairs))
         powers.append(sp.expand(step / power))
-    entries = {symbol: value for symbol, value in zip(precision, inverse, strict=True) if symbol}
     gaps = [u - m for u, m in zip(law.variables, law.mean, strict=True)]
     return blocks, [
         (sp.factor(coefficient.xreplace(entries)), sp.Mul(*map(sp.Pow, gaps, degrees)))

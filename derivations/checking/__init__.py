@@ -1,0 +1,1 @@
+"""Settling one statement: look for a counter-example, and then for a proof."""

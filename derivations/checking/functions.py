@@ -1,0 +1,96 @@
+"""Undefined functions, and the sums of exponentials that stand in for them.
+
+An identity that is a polynomial of degree d in a function f is fixed by its values on sums of d
+exponentials: polarisation makes it linear in each of d functions, and exponentials span a dense
+set. So if it holds for c₁ exp(s₁u) + … + c_d exp(s_d u) with symbolic c and s, it holds for all f.
+"""
+
+import functools
+from collections.abc import Mapping
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from derivations.checking.statement import Inconclusive
+from theory.errors import NoClosedFormError
+from theory.gaussian.unevaluated import Expectation
+
+Functions = Mapping[sp.FunctionClass, sp.Lambda]
+
+_LINEAR = (Expectation, sp.Integral, sp.Derivative, sp.Subs)
+
+
+def undefined(expr: sp.Basic) -> dict[sp.FunctionClass, int]:
+    """The undefined functions of `expr`, and how many arguments each takes."""
+    return {call.func: len(call.args) for call in sorted(expr.atoms(AppliedUndef), key=str)}
+
+
+def degree(expr: sp.Basic, f: sp.FunctionClass) -> sp.Expr:
+    """The degree of `expr` as a polynomial in f, which is ∞ if it is not one."""
+    if not expr.has(f):
+        return sp.S.Zero
+    inner = [degree(argument, f) for argument in expr.args]
+    if expr.is_Add or isinstance(expr, sp.Tuple):
+        return max(inner)
+    if expr.is_Mul:
+        return sum(inner)
+    if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
+        return inner[0] * expr.exp
+    if isinstance(expr, _LINEAR) and not any(inner[1:]):
+        return inner[0]
+    return sp.S.One if expr.func == f and not any(inner) else sp.oo
+
+
+def stand_ins(expr: sp.Basic, terms: int | None = None) -> Functions:
+    """A function with symbolic parameters for each undefined one.
+
+    It is a sum of exponentials: `terms` of them, or as many as a proof needs. Where `expr` is not
+    a polynomial in the function it is a bounded one, so that expectations still converge.
+    """
+    result = {}
+    for f, arity in undefined(expr).items():
+        arguments = sp.symbols(f"u_1:{arity + 1}" if arity > 1 else "u,", real=True)
+        needed = degree(expr, f)
+        shape, count = (_bounded, 1) if needed == sp.oo else (sp.exp, terms or int(needed))
+        parts = []
+        for n in range(count):
+            size, *rates = (sp.Symbol(f"#{f}.{n}.{i}", real=True) for i in range(arity + 1))
+            parts.append(size * shape(sum(s * u for s, u in zip(rates, arguments, strict=True))))
+        result[f] = sp.Lambda(arguments, sp.Add(*parts))
+    return result
+
+
+def _bounded(u: sp.Expr) -> sp.Expr:
+    return sp.tanh(u + sp.S.Half)
+
+
+def instantiated(expr: sp.Basic, functions: Functions) -> sp.Basic:
+    """`expr` for these functions, with its derivatives carried out."""
+
+    def visit(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, AppliedUndef):
+            return functions[node.func](*node.args)
+        if isinstance(node, sp.Subs):
+            return node.expr.xreplace(dict(zip(node.variables, node.point, strict=True)))
+        if node.expr.has(sp.Piecewise):
+            raise Inconclusive("SymPy drops the deltas of a Piecewise; use Max, Abs or Heaviside")
+        body = closed(node.expr)
+        if body.has(Expectation):
+            raise Inconclusive("the derivative of an expectation that has no closed form")
+        return body.diff(*node.variable_count)
+
+    kinds = AppliedUndef | sp.Subs | sp.Derivative
+    return expr.replace(lambda node: isinstance(node, kinds), visit)
+
+
+def closed(expr: sp.Basic) -> sp.Basic:
+    """`expr` with each expectation in closed form, where it has one."""
+    return expr.replace(lambda node: isinstance(node, Expectation), _closed_form)
+
+
+@functools.lru_cache(maxsize=4096)
+def _closed_form(expectation: Expectation) -> sp.Expr:
+    try:
+        return expectation.doit()
+    except NoClosedFormError:
+        return expectation

@@ -1,0 +1,118 @@
+"""Numerical integrals with a bound on their error. They share nothing with `theory.expect`."""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import mpmath as mp
+import numpy as np
+import sympy as sp
+from scipy import integrate
+
+from derivations.checking.statement import Inconclusive, Method
+from theory.gaussian.unevaluated import Expectation
+
+DIGITS = 34
+STANDARD_ERRORS = 5  # a true statement is refuted once in 1.7 million times
+_SAMPLES = 2_000_000
+_SAFETY = 30  # an integrator only estimates its error
+
+
+class Estimate(NamedTuple):
+    value: sp.Float
+    error: float
+    method: Method
+
+
+@functools.lru_cache(maxsize=1024)
+def estimate(node: Expectation | sp.Integral) -> Estimate:
+    """The value of an expectation or of a single integral that has no free symbols."""
+    if node.args[0].has(sp.DiracDelta, Expectation, sp.Integral):
+        raise Inconclusive("a delta or a nested integral that has no closed form")
+    if isinstance(node, sp.Integral):
+        if [len(limit) for limit in node.limits] != [3]:
+            raise Inconclusive("only single definite integrals are computed; write others with E")
+        return _on_line(node.function, *node.limits[0])
+    # In standard variables, the mass of the integrand lies where the integrators look for it.
+    spreads = [sp.sqrt(variance) for variance in node.cov.diagonal()]
+    law = zip(node.variables, node.mean, spreads, strict=True)
+    body = node.body.xreplace({u: mean + spread * u for u, mean, spread in law})
+    if len(spreads) == 1:
+        (u,) = node.variables
+        return _on_line(body * sp.exp(-(u**2) / 2) / sp.sqrt(2 * sp.pi), u, -sp.oo, sp.oo)
+    scales = np.array([float(spread) or 1.0 for spread in spreads])
+    correlation = np.array(node.cov, dtype=float) / np.outer(scales, scales)
+    function = sp.lambdify(node.variables, body, ["scipy", "numpy"])
+    with np.errstate(all="ignore"):
+        if len(spreads) <= 3 and np.linalg.eigvalsh(correlation)[0] > 1e-6:
+            cuts = [[-np.inf, *map(float, _kinks(body, u)), np.inf] for u in node.variables]
+            if found := _cubature(function, correlation, cuts):
+                return found
+        origin = np.zeros(len(spreads))
+        return sampled(
+            lambda rng: function(*rng.multivariate_normal(origin, correlation, _SAMPLES).T)
+        )
+
+
+def sampled(sampler: Callable[[np.random.Generator], Any]) -> Estimate:
+    """The mean of independent samples, with a confidence bound."""
+    samples = np.asarray(sampler(np.random.default_rng(0)), dtype=float)
+    squares = (samples - samples.mean()) ** 2
+    # The bound needs a variance, and one that no single sample dominates.
+    if not squares.max() < 0.2 * squares.sum():
+        raise Inconclusive("the samples are constant, or too heavy-tailed for a confidence bound")
+    error = STANDARD_ERRORS * np.sqrt(squares.mean() / (samples.size - 1))
+    return Estimate(sp.Float(samples.mean(), DIGITS), float(error), Method.SAMPLING)
+
+
+def _on_line(body: sp.Expr, u: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Estimate:
+    function = sp.lambdify(u, body, "mpmath")
+    ends = sorted((low, high))
+    inside = sorted(cut for cut in {*_kinks(body, u), -4, 4} if ends[0] < cut < ends[1])
+    with mp.workdps(DIGITS):
+        cuts = [sp.S(cut)._to_mpmath(mp.mp.prec) for cut in (ends[0], *inside, ends[1])]
+        value, error = mp.quad(function, cuts, error=True)
+        if not isinstance(value, mp.mpf) or not mp.isfinite(value) or error > 1e-10:
+            raise Inconclusive("an integral diverges, or quadrature did not converge")
+        bound = _SAFETY * float(error) + 10.0 ** (3 - DIGITS) * (1 + float(abs(value)))
+        return Estimate(sp.Float(value if low < high else -value, DIGITS), bound, Method.DIGITS)
+
+
+def _cubature(
+    function: Callable[..., Any], correlation: np.ndarray, cuts: Sequence[Sequence[float]]
+) -> Estimate | None:
+    precision = np.linalg.inv(correlation)
+    volume = np.sqrt(np.linalg.det(2 * np.pi * correlation))
+
+    def weighted(points: np.ndarray) -> np.ndarray:
+        density = np.exp(-np.sum(points @ precision * points, axis=1) / 2) / volume
+        return np.where(density > 0, function(*points.T) * density, 0.0)
+
+    value, error = 0.0, 0.0
+    for box in itertools.product(*map(itertools.pairwise, cuts)):
+        # SciPy mishandles a lower limit of −∞ with a finite upper one, so those axes are mirrored.
+        sign = np.array([-1.0 if low == -np.inf else 1.0 for low, _ in box])
+        low, high = np.sort(sign * np.array(box).T, axis=0)
+        part = integrate.cubature(
+            lambda points, sign=sign: weighted(sign * points),
+            low,
+            high,
+            rtol=1e-13,
+            atol=1e-15,
+            max_subdivisions=400 if len(cuts) == 2 else 60,
+        )
+        value, error = value + part.estimate, error + part.error
+    if not error < 1e-7 * (1 + abs(value)):
+        return None
+    bound = _SAFETY * error + 1e-14 * (1 + abs(value))
+    return Estimate(sp.Float(value, DIGITS), float(bound), Method.CUBATURE)
+
+
+def _kinks(body: sp.Expr, u: sp.Symbol) -> list[sp.Expr]:
+    """Where a switch that is linear in `u` alone changes sides."""
+    gaps = [switch.args[0] for switch in body.atoms(sp.Abs, sp.sign, sp.Heaviside)]
+    for switch in body.atoms(sp.Max, sp.Min, sp.core.relational.Relational):
+        gaps += [a - b for a, b in itertools.combinations(switch.args, 2)]
+    linear = (gap for gap in gaps if gap.free_symbols == {u} and gap.diff(u).is_number)
+    return sorted({-gap.subs(u, 0) / gap.diff(u) for gap in linear})

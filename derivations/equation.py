@@ -1,0 +1,169 @@
+"""An equation of the edition, and the verdict that its checks add up to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from derivations.checking.statement import Claim, Evidence, Method, Outcome, Statement
+from theory.dynamics.definitions import Definitions
+
+
+class Role(StrEnum):
+    STATED = "stated"
+    CORRECTED = "corrected"
+    WITHOUT = "without"
+    STEP = "step"
+    BESIDE = "beside"
+
+
+class Section(NamedTuple):
+    title: str
+    notation: str
+
+
+@dataclass(frozen=True)
+class Equation:
+    """One numbered equation. It stores statements, and never a verdict.
+
+    Attributes
+    ----------
+    defines
+        The names that it introduces.
+    stated
+        What it asserts as transcribed, with its assumptions in force.
+    corrected
+        A full replacement for `stated`, whose right sides come from `theory`.
+    without
+        For each assumption, by its name, what would be asserted if it were dropped.
+    steps
+        Further true statements: the derivation, and ties to the formulas that `numerics` runs.
+    beside
+        Statements that are checked but leave the verdict alone, such as one from the text.
+    note
+        What is corrected, or how the equation is read.
+    """
+
+    name: str
+    title: str
+    _: KW_ONLY
+    defines: Definitions = field(default_factory=dict)
+    stated: Sequence[Statement] = ()
+    corrected: Sequence[Statement] = ()
+    without: Sequence[Statement] = ()
+    steps: Sequence[Statement] = ()
+    beside: Sequence[Statement] = ()
+    note: str = ""
+    section: Section | None = None
+
+    def statements(self) -> Iterator[tuple[Role, Statement]]:
+        groups = (self.stated, self.corrected, self.without, self.steps, self.beside)
+        for role, group in zip(Role, groups, strict=True):
+            yield from ((role, statement) for statement in group)
+
+
+class Check(NamedTuple):
+    role: Role
+    statement: Statement
+    evidence: Evidence
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """What `verify` found for one equation or claim.
+
+    Attributes
+    ----------
+    equation
+        Its number or its name.
+    verdict
+        For a claim: "proved", "agrees", "refuted" or "undecided". For an equation of the paper:
+        "holds", "assumes", "corrected" or "definition", or else "refuted" or "undecided".
+    method
+        The weakest method on which the verdict rests.
+    """
+
+    equation: str
+    verdict: str
+    method: str
+    source: Equation
+    checks: Sequence[Check]
+
+    @property
+    def passed(self) -> bool:
+        """Whether everything that is claimed true was found to be."""
+        return self.verdict not in (Outcome.REFUTED, Outcome.UNDECIDED)
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The conditions without which the equation was shown to fail."""
+        refuted = _having(self.checks, Outcome.REFUTED)
+        return [check.statement.name for check in refuted if check.role == Role.WITHOUT]
+
+    @property
+    def counterexample(self) -> dict[str, str] | None:
+        """The first counter-example that was found: values by name, and the two sides."""
+        found = (
+            check.evidence.counterexample for check in self.checks if check.role != Role.BESIDE
+        )
+        return next((dict(values) for values in found if values), None)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The result as plain data, as `mixdyn verify --json` prints it."""
+        return {
+            "equation": self.equation,
+            "verdict": self.verdict,
+            "method": self.method,
+            "title": self.source.title,
+            "note": self.source.note,
+            "assumptions": self.assumptions,
+            "counterexample": self.counterexample,
+            "checks": [
+                {"role": role, "name": statement.name, **vars(evidence)}
+                for role, statement, evidence in self.checks
+            ],
+        }
+
+    def __repr__(self) -> str:
+        return f"<{self.equation}: {self.verdict} ({self.method})>"
+
+
+def judged(subject: Equation | Claim, settle: Callable[[Statement], Evidence]) -> Result:
+    """Settle each statement of an equation, or a user's claim, and draw the verdict."""
+    equation = (
+        subject if isinstance(subject, Equation) else Equation(subject.name, "", stated=[subject])
+    )
+    checks = [
+        Check(role, statement, settle(statement)) for role, statement in equation.statements()
+    ]
+    if isinstance(subject, Equation):
+        verdict, grounds = _verdict(checks)
+    else:
+        verdict, grounds = checks[0].evidence.outcome.value, checks
+    method = Method.weakest(*(check.evidence.method for check in grounds))
+    return Result(equation.name, verdict, method.value, equation, checks)
+
+
+def _verdict(checks: Sequence[Check]) -> tuple[str, Sequence[Check]]:
+    """The verdict, and the checks that it rests on."""
+    stated, corrected, without, steps, _ = (
+        [check for check in checks if check.role == role] for role in Role
+    )
+    replaced = corrected and _having(stated, Outcome.REFUTED)
+    main = corrected if replaced else stated
+    claimed = [*main, *corrected, *steps]
+    if failed := _having(claimed, Outcome.REFUTED):
+        return Outcome.REFUTED.value, failed
+    if unknown := _having([*claimed, *without], Outcome.UNDECIDED):
+        return Outcome.UNDECIDED.value, unknown
+    if replaced:
+        return "corrected", main
+    if not stated:
+        return "definition", []
+    return "assumes" if _having(without, Outcome.REFUTED) else "holds", main
+
+
+def _having(checks: Sequence[Check], outcome: Outcome) -> list[Check]:
+    return [check for check in checks if check.evidence.outcome == outcome]

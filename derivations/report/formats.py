@@ -1,0 +1,135 @@
+"""The blocks of a report as plain text, as Markdown and as LaTeX."""
+
+import textwrap
+from collections.abc import Iterable
+
+import sympy as sp
+
+from derivations.report.escaping import latex_text, markdown_text
+from derivations.report.outline import TITLE, Block, Formula, Heading, Paragraph, Table
+from derivations.report.printers import Latex, Text
+
+_RELATIONS = {"=": "=", "≡": r"\equiv", "~": r"\sim"}
+_ROW = 260  # characters of LaTeX that about fill a line
+
+_PREAMBLE = rf"""\documentclass[10pt]{{article}}
+\usepackage[T1]{{fontenc}}
+\usepackage[a4paper,margin=2cm]{{geometry}}
+\usepackage{{amsmath,amssymb,booktabs,longtable,breqn}}
+\IfFileExists{{lmodern.sty}}{{\usepackage{{lmodern}}}}{{}}
+\setcounter{{secnumdepth}}{{0}}
+\setlength{{\parindent}}{{0pt}}
+\setlength{{\parskip}}{{4pt}}
+\raggedright
+\title{{{TITLE}}}
+\author{{}}
+\date{{}}
+\begin{{document}}
+\maketitle"""
+
+
+def text(blocks: Iterable[Block], width: int) -> str:
+    """For a terminal of this width."""
+
+    def wrapped(line: str, indent: int = 0, hanging: int = 0) -> str:
+        margins = " " * indent, " " * (indent + hanging)
+        wrapper = textwrap.TextWrapper(
+            width, *margins, break_long_words=False, break_on_hyphens=False
+        )
+        return wrapper.fill(line)
+
+    def render(block: Block) -> str:
+        match block:
+            case Heading(_, title):
+                return f"\n{title}\n{'=' * min(len(title), width)}"
+            case Paragraph("", words):
+                return wrapped(words, 2)
+            case Paragraph(label, words):
+                return "\n" + wrapped(f"{label}: {words}")
+            case Formula(lhs, relation, rhs, error, labels):
+                show = Text(labels).doprint
+                rest = "" if error is None else f" + O({show(error)})"
+                return wrapped(f"{show(_bare(lhs))} {relation} {show(rhs)}{rest}", 6, 4)
+        rows = [block.header, *block.rows]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        rows.insert(1, ["-" * size for size in widths])
+        return "\n" + "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    return "\n".join(map(render, blocks)).lstrip("\n")
+
+
+def markdown(blocks: Iterable[Block]) -> str:
+    """With its mathematics between $$."""
+
+    def render(block: Block) -> str:
+        match block:
+            case Heading(level, title):
+                return f"{'#' * (level + 1)} {markdown_text(title)}"
+            case Paragraph("", words):
+                return markdown_text(words)
+            case Paragraph(label, words):
+                return f"**{markdown_text(label)}:** {markdown_text(words)}".strip()
+            case Formula():
+                left, *terms = _pieces(block)
+                rows = [terms[0]]
+                for term in terms[1:]:
+                    fits = len(rows[-1] + term) < _ROW
+                    rows[-1:] = [f"{rows[-1]} {term}"] if fits else [rows[-1], rf"\quad {term}"]
+                body = " \\\\\n&".join(rows)
+                return f"$$\n\\begin{{aligned}}\n{{}}{left} &{body}\n\\end{{aligned}}\n$$"
+        lines = [list(map(markdown_text, row)) for row in (block.header, *block.rows)]
+        lines.insert(1, ["---"] * len(block.header))
+        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+    return "\n\n".join([f"# {TITLE}", *map(render, blocks)]) + "\n"
+
+
+def latex(blocks: Iterable[Block]) -> str:
+    """A whole document for pdfLaTeX. The package breqn breaks its long formulas."""
+
+    def render(block: Block) -> str:
+        match block:
+            case Heading(level, title):
+                return rf"\{'sub' * (level - 1)}section*{{{latex_text(title)}}}"
+            case Paragraph("", words):
+                return latex_text(words)
+            case Paragraph(label, words):
+                return rf"\textbf{{{latex_text(label)}:}} {latex_text(words)}"
+            case Formula():
+                return f"\\begin{{dmath*}}\n{' '.join(_pieces(block))}\n\\end{{dmath*}}"
+        return _long_table(block)
+
+    return "\n\n".join([_PREAMBLE, *map(render, blocks), r"\end{document}"]) + "\n"
+
+
+def _long_table(table: Table) -> str:
+    header, *rows = (
+        " & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows)
+    )
+    columns = "llll" if len(table.header) == 4 else r"p{0.45\linewidth}ll"
+    opening = [
+        rf"\begin{{longtable}}{{@{{}}{columns}@{{}}}}",
+        r"\toprule",
+        header,
+        r"\midrule\endhead",
+    ]
+    return "\n".join([*opening, *rows, r"\bottomrule", r"\end{longtable}"])
+
+
+def _pieces(formula: Formula) -> list[str]:
+    """The left side in LaTeX, and then each term of the right with the sign before it."""
+    show = Latex(formula.labels).doprint
+    first, *others = formula.rhs.as_ordered_terms() if formula.rhs.is_Add else [formula.rhs]
+    signed = (term if term.startswith("-") else f"+ {term}" for term in map(show, others))
+    error = [] if formula.error is None else [rf"+ O\left({show(formula.error)}\right)"]
+    return [
+        show(_bare(formula.lhs)),
+        f"{_RELATIONS[formula.relation]} {show(first)}",
+        *signed,
+        *error,
+    ]
+
+
+def _bare(expr: sp.Basic) -> sp.Basic:
+    """A tuple of one variable needs no brackets."""
+    return expr[0] if isinstance(expr, sp.Tuple) and len(expr) == 1 else expr

@@ -1,0 +1,165 @@
+"""What a report says, as blocks that each format renders in its own way."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from derivations.checking.statement import Evidence, Method, Statement
+from derivations.equation import Result, Role
+from derivations.report.printers import Labels
+from theory.dynamics.definitions import Definitions, head
+from theory.gaussian.unevaluated import Expectation
+
+
+class Heading(NamedTuple):
+    level: int
+    text: str
+
+
+class Paragraph(NamedTuple):
+    label: str
+    text: str
+
+
+class Formula(NamedTuple):
+    lhs: sp.Basic
+    relation: str  # "=", "≡" or "~"
+    rhs: sp.Basic
+    error: sp.Expr | None
+    labels: Labels
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+Block = Heading | Paragraph | Formula | Table
+
+TITLE = "Checked derivations"
+SOURCE = (
+    "The numbered equations are those of a transcription of the appendices of Refinetti, Goldt, "
+    "Krzakala and Zdeborová, Classifying high-dimensional Gaussian mixtures: Where kernel methods "
+    "fail and neural networks succeed (ICML 2021). It is not known which slips are the "
+    "transcription's. Each formula below is printed from the expression that was checked."
+)
+_ROLES = {
+    Role.STATED: "As transcribed",
+    Role.CORRECTED: "Corrected",
+    Role.WITHOUT: "Without the assumption that",
+    Role.STEP: "Step",
+    Role.BESIDE: "Beside it",
+}
+
+
+def document(results: Sequence[Result]) -> Iterator[Block]:
+    """The whole report: the table of verdicts, and then each derivation."""
+    if any(result.source.section for result in results):
+        yield Paragraph("", SOURCE)
+    yield summary(results)
+    for before, result in zip([None, *results], results, strict=False):
+        section = result.source.section
+        if before is None or section != before.source.section:
+            yield Heading(1, section.title if section else "Claims")
+            yield from [Paragraph("", section.notation)] if section else []
+        yield from derivation(result)
+
+
+def summary(results: Sequence[Result]) -> Table:
+    rows = [(r.equation, r.verdict, r.method, r.source.title) for r in results]
+    columns = 4 if any(result.source.title for result in results) else 3
+    header = ("Equation", "Verdict", "Method", "Subject")
+    return Table(header[:columns], [row[:columns] for row in rows])
+
+
+def derivation(result: Result) -> Iterator[Block]:
+    """One equation step by step: each statement, what its names mean, and what was found."""
+    equation = result.source
+    yield Heading(2, f"{equation.name} {equation.title}".strip())
+    method = "" if result.method == Method.NONE else f" ({result.method})"
+    yield Paragraph("Verdict", f"{result.verdict}{method}. {equation.note}".strip())
+    yield from (Formula(key, "≡", value, None, {}) for key, value in equation.defines.items())
+    yield from _laws(_distinct_laws(equation.defines.values()), {})
+    known: dict[object, Formula] = {}
+    for role, statement, evidence in result.checks:
+        if not equation.section:
+            yield Paragraph("Claimed", "")
+        elif role == Role.WITHOUT:
+            yield Paragraph(f"{_ROLES[role]} {statement.name}", "")
+        else:
+            yield Paragraph(", ".join(filter(None, (_ROLES[role], statement.name))), "")
+        yield from _statement(statement, known)
+        yield from _evidence(evidence)
+
+
+def _statement(statement: Statement, known: dict[object, Formula]) -> Iterator[Block]:
+    """A statement, with those meanings of its names that differ from what is `known` so far."""
+    used, heads = _reached([statement.lhs, statement.rhs], statement.where)
+    parts = [statement.lhs, statement.rhs, *used.values()]
+    laws = _distinct_laws(parts)
+    variables = [variable for law in laws for variable in law.variables]
+    labels = {
+        mean: next(n for n, law in enumerate(laws, 1) if _is_marginal(mean, law))
+        for mean in (_expectations(parts) if len(set(variables)) < len(variables) else [])
+    }
+    yield Formula(statement.lhs, "=", statement.rhs, statement.error, labels)
+    meanings = [Formula(key, "≡", value, None, labels) for key, value in used.items()]
+    meanings += _laws(laws, labels)
+    if fresh := [m for m in meanings if known.get(head(m.lhs), ())[:3] != m[:3]]:
+        yield Paragraph("", "where")
+        yield from fresh
+    if freed := sorted(known.keys() & heads - set(map(head, used)), key=str):
+        yield Paragraph("", f"with no condition on {', '.join(map(str, freed))}")
+    known.update({head(meaning.lhs): meaning for meaning in meanings})
+    for name in freed:
+        del known[name]
+
+
+def _evidence(evidence: Evidence) -> Iterator[Block]:
+    method = "" if evidence.method == Method.NONE else f" ({evidence.method})"
+    yield Paragraph("", f"{evidence.outcome.capitalize()}{method}: {evidence.detail}.")
+    if evidence.counterexample:
+        values = (f"{name} = {value}" for name, value in evidence.counterexample.items())
+        yield Paragraph("", f"Counter-example: {'; '.join(values)}.")
+
+
+def _reached(exprs: list[sp.Basic], where: Definitions) -> tuple[Definitions, set[object]]:
+    """The definitions that `exprs` need, in the order of need, and all names that occur."""
+    used: dict[sp.Basic, sp.Basic] = {}
+    heads: set[object] = set()
+    queue = list(exprs)
+    while queue:
+        fresh = set(map(head, queue.pop(0).atoms(sp.Symbol, sp.Indexed, AppliedUndef))) - heads
+        needed = {key: sp.sympify(value) for key, value in where.items() if head(key) in fresh}
+        heads |= fresh
+        used |= needed
+        queue += needed.values()
+    return used, heads
+
+
+def _expectations(exprs: Iterable[sp.Basic]) -> list[Expectation]:
+    found = sp.Tuple(*exprs).atoms(Expectation)
+    return sorted(found, key=lambda mean: (-len(mean.variables), str(mean.args[1:])))
+
+
+def _is_marginal(mean: Expectation, law: Expectation) -> bool:
+    return bool(law.over(sp.Add(*mean.variables)).args[1:] == mean.args[1:])
+
+
+def _distinct_laws(exprs: Iterable[sp.Basic]) -> list[Expectation]:
+    laws: list[Expectation] = []
+    for mean in _expectations(exprs):
+        if not any(_is_marginal(mean, law) for law in laws):
+            laws.append(mean)
+    return laws
+
+
+def _laws(laws: Sequence[Expectation], labels: Labels) -> Iterator[Formula]:
+    for law in laws:
+        normal = sp.Function(f"N_{labels[law]}" if labels else "N")
+        if len(law.variables) == 1:
+            yield Formula(law.args[1], "~", normal(law.mean[0], law.cov[0]), None, {})
+        else:
+            yield Formula(law.args[1], "~", normal(law.args[2], law.cov.as_immutable()), None, {})

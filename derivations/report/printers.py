@@ -1,0 +1,135 @@
+"""Formulas in LaTeX and on one line of text, in the notation of the paper."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.pretty.pretty_symbology import pretty_symbol
+from sympy.printing.str import StrPrinter
+
+from derivations.report.escaping import latex_name
+from theory.dynamics.averages import Average, I
+from theory.dynamics.canonical import SumOthers
+from theory.gaussian.unevaluated import Expectation
+
+# The number of the law of each expectation, where one variable has several laws.
+Labels = Mapping[Expectation, int]
+
+_ORDINARY = re.compile(r"[A-Za-z|][A-Za-z0-9_^|]*")
+_CALLIGRAPHIC = {"Acal": "𝒜", "Bcal": "ℬ", "Ccal": "𝒞"}
+
+
+def _derivative_at(expr: sp.Subs) -> tuple[sp.Expr, int] | None:
+    """f and n, if `expr` is f⁽ⁿ⁾ at a point."""
+    inner = expr.expr
+    if not isinstance(inner, sp.Derivative) or not isinstance(inner.expr, AppliedUndef):
+        return None
+    single = inner.expr.args == tuple(expr.variables) and len(expr.variables) == 1
+    return (inner.expr.func, inner.derivative_count) if single else None
+
+
+class Latex(LatexPrinter):
+    def __init__(self, labels: Labels) -> None:
+        super().__init__({"long_frac_ratio": 2, "mat_delim": "(", "inv_trig_style": "full"})
+        self._labels = labels
+
+    def _print(self, expr: Any, **options: Any) -> str:
+        if isinstance(expr, Expectation):
+            return self._mean(expr.body, self._labels.get(expr, ""))
+        return str(super()._print(expr, **options))
+
+    def _mean(self, body: sp.Expr, which: object) -> str:
+        return rf"\mathbb{{E}}_{{{which}}}\left[{self._print(body)}\right]"
+
+    def _print_Average(self, expr: Average, exp: str | None = None) -> str:
+        mean = self._mean(expr.args[0], ",".join(map(self._print, expr.args[1:])))
+        return f"{mean}^{{{exp}}}" if exp else mean
+
+    def _print_SumOthers(self, expr: SumOthers) -> str:
+        body, index, excluded = map(self._print, (expr.args[0], expr.args[1][0], expr.args[2]))
+        return rf"\sum_{{{index} \neq {excluded}}} \left[{body}\right]"
+
+    def _print_Sum(self, expr: sp.Sum) -> str:
+        signs = (
+            rf"\sum_{{{index}={first}}}^{{{last}}}"
+            for index, first, last in (map(self._print, limit) for limit in expr.limits[::-1])
+        )
+        body = self._print(expr.function)
+        return " ".join([*signs, rf"\left({body}\right)" if expr.function.is_Add else body])
+
+    def _print_Indexed(self, expr: sp.Indexed) -> str:
+        if expr.base not in I.values() or len(expr.indices) < 2:
+            return str(super()._print_Indexed(expr))
+        cluster, *units = map(self._print, expr.indices)
+        return f"{{{self._print(expr.base)}^{{{cluster}}}({','.join(units)})}}"
+
+    def _print_Subs(self, expr: sp.Subs) -> str:
+        if not (found := _derivative_at(expr)):
+            return str(super()._print_Subs(expr))
+        name = self._hprint_Function(found[0].__name__)
+        return rf"{{{name}}}{chr(39) * found[1]}\left({self._print(expr.point[0])}\right)"
+
+    def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
+        ordinary = _ORDINARY.fullmatch(expr.name)
+        return str(super()._print_Symbol(expr, style)) if ordinary else latex_name(expr.name)
+
+    def _hprint_Function(self, name: str) -> str:
+        ordinary = _ORDINARY.fullmatch(name)
+        return str(super()._hprint_Function(name)) if ordinary else latex_name(name)
+
+
+class Text(StrPrinter):
+    def __init__(self, labels: Labels) -> None:
+        super().__init__()
+        self._labels = labels
+
+    def doprint(self, expr: sp.Basic) -> str:
+        return self._print(expr).replace("**", "^").replace("*", "·").replace("sqrt(", "√(")
+
+    def _print(self, expr: Any, **options: Any) -> str:
+        if isinstance(expr, Expectation):
+            return f"E{self._labels.get(expr, '')}[{self._print(expr.body)}]"
+        if isinstance(expr, sp.Indexed):
+            return f"{self._print(expr.base.label)}[{self.stringify(expr.indices, ',')}]"
+        if isinstance(expr, sp.Symbol):
+            return _CALLIGRAPHIC.get(expr.name) or _pretty(expr.name)
+        return str(super()._print(expr, **options))
+
+    def _print_Pi(self, _: sp.Expr) -> str:
+        return "π"
+
+    def _print_Function(self, expr: sp.Function) -> str:
+        name = expr.func.__name__
+        shown = _pretty(name) if isinstance(expr, AppliedUndef) else name
+        return f"{shown}({self.stringify(expr.args, ', ')})"
+
+    def _print_g(self, expr: sp.Expr) -> str:
+        return f"g{'′' * int(expr.args[0])}({self._print(expr.args[1])})"
+
+    def _print_Average(self, expr: Average) -> str:
+        body, *which = map(self._print, expr.args)
+        return "_".join(["E", *which]) + f"[{body}]"
+
+    def _print_SumOthers(self, expr: SumOthers) -> str:
+        body, index, excluded = map(self._print, (expr.args[0], expr.args[1][0], expr.args[2]))
+        return f"Σ_{index}≠{excluded}({body})"
+
+    def _print_Sum(self, expr: sp.Sum) -> str:
+        limits = (map(self._print, limit) for limit in expr.limits[::-1])
+        signs = " ".join(f"Σ_{index}={first}…{last}" for index, first, last in limits)
+        return f"{signs}({self._print(expr.function)})"
+
+    def _print_Subs(self, expr: sp.Subs) -> str:
+        if not (found := _derivative_at(expr)):
+            return str(super()._print_Subs(expr))
+        return f"{_pretty(found[0].__name__)}{'′' * found[1]}({self._print(expr.point[0])})"
+
+    def _print_MatrixBase(self, matrix: sp.Matrix) -> str:
+        return self._print(matrix.tolist())
+
+
+def _pretty(name: str) -> str:
+    return str(pretty_symbol(name)) if _ORDINARY.fullmatch(name) else name
