@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import xarray as xr
 
-from mixdyn.experiments import trajectories
+from mixdyn.experiments import features, trajectories
 from mixdyn.experiments.keys import Experiment
 from numerics import checks
 from numerics.errors import ComputationError, Interrupted
@@ -15,6 +15,7 @@ Job = Callable[[Experiment, Progress], xr.Dataset]
 # A sweep draws a job's pmse and error as theory, and its pmse_sgd and error_sgd as simulation.
 JOBS: dict[str, Job] = {
     "trajectory": trajectories.trajectory,
+    "features": features.features,
 }
 
 

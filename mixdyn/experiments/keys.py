@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 import numpy as np
 import pydantic
+from pydantic import BeforeValidator
 
 import numerics as nm
 from mixdyn.experiments.mixtures import MixtureKeys
-from mixdyn.experiments.values import Real, Section, Whole, one_of, setting
+from mixdyn.experiments.values import Real, Section, Whole, as_number, one_of, setting
 from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
@@ -70,6 +71,16 @@ class RunKeys(Section):
         return np.append(0, np.geomspace(self.time / 10**4, self.time, self.points))
 
 
+class FeatureKeys(Section):
+    gamma: Real = setting(2.0, "The number of random features, divided by D.")
+    order: Annotated[int | str, BeforeValidator(as_number)] = setting(
+        "auto", "auto, low_snr, or a number of terms; the paper keeps 1."
+    )
+    centred: bool = setting(True, "Subtract the features' mean.")
+    samples: Whole = setting(20_000, "How many real features to test on.")
+    curves: bool = setting(False, "Follow the learning curve, and not only its end.")
+
+
 class Experiment(Section):
     """Where sections share a key's name, the name alone means the first section's."""
 
@@ -77,6 +88,7 @@ class Experiment(Section):
     mixture: MixtureKeys = MixtureKeys()
     sgd: SGDKeys = SGDKeys()
     run: RunKeys = RunKeys()
+    features: FeatureKeys = FeatureKeys()
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Experiment":
@@ -85,6 +97,9 @@ class Experiment(Section):
         for key, value in resolved(given).items():
             section, name = key.split(".")
             sections.setdefault(section, {})[name] = value
+        if spelling(sections.get("run", {}).get("job")) == "features":
+            # A weight decay that suits the network would swamp the features' small eigenvalues.
+            sections.setdefault("sgd", {}).setdefault("kappa", 0.0)
         try:
             return cls.model_validate(sections)
         except pydantic.ValidationError as failure:

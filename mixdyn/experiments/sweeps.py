@@ -64,4 +64,5 @@ def at_point(values: str, samples: dict[str, Samples | None], /, **point: Any) -
     one_thread = {"run.threads": 1}  # the other cores have points of their own
     experiment = Experiment.of(one_thread | json.loads(values) | point)
     experiment.mixture.read(already=samples[experiment.mixture.source])
-    return perform(experiment)
+    # P × D numbers for every point would fill the memory, and the seed gives them again.
+    return perform(experiment).drop_vars("input_projection", errors="ignore")

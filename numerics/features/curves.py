@@ -51,8 +51,8 @@ def feature_curves(
     Returns
     -------
     xarray.Dataset
-        The predicted means over runs, `pmse` and `error`, with `M` and `Q` of each cluster; their
-        limits `final_pmse` and `final_error`; `largest_stable_eta`; and `pmse_sgd` and `error_sgd`.
+        The predicted means over runs, `pmse` and `error`; their limits `final_pmse` and
+        `final_error`; `largest_stable_eta`; and `pmse_sgd` and `error_sgd` over run and time.
 
     Raises
     ------
@@ -121,8 +121,6 @@ def _predicted(problem: Regression, sgd: SGD, tau: Array) -> results.Variables:
     return {
         "pmse": (("time",), pmse[kept]),
         "error": (("time",), error[kept]),
-        "M": (("time", "cluster"), M[kept]),
-        "Q": (("time", "cluster"), Q[kept]),
         "final_pmse": ((), pmse[-1]),
         "final_error": ((), error[-1]),
         "largest_stable_eta": ((), modes.largest_stable_eta),

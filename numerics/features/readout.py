@@ -133,7 +133,7 @@ def _sampled(sampler: Sampler, theta: Array, samples: int) -> results.Variables:
     return {
         "pmse_sampled": ((), pmse),
         "error_sampled": ((), error),
-        "density_sampled": (("label", "output"), counts / (samples * np.diff(edges))),
+        "density_sampled": (("label", "bin"), counts / (samples * np.diff(edges))),
         "label": (("label",), [-1, 1]),
-        "output": (("output",), (edges[1:] + edges[:-1]) / 2),
+        "output_sampled": (("bin",), (edges[1:] + edges[:-1]) / 2),
     }

@@ -1,5 +1,7 @@
 """Random features against one parameter, with a colour for each γ."""
 
+from typing import Any
+
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -36,18 +38,19 @@ def draw(result: xr.Dataset) -> Figure:
         if score == "error" and colours:
             axes.set_ylim(-0.015, 0.5)  # from a perfect score to chance
     if colours:
-        handles = [Patch(color=c, label=sources.setting("gamma", g)) for g, c in colours.items()]
-        figure.legend(handles=handles, loc="outside upper center", ncols=5, handlelength=0.8)
+        patches = [Patch(color=c, label=sources.setting("gamma", g)) for g, c in colours.items()]
+        figure.legend(handles=patches, loc="outside upper center", ncols=5, handlelength=0.8)
     return figure
 
 
 def draw_curve(axes: Axes, curve: xr.DataArray, x: str, colours: dict[float, str]) -> Line2D:
     """Draw a variable, and return its entry for the legend."""
-    look = {"color": "black"} | LOOKS[curve.attrs["look"]]
+    look: dict[str, Any] = {"color": "black"} | LOOKS[curve.attrs["look"]]
     curve = curve.median("run") if "run" in curve.dims and curve.notnull().any() else curve
     if colours and "gamma" in curve.dims:
         for gamma, colour in colours.items():
-            axes.plot(curve[x], curve.sel(gamma=gamma), **look | {"color": colour})
+            (line,) = axes.plot(curve[x], curve.sel(gamma=gamma), **look)
+            line.set_color(colour)
     else:
         axes.plot(curve[x], curve.transpose(x, ...), **look)
     return Line2D([], [], label=curve.attrs["legend"], **look)

@@ -28,7 +28,7 @@ def draw(result: xr.Dataset) -> Figure:
         if "density_sampled" in result:
             heights, text = result.density_sampled.sel(label=label), f"real features, {name}"
             axes.fill_between(
-                result.output, heights, step="mid", color=colour, label=text, **style.BAND
+                result.output_sampled, heights, step="mid", color=colour, label=text, **style.BAND
             )
     axes.axvline(0, **style.REFERENCE)
     axes.set(

@@ -44,7 +44,8 @@ def draw(result: xr.Dataset) -> Figure:
 
 def draw_samples(axes: Axes, points: xr.DataArray, labels: xr.DataArray) -> None:
     colours = [LABEL_COLOURS.get(label, "none") for label in labels.values]
-    axes.scatter(*points.transpose("axis", "sample"), c=colours, s=2, linewidths=0, alpha=0.7)
+    x, y = points.transpose("axis", "sample")
+    axes.scatter(x, y, c=colours, s=2, linewidths=0, alpha=0.7)
 
 
 def draw_errors(axes: Axes, regime: xr.Dataset, learner: str) -> None:

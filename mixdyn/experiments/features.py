@@ -1,0 +1,49 @@
+"""The job "features": a linear read-out of random features, in place of the network."""
+
+from collections.abc import Callable
+
+import xarray as xr
+
+import numerics as nm
+from mixdyn.experiments.keys import Experiment
+from numerics.errors import InputError
+from numerics.features.model import random_projection, require_two_labels
+
+
+def features(experiment: Experiment, progress: Callable[[float], None] | None) -> xr.Dataset:
+    """The features take the network's activation, and its seed for their projection."""
+    keys, network, run = experiment.features, experiment.network, experiment.run
+    mixture, sgd = experiment.mixture.build(), experiment.sgd.build()
+    require_two_labels(mixture)
+    if sgd.loss != "squared" or sgd.eta_v is not None or network.bias:
+        raise InputError("random features take the squared loss, and have no eta_v and no bias")
+    if (count := round(min(keys.gamma, 1e18) * mixture.dim)) < 1:
+        raise InputError(f"gamma = {keys.gamma:g} leaves no feature at dim = {mixture.dim}")
+    F = random_projection(count, mixture.dim, network.seed)
+    seed = network.seed if run.seed is None else run.seed
+    model = network.activation, keys.order
+    if keys.curves:
+        result = nm.feature_curves(
+            mixture,
+            F,
+            sgd,
+            run.times(),
+            *model,
+            centred=keys.centred,
+            runs=run.runs,
+            samples=keys.samples,
+            seed=seed,
+            progress=progress,
+        )
+    else:
+        result = nm.random_features(
+            mixture,
+            F,
+            *model,
+            centred=keys.centred,
+            eta=sgd.eta,
+            kappa=sgd.kappa,
+            samples=keys.samples,
+            seed=seed,
+        )
+    return result.assign(oracle_error=nm.oracle_error(mixture))
