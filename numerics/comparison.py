@@ -1,6 +1,7 @@
 """The ODE beside SGD, in one result."""
 
 import functools
+import hashlib
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,6 +22,8 @@ from numerics.results.selection import without_inputs
 from numerics.simulation.simulate import simulate
 
 Parts = list[tuple[str, xr.Dataset]]  # the suffix of each part's names, and the part
+
+ORACLE_ERRORS: dict[bytes, float] = {}
 
 
 def compare(
@@ -69,7 +72,7 @@ def compare(
     if not stages:
         raise InputError("there is nothing to compute: runs is 0, and the ODE is left out")
 
-    oracle: datasets.Variables = {"oracle_error": ((), oracle_error(mixture))}
+    oracle: datasets.Variables = {"oracle_error": ((), remembered_oracle_error(mixture))}
     frame = datasets.result("comparison", oracle, mixture, network, sgd, {})
 
     def joined(parts: Parts) -> xr.Dataset:
@@ -91,6 +94,16 @@ def compare(
             raise stop from None
         parts.append((suffix, part))
     return joined(parts)
+
+
+def remembered_oracle_error(mixture: Mixture) -> float:
+    """The points of a sweep mostly share one mixture, whose oracle can cost more than they do."""
+    digest = hashlib.sha256()
+    for array in (mixture.means, mixture.labels, mixture.covariance, mixture.priors):
+        digest.update(repr(array.shape).encode() + array.tobytes())
+    if (key := digest.digest()) not in ORACLE_ERRORS:
+        ORACLE_ERRORS[key] = oracle_error(mixture)
+    return ORACLE_ERRORS[key]
 
 
 def stacked_by_start(parts: Parts) -> Parts:

@@ -11,6 +11,7 @@ import xarray as xr
 import mixdyn
 import numerics as nm
 from mixdyn import output
+from numerics.results import datasets
 
 SMALL = "--dim 200 --width 2 --time 2 --points 2 --spacing linear --runs 2"
 TIMES = [0, 1, 2]
@@ -87,6 +88,7 @@ class TestWithoutFigures:
         result = nm.load("out/result.nc")
         assert result.Q.dims == ("time", "cluster", "unit", "unit2")
         assert (result.v_sgd == result.v[0]).all()
+        assert result.oracle_error == nm.oracle_error(datasets.inputs(result)[0])
         assert (result.bias[-1] != 0).all()
         assert result.loss[-1] < result.loss[0]
 
