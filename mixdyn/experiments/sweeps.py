@@ -64,5 +64,4 @@ def at_point(values: str, samples: dict[str, Samples | None], /, **point: Any) -
     one_thread = {"run.threads": 1}  # the other cores have points of their own
     experiment = Experiment.of(one_thread | json.loads(values) | point)
     experiment.mixture.read(already=samples[experiment.mixture.source])
-    # P × D numbers for every point would fill the memory, and the seed gives them again.
-    return perform(experiment).drop_vars("input_projection", errors="ignore")
+    return perform(experiment)
