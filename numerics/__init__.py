@@ -17,6 +17,9 @@ from numerics.features.kernels import kernel
 from numerics.features.low_snr import feature_constants, low_snr_limit
 from numerics.features.moments import equivalent_mixture, feature_moments
 from numerics.features.readout import random_features
+from numerics.fixed_points.branches.scans import continuation, kappa_scan
+from numerics.fixed_points.general import fixed_point
+from numerics.fixed_points.xor.solving import xor_fixed_point
 from numerics.integrals.moments import moment
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD, Network
@@ -40,6 +43,7 @@ __all__ = [
     "Mixture",
     "Network",
     "compare",
+    "continuation",
     "equivalent_mixture",
     "evaluate",
     "export_csv",
@@ -47,7 +51,9 @@ __all__ = [
     "feature_constants",
     "feature_curves",
     "feature_moments",
+    "fixed_point",
     "integrate",
+    "kappa_scan",
     "kernel",
     "load",
     "low_snr_limit",
@@ -61,4 +67,5 @@ __all__ = [
     "simulate",
     "standardise",
     "sweep",
+    "xor_fixed_point",
 ]

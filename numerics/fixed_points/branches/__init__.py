@@ -1,0 +1,1 @@
+"""Fixed points along a parameter: their branches, and the bifurcations between them."""

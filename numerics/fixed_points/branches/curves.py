@@ -1,0 +1,218 @@
+"""One curve of fixed points, followed by pseudo-arclength continuation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.interpolate import CubicHermiteSpline
+from scipy.optimize import brentq
+
+from numerics.checks import Array
+from numerics.fixed_points.branches.families import SPAN, Family
+from numerics.fixed_points.flow import Flow
+from numerics.fixed_points.roots import Inverse, newton
+from numerics.fixed_points.settling import FADED
+from numerics.fixed_points.stability import Spectrum, spectrum
+
+SHORTEST, FIRST, LONGEST = 1e-4, 0.05, 0.2  # steps along a curve
+STRAIGHT = 0.95  # the least cosine between successive tangents
+MOST_NODES = 600
+UNBOUNDED = 1e3
+
+
+class LostError(ArithmeticError):
+    """A curve could not be followed further. The message says why."""
+
+
+@dataclass(frozen=True)
+class Node:
+    """A fixed point with its place appended, the unit tangent there, and `Family.derivative`."""
+
+    point: Array
+    tangent: Array
+    matrix: Array
+    spectrum: Spectrum
+    scores: Array
+
+    @classmethod
+    def at(cls, family: Family, point: Array, heading: Array) -> Node:
+        """`heading` is roughly the tangent, and chooses among any flat directions."""
+        flow, x, matrix = family.flow(point[-1]), point[:-1], family.derivative(point)
+        if not np.isfinite(matrix).all():
+            raise LostError("its equations cannot be evaluated")
+        tangent = heading * np.append(flow.moving(x), True)
+        tangent -= Inverse(matrix).above(flow.precision.flat) @ (matrix @ tangent)
+        tangent /= np.linalg.norm(tangent) or 1
+        return cls(point, tangent, matrix, spectrum(flow, x, matrix[:, :-1]), flow.scores(x))
+
+    @property
+    def x(self) -> Array:
+        return self.point[:-1]
+
+    @property
+    def place(self) -> float:
+        return float(self.point[-1])
+
+
+def at_place(
+    family: Family, guess: Array, matrix: Array | None = None, refreshes: int = 3
+) -> Array | None:
+    """The point of a curve near `guess`, at the same place."""
+    x = family.flow(guess[-1]).root(
+        guess[:-1], None if matrix is None else matrix[:, :-1], refreshes
+    )
+    return None if x is None else np.append(x, guess[-1])
+
+
+def on_plane(
+    family: Family, guess: Array, normal: Array, matrix: Array | None = None, refreshes: int = 2
+) -> Array | None:
+    """The point near `guess` where a curve crosses the plane through it. This passes folds."""
+    flow = family.flow(guess[-1])
+    point = newton(
+        lambda point: np.append(family(point), normal @ (point - guess)),
+        lambda point: np.vstack([family.derivative(point), normal]),
+        guess,
+        flow.precision.residual,
+        flow.precision.flat,
+        None if matrix is None else np.vstack([matrix, normal]),
+        refreshes,
+    )
+    if point is None or not 0 <= point[-1] <= SPAN:
+        return None
+    x = family.flow(point[-1]).admissible(point[:-1])
+    return None if x is None else np.append(x, point[-1])
+
+
+def corrected(family: Family, guess: Array, tangent: Array, matrix: Array) -> Array | None:
+    """A point near `guess`. The place is held if it can be, for a new flow may be slow to make."""
+    if abs(tangent[-1]) > 0.7 or guess[-1] in (0, SPAN):
+        return at_place(family, guess, matrix, refreshes=1)
+    return on_plane(family, guess, tangent, matrix, refreshes=1)
+
+
+def nodes_from(family: Family, node: Node, length: float = FIRST) -> Iterator[Node]:
+    """The nodes that follow `node`, until the end of the range."""
+    for _ in range(MOST_NODES):
+        slope = node.tangent[-1]
+        edge = SPAN if slope > 0 else 0.0
+        if node.place == edge:
+            return
+        if np.abs(node.x).max() > UNBOUNDED:
+            raise LostError("its weights grow without bound")
+        longest = LONGEST * max(1, np.linalg.norm(node.x) / 4)
+        length = min(length, longest, _room(family.flow(node.place), node))
+        if length < SHORTEST:
+            raise LostError("no step along it converges")
+        guess = node.point + length * node.tangent
+        if not 1e-6 < guess[-1] < SPAN - 1e-6 and abs(edge - node.place) < 2 * length * abs(slope):
+            guess = np.append(node.x + (edge - node.place) / slope * node.tangent[:-1], edge)
+        point = corrected(family, guess, node.tangent, node.matrix)
+        if point is not None and np.linalg.norm(point - guess) < 0.25 * length:
+            following = Node.at(family, point, node.tangent)
+            if (cosine := following.tangent @ node.tangent) > STRAIGHT:
+                yield (node := following)
+                length *= 1.8 if cosine > 0.99 else 1.0
+                continue
+        length /= 2.5
+    raise LostError(f"it takes more than {MOST_NODES} steps")
+
+
+def _room(flow: Flow, node: Node) -> float:
+    """The longest step that takes no unit through zero, where it would fall dormant."""
+    sizes = flow.sizes(node.x)
+    shrinking = (sizes - flow.sizes(node.x + 1e-7 * node.tangent[:-1])) / 1e-7
+    fading = (shrinking > 1e-3) & flow.can_sleep
+    if np.any(sizes[fading] < FADED):
+        raise LostError("a unit fades to zero")
+    return float(np.min(0.8 * sizes[fading] / shrinking[fading], initial=np.inf))
+
+
+@dataclass(frozen=True)
+class Arc:
+    """The stretch of a curve between two neighbouring nodes, by a fraction s from 0 to 1."""
+
+    family: Family
+    start: Node
+    end: Node
+
+    @property
+    def places(self) -> tuple[float, float]:
+        return min(self.start.place, self.end.place), max(self.start.place, self.end.place)
+
+    @property
+    def length(self) -> float:
+        return float(np.linalg.norm(self.end.point - self.start.point))
+
+    @property
+    def spline(self) -> CubicHermiteSpline:
+        ends = self.start, self.end
+        slopes = [self.length * node.tangent for node in ends]
+        return CubicHermiteSpline([0, 1], [node.point for node in ends], slopes)
+
+    def _matrix(self, s: float) -> Array:
+        # A blend of the two would lose the null space that flat directions give each of them.
+        return (self.start if s < 0.5 else self.end).matrix
+
+    def node(self, s: float) -> Node:
+        spline = self.spline
+        tangent = spline(s, 1) / np.linalg.norm(spline(s, 1))
+        point = corrected(self.family, spline(s), tangent, self._matrix(s))
+        if point is None or np.linalg.norm(point - spline(s)) > 0.25 * self.length:
+            raise LostError("it does not converge between two of its points")
+        return Node.at(self.family, point, tangent)
+
+    def point_at(self, place: float, depth: int = 8) -> Array:
+        """The point at a place between the ends."""
+        spline = self.spline
+        ends = np.array([self.start.place, self.end.place]) - place
+        s = (
+            brentq(lambda s: spline(s)[-1] - place, 0, 1)
+            if ends.prod() < -1e-28
+            else np.abs(ends).argmin()
+        )
+        guess = np.append(spline(s)[:-1], place)
+        point = at_place(self.family, guess, self._matrix(s))
+        # Near an end, another branch may be as close as that end is.
+        if (
+            point is not None
+            and np.linalg.norm(point - guess) < 0.2 * self.length * min(s, 1 - s) + 1e-6
+        ):
+            return point
+        if depth == 0:
+            raise LostError("it does not converge between two of its points")
+        middle = self.node(0.5)
+        ends_of_half = (
+            (self.start, middle) if ends[0] * (middle.place - place) <= 0 else (middle, self.end)
+        )
+        return Arc(self.family, *ends_of_half).point_at(place, depth - 1)
+
+    def crossings(self) -> list[Node]:
+        """The nodes at which eigenvalues change sign, in their order along the arc."""
+        flats = min(self.start.spectrum.flats, self.end.spectrum.flats)
+        before, after = (node.spectrum.without(flats).real for node in (self.start, self.end))
+        flat = self.start.spectrum.flat
+        found: list[Node] = []
+        for rank, (first, last) in enumerate(zip(before, after, strict=False)):
+
+            def growth(node: Node, rank: int = rank) -> float:
+                return node.spectrum.without(flats).real[rank]
+
+            # A multiple eigenvalue has been located with the first of its ranks.
+            is_new = all(abs(growth(node)) > 10 * flat for node in found)
+            if min(first, last) < -flat and max(first, last) > flat and is_new:
+                found.append(self._zero_of(growth))
+        return sorted(found, key=lambda node: float(np.linalg.norm(node.point - self.start.point)))
+
+    def _zero_of(self, test: Callable[[Node], float]) -> Node:
+        nodes = {0.0: self.start, 1.0: self.end}
+
+        def at(s: float) -> float:
+            if s not in nodes:
+                nodes[s] = self.node(s)
+            # Below the rounding of the eigenvalues, more steps would gain nothing.
+            return value if abs(value := test(nodes[s])) > self.start.spectrum.flat / 2000 else 0.0
+
+        return nodes[brentq(at, 0.0, 1.0, xtol=1e-10, disp=False, maxiter=30)]

@@ -1,0 +1,139 @@
+"""The fixed point of any mixture, network and learning rule."""
+
+from collections.abc import Callable
+
+import numpy as np
+import xarray as xr
+
+from numerics import checks
+from numerics.errors import ComputationError, InputError
+from numerics.fixed_points.flow import Flow
+from numerics.fixed_points.records import with_eigenvalues
+from numerics.fixed_points.settling import Point, nearest, settle
+from numerics.limits import require_within
+from numerics.model.covariance import span
+from numerics.model.mixture import Mixture
+from numerics.model.network import SGD, Network, require_match
+from numerics.results import datasets
+
+METHODS = ("dynamics", "newton")
+STARTS = ("ode", "simulation", "comparison", "fixed point")
+
+
+def fixed_point(
+    start: Mixture | xr.Dataset,
+    network: Network | None = None,
+    sgd: SGD | None = None,
+    *,
+    method: str = "dynamics",
+    progress: Callable[[float], None] | None = None,
+) -> xr.Dataset:
+    """The fixed point that the ODE reaches, with its stability.
+
+    Call it as ``fixed_point(mixture, network, sgd)``, or as ``fixed_point(result)`` to go on from
+    the end of a trajectory, of one run of a simulation, or from another fixed point. In the second
+    form, `sgd` may replace the result's rule. ``SGD(0, kappa)`` means the limit η → 0.
+
+    Parameters
+    ----------
+    method
+        "dynamics" follows the ODE until it rests, and then solves. "newton" solves at once, so it
+        needs a start near the fixed point, but finds unstable ones too.
+    progress
+        Called with the fraction done of the longest time that may be needed.
+
+    Raises
+    ------
+    ComputationError
+        If no fixed point is reached.
+    """
+    method = checks.choice("method", method, METHODS)
+    mixture, network, sgd = problem_of(start, network, sgd)
+    point = solved(mixture, network, sgd, method, progress=progress)
+    variables, accuracy = with_eigenvalues(point, mixture)
+    return datasets.result("fixed point", variables, mixture, network, sgd, accuracy, method=method)
+
+
+def solved(
+    mixture: Mixture,
+    network: Network,
+    sgd: SGD,
+    method: str,
+    least_kappa: float | None = None,
+    progress: Callable[[float], None] | None = None,
+) -> Point:
+    """The point that `fixed_point` describes."""
+    flow, x = Flow.of(mixture, network, sgd, least_kappa)
+    require_within("unknowns of a fixed point", len(x), "the size of the ODE's state")
+    if method == "dynamics":
+        return settle(flow, x, progress=progress)
+    point = nearest(flow.tuned(x), x)
+    if point is None:
+        raise ComputationError(
+            'Newton\'s method found no fixed point near this start; use method="dynamics"'
+        )
+    return point
+
+
+def problem_of(
+    start: Mixture | xr.Dataset, network: Network | None = None, sgd: SGD | None = None
+) -> tuple[Mixture, Network, SGD]:
+    """The inputs that the arguments of `fixed_point` stand for."""
+    if isinstance(start, xr.Dataset):
+        if network is not None:
+            raise InputError("a result brings its own network; to change the rule, pass sgd=…")
+        mixture, initial, stored = _inputs(start)
+        network = _at_end(start, mixture, initial, is_same_rule=sgd in (None, stored))
+        start, sgd = mixture, sgd or stored
+    network = checks.instance("network", network, Network)
+    require_match(start, network)
+    return start, network, checks.instance("sgd", sgd, SGD)
+
+
+def _inputs(result: xr.Dataset) -> tuple[Mixture, object, SGD | None]:
+    if result.attrs.get("kind") not in STARTS or "M" not in result:
+        raise InputError("the result must be a trajectory with M, Q and v, or a fixed point")
+    if "ansatz" in result.attrs:
+        rule = SGD(result.attrs["eta"], result.attrs["kappa"])
+        return datasets.stored_mixture(result), None, rule
+    return datasets.inputs(result)
+
+
+def _at_end(result: xr.Dataset, mixture: Mixture, initial: object, is_same_rule: bool) -> Network:
+    """A network whose dynamics pass through the last state of `result`."""
+    end = result.isel(time=-1, missing_dims="ignore")
+    if "run" in end.M.dims:
+        if end.sizes["run"] > 1:
+            raise InputError("the result has several runs: choose one, as in result.isel(run=0)")
+        end = end.isel(run=0)
+    if mixture.spectrum.isotropic and mixture.spectrum.eigenvalues.max() > 0:
+        return _with_overlaps(mixture, end)
+    if result.attrs["kind"] == "simulation" or not is_same_rule or not isinstance(initial, Network):
+        raise InputError(
+            "for a covariance that is not a multiple of the identity, M and Q do not determine the "
+            "weights: start from a network, or from an ODE trajectory under its own rule"
+        )
+    return initial
+
+
+def _with_overlaps(mixture: Mixture, end: xr.Dataset) -> Network:
+    """A network with these M and Q, which is all that matters if the covariance is isotropic."""
+    if not np.isfinite(end.M).all():
+        raise InputError("this run has diverged: its last state is not finite")
+    variances, width = mixture.spectrum.eigenvalues[:, 0], end.sizes["unit"]
+    widest = variances.argmax()
+    gram = end.Q.values.reshape(-1, width, width)[widest] / variances[widest]
+    plane = span(mixture.means)
+    within = np.linalg.lstsq(mixture.means @ plane.T, end.M.values)[0].T
+    values, vectors = np.linalg.eigh(gram - within @ within.T)
+    kept = values > 1e-12 * max(1.0, gram.max())
+    others = span(np.vstack([plane, np.eye(min(len(plane) + width, mixture.dim), mixture.dim)]))[
+        len(plane) :
+    ]
+    if kept.sum() > len(others):
+        raise InputError(
+            f"dim {mixture.dim} is too small to hold {width} units with these overlaps"
+        )
+    w = within @ plane + vectors[:, kept] * np.sqrt(values[kept]) @ others[: kept.sum()]
+    bias = end["bias"].values if "bias" in end else None
+    return Network(w * np.sqrt(mixture.dim), end.v.values, end.attrs["activation"], bias)

@@ -1,0 +1,154 @@
+"""Following the dynamics until they rest, and then solving for the fixed point exactly."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import approx_fprime
+
+from numerics.checks import Array
+from numerics.errors import ComputationError, DivergenceError
+from numerics.fixed_points.flow import LEAST_DECAY, Flow
+from numerics.fixed_points.stability import Spectrum, spectrum, waking
+from numerics.ode.modes import State
+from numerics.ode.solver import BLOW_UP, solve
+from numerics.ode.system import pack
+
+PATIENCE = 1e4  # the longest time followed, in units of 1/(ηκ)
+LONGEST = 1e7  # the same in units of 1/η, for a κ that is small or zero
+NEAR = 0.1  # a root further than this from the trajectory is not where it ends
+FADED = 1e-3  # a unit this small is taken to be on its way to zero
+KICK = 0.03
+MOST_STEPS = 2000  # of the solver, each time that the time triples
+
+
+class Point(NamedTuple):
+    """A fixed point of a flow."""
+
+    flow: Flow
+    x: Array
+    spectrum: Spectrum
+
+    @classmethod
+    def at(cls, flow: Flow, x: Array) -> "Point":
+        return cls(flow, x, spectrum(flow, x))
+
+
+def nearest(flow: Flow, x: Array, refreshes: int = 12) -> Point | None:
+    """The fixed point that Newton's method reaches from `x`, whether or not it is stable."""
+    root = flow.root(flow.snapped(x, FADED), refreshes=refreshes)
+    return None if root is None else Point.at(flow, root)
+
+
+def settle(
+    flow: Flow, x: Array, retune: bool = True, progress: Callable[[float], None] | None = None
+) -> Point:
+    """Where the dynamics from `x` end. That is unstable only if they never leave it.
+
+    Unless `retune` is false, a Sobol rule is fitted anew on the way.
+    """
+    decay = max(flow.system.sgd.kappa, LEAST_DECAY)
+    end, calm = min(PATIENCE / decay, LONGEST), min(1e-5, 1e-2 * decay)
+    now, saddle, attempts = 0.0, None, 0
+    while now < end:
+        # A rule that changed on every leg would keep moving the fixed point.
+        if retune and now < 10 / decay and attempts == 0:
+            flow = flow.tuned(x)
+        until = max(10.0, 3 * now)
+        x, now = advanced(flow, x, now, until), until
+        if progress:
+            progress(min(1, np.log(now) / np.log(end)))
+        clean = flow.snapped(x, FADED)
+        if flow.rough.residual(x) > calm or (saddle and np.abs(saddle.x - clean).max() < FADED):
+            continue
+        attempts += 1
+        # Very near a bifurcation, a unit that is small may be meant to stay so.
+        for guess in (clean,) if np.array_equal(clean, x) else (clean, x):
+            root = flow.root(guess, refreshes=6)
+            if root is not None and np.abs(root - guess).max() < NEAR:
+                if (point := Point.at(flow, root)).spectrum.is_stable:
+                    return point
+                saddle = point
+    if saddle and np.abs(saddle.x - clean).max() < NEAR:
+        return saddle
+    raise ComputationError(
+        f"the dynamics have not come to rest by ηt = {now:.2g}, where the residual is "
+        f"{flow.residual(x):.1e}: {_likely_cause(flow, x)}"
+    )
+
+
+def _likely_cause(flow: Flow, x: Array) -> str:
+    if flow.system.sgd.kappa == 0:
+        return "without weight decay the weights may grow for ever; try a positive kappa"
+    if not flow.trains_v and flow.norms(x).min() < FADED:
+        return (
+            "a unit with a frozen v is held at w = 0, where its gradient jumps; try a positive eta"
+        )
+    return "they may cycle, or drift along a direction that is nearly flat"
+
+
+def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
+    """The state at the time `end`, roughly."""
+    flow, moving, steps = flow.rough, flow.moving(x), itertools.count()
+
+    def whole(part: Array) -> Array:
+        full = x.copy()
+        full[moving] = part
+        return full
+
+    def rates(part: Array) -> Array:
+        return flow(whole(part))[moving]
+
+    def count(_: float) -> None:
+        if next(steps) > MOST_STEPS:
+            raise ComputationError(f"they take more than {MOST_STEPS} steps")
+
+    if not moving.any():
+        return x
+    rtol = 1e-5 if flow.is_sampled else 1e-6
+    reached, stop = solve(
+        rates,
+        x[moving],
+        (start, end),
+        np.array([end]),
+        "LSODA",
+        on_step=count,
+        limit=BLOW_UP * max(1.0, np.abs(x).max()),
+        jac=lambda _, part: approx_fprime(part, rates, 1e-7),
+        rtol=rtol,
+        # S is a square, so it needs a finer floor than the weights.
+        atol=rtol * flow.spread(np.full(len(flow.like.v), 0.01))[moving],
+    )
+    if stop is None:
+        return whole(reached[-1])
+    if stop.reason == "interrupted":
+        raise KeyboardInterrupt
+    if stop.reason == "diverged":
+        message = f"the weights diverge at ηt = {stop.time:.3g}, so there is no fixed point ahead"
+        raise DivergenceError(f"{message}; try a smaller eta", time=stop.time / flow.system.sgd.eta)
+    raise ComputationError(
+        f"the dynamics could not be followed past ηt = {stop.time:.3g}: {stop.reason}; "
+        + _likely_cause(flow, x)
+    )
+
+
+def kicked(flow: Flow, x: Array, rng: np.random.Generator) -> Array:
+    """`x`, moved a little so that no symmetry holds it and every dormant unit has a chance."""
+    w, S, v, b = flow.state(x)
+    w, pushed, b = (part + KICK * rng.standard_normal(part.shape) for part in (w, v, b))
+    S = S + flow.is_noisy * KICK**2 * np.eye(len(v))
+    moved = pack(State(w, S, pushed if flow.trains_v else v, b))
+    for unit in np.flatnonzero(flow.dormant(x))[:1]:
+        moved += 5 * KICK * waking(flow, x, unit)[1]
+    return moved
+
+
+def stable_from(flow: Flow, x: Array, retune: bool = True, kicks: int = 3) -> Point:
+    """`settle`, with a kick whenever the dynamics stay on a saddle. The last may be unstable."""
+    rng = np.random.default_rng(0)
+    point = settle(flow, x, retune)
+    for _ in range(kicks):
+        if not point.spectrum.is_stable:
+            point = settle(point.flow, kicked(point.flow, point.x, rng), retune)
+    return point

@@ -1,0 +1,1 @@
+"""The fixed points of the XOR mixture, found without a guess."""

@@ -1,0 +1,152 @@
+"""`xor_fixed_point`."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import AccuracyWarning, ComputationError, InputError
+from numerics.fixed_points.flow import Flow
+from numerics.fixed_points.records import with_eigenvalues
+from numerics.fixed_points.settling import Point, nearest, settle
+from numerics.fixed_points.stability import Spectrum
+from numerics.fixed_points.xor import search
+from numerics.fixed_points.xor.problem import Problem, oracle
+from numerics.fixed_points.xor.reduced import Reduced, in_plane
+from numerics.model.network import ActivationLike, Network
+from numerics.ode.modes import State
+from numerics.ode.system import pack
+
+ANSATZES = ("paper", "symmetric", "full")
+
+
+def xor_fixed_point(
+    sigma: float,
+    kappa: float,
+    width: int = 4,
+    activation: ActivationLike = "relu",
+    eta: float = 0.0,
+    ansatz: str = "symmetric",
+    *,
+    guess: xr.Dataset | Network | None = None,
+) -> xr.Dataset:
+    """The stable fixed point of lowest objective that a search finds for the XOR mixture.
+
+    The result holds M, Q, v, each unit's `norm`, `angle` and `tilt`, pmse, the classification
+    `error`, the `residual` of the unreduced equations, `stable`, and the `eigenvalues`.
+
+    Parameters
+    ----------
+    eta
+        The learning rate; 0 means the limit η → 0.
+    ansatz
+        "symmetric" pairs each unit with its image under the mirror e₁ ↔ e₂, y ↔ −y. "full"
+        assumes nothing. Both are exact at any η. "paper" also sets the output on the centres to
+        ±1, which is an approximation and often has no root.
+    guess
+        An earlier result, or a network. The search is skipped, and the fixed point near the guess
+        is returned even if it is unstable.
+
+    Raises
+    ------
+    ComputationError
+        If no fixed point is found.
+    """
+    problem = Problem.of(sigma, kappa, width, activation, eta)
+    ansatz = checks.choice("ansatz", ansatz, ANSATZES)
+    if ansatz == "paper" and problem.eta:
+        raise InputError('the ansatz "paper" assumes η → 0; for eta > 0 use "symmetric" or "full"')
+    limit, flow = problem.flow(0), problem.flow(problem.eta)
+    start = None if guess is None else _state_of(guess, problem, flow)
+    if ansatz == "paper":
+        point = _paper(Reduced(limit), start)
+    elif start is not None:
+        point = _near(flow, start, ansatz)
+    else:
+        point = _best(search.candidates(limit, flow, ansatz))
+    variables, accuracy = with_eigenvalues(point._replace(x=_in_order(point)), problem.mixture)
+    variables["oracle_error"] = ((), oracle()(problem.sigma))
+    if start is not None:
+        state = flow.state(start)
+        variables["input_guess"] = (("input_row", "input_unit"), np.vstack([state.w[:2], state.v]))
+    if ansatz == "paper":
+        variables |= {"stable": ((), False), "leading_eigenvalue": ((), np.nan)}
+        warnings.warn(
+            'the ansatz "paper" is an approximation: its solution leaves a residual of '
+            f"{variables['residual'][1]:.1e} in the equation for v, so it has no stability; "
+            '"symmetric" is exact',
+            AccuracyWarning,
+            stacklevel=2,
+        )
+    return problem.result("fixed point", variables, accuracy, ansatz)
+
+
+def _best(points: list[Point]) -> Point:
+    best = next((point for point in points if point.spectrum.is_stable), points[0])
+    # Noise can lift a stable fixed point above the zero solution that it has replaced.
+    lowest = next((point for point in points if point.x.any() or point is best), best)
+    if not lowest.spectrum.is_stable:
+        warnings.warn(
+            "the fixed point of lowest objective that was found "
+            f"({lowest.flow.objective(lowest.x):.6g}) is unstable, so SGD may end at one that "
+            'breaks the mirror symmetry or leaves the plane; ansatz="full" looks for those',
+            AccuracyWarning,
+            stacklevel=3,
+        )
+    return best
+
+
+def _paper(reduced: Reduced, start: Array | None) -> Point:
+    flow, width = reduced.flow, reduced.width
+    origins = list(search.starts(width)) if start is None else [_mirrored(flow, start)]
+    roots = [
+        reduced.state(z)
+        for origin in origins
+        if (z := reduced.paper_root(origin[:width])) is not None
+    ]
+    if not roots:
+        raise ComputationError(
+            f'the ansatz "paper" has no root here, from {len(origins)} start(s): no weights are '
+            'at rest while the output on the centres is ±1. Use ansatz="symmetric", which is exact'
+        )
+    return Point(flow, min(roots, key=flow.objective), Spectrum(np.empty(0, complex), 0.0))
+
+
+def _near(flow: Flow, start: Array, ansatz: str) -> Point:
+    flow = flow.tuned(start)
+    if ansatz == "symmetric" and not flow.is_noisy:
+        reduced, z = Reduced(flow), _mirrored(flow, start)
+        root = reduced.symmetric_root(z)
+        start = reduced.state(z if root is None else root)
+    return nearest(flow, start) or settle(flow, start)
+
+
+def _mirrored(flow: Flow, x: Array) -> Array:
+    """Unknowns of the ansatz from the half of the units that has the larger v."""
+    w, _, v, _ = flow.state(x)
+    half = np.argsort(-v, kind="stable")[: len(v) // 2]
+    return np.append(w[:2, half], v[half])
+
+
+def _state_of(guess: xr.Dataset | Network, problem: Problem, flow: Flow) -> Array:
+    if isinstance(guess, Network):
+        w, v = guess.w[:, :2].T / np.sqrt(guess.dim), guess.v
+    elif isinstance(guess, xr.Dataset) and "M" in guess and guess.M.shape[:-1] == (4,):
+        w, v = guess.M.values[::2], guess.v.values
+    else:
+        raise InputError("guess must be a Network, or a result on XOR with one M and v")
+    if w.shape != (2, problem.width) or v.shape != (problem.width,):
+        raise InputError(
+            f"guess must have {problem.width} units and one output, but its v has shape {v.shape}"
+        )
+    return in_plane(flow, checks.array("guess", w, 2), checks.array("guess", v, 1))
+
+
+def _in_order(point: Point) -> Array:
+    """The units with v > 0 first, and by falling size within each sign."""
+    flow, x, _ = point
+    w, S, v, b = flow.state(x)
+    order = np.lexsort((-np.abs(v).round(8), -np.sign(v)))
+    return pack(State(w[:, order], S[:, order][:, :, order], v[order], b))
