@@ -74,6 +74,17 @@ def function(g: Activation, *orders: int) -> Callable[[Any], Array]:
     return lambda fields: generated(fields, *values)
 
 
+def derivatives(g: Activation, orders: list[int], fields: Array) -> list[Array]:
+    """Several derivatives on a large array."""
+    known = {}
+    if kinks(g):  # NumPy chooses between branches slowly
+        fields, (activate, parameters) = np.ascontiguousarray(fields), callback(g)
+        known = {0: np.empty_like(fields), 1: np.empty_like(fields)}
+        addresses = (array.ctypes.data for array in (fields, known[0], known[1]))
+        activate(*addresses, fields.size, parameters.ctypes.data)
+    return [known[order] if order in known else function(g, order)(fields) for order in orders]
+
+
 @functools.lru_cache(maxsize=256)
 def spikes(g: Activation, *orders: int) -> tuple[tuple[float, float, int], ...]:
     """The place, weight and order of each delta in that product."""

@@ -15,7 +15,7 @@ Indices = tuple[sp.Symbol, ...]
 Formulas = Mapping[str, tuple[sp.Expr, Indices]]  # each result, and the indices of its axes
 
 # Axes stand in this order, so that equal subexpressions look equal. Each has a letter in einsum.
-_AXES = {"alpha": "a", "s": "s", "tau": "t", "beta": "b", **{name: name for name in "kljncde"}}
+_AXES = {"alpha": "a", "tau": "t", "beta": "b", **{name: name for name in "kljncdes"}}
 
 
 class _Contract(sp.Function):

@@ -18,10 +18,10 @@ def sobol_normals(count: int, dim: int, seed: int = 0) -> Any:
 
 @functools.lru_cache(maxsize=16)
 def balanced_normals(count: int, dim: int, seed: int = 0) -> Any:
-    """`sobol_normals`, nudged so that they average every quadratic exactly."""
+    """`sobol_normals` as columns, nudged so that they average every quadratic exactly."""
     points = sobol_normals(count, dim, seed)
     points -= points.mean(axis=0)
-    return points @ np.linalg.inv(square_root(points.T @ points / count))
+    return np.linalg.inv(square_root(points.T @ points / count)) @ points.T
 
 
 def square_root(matrix: Any) -> Any:
@@ -42,23 +42,23 @@ def principal_frame(cov: Any) -> Any:
     return np.linalg.eigh(correlation(cov)[1])[1][..., ::-1]
 
 
-def sample_fields(normals: Any, frame: Any, mean: Any, cov: Any) -> Any:
-    """Points (…, count, K) of N(mean, cov). With `frame` held fixed they move continuously."""
+def factor(cov: Any, frame: Any) -> Any:
+    """L with LLᵀ = cov. With `frame` held fixed, it is continuous in `cov`."""
     sd, links = correlation(cov)
-    return mean[..., None, :] + normals @ (sd[..., None] * square_root(links) @ frame).mT
+    return sd[..., None] * square_root(links) @ frame
 
 
 def soften(values: Any, fields: Any, width: Any, jumps: Sequence[tuple[float, float]]) -> Any:
-    """Spread each jump (place, height) of a function over ±`width`, so that averages are smooth.
+    """Spread each jump (place, height) of a function over ±`width`, (…, K, 1), in place.
 
-    The ramp s overshoots so that ∫ s² = ∫ sign², which keeps the bias of order width² also where
-    two steps coincide.
+    Averages over fixed points then vary smoothly. The ramp s overshoots so that ∫ s² = ∫ sign²,
+    which keeps the bias of order width² also where two steps coincide.
     """
     for place, height in jumps:
-        near = np.abs(fields - place) < width
-        u = (fields[near] - place) / np.broadcast_to(width, fields.shape)[near]
+        near = np.flatnonzero((fields > place - width) & (fields < place + width))
+        u = (fields.take(near) - place) / width.take(near // fields.shape[-1])
         ramp = u * (1.5 - 0.5 * u**2 + _OVERSHOOT * (1 - u**2) ** 2)
-        values[near] += height * (ramp - np.sign(u)) / 2
+        values.reshape(-1)[near] += height * (ramp - np.sign(u)) / 2
     return values
 
 

@@ -10,6 +10,7 @@ SIGNATURES = {
     "float64, activate, float64[::1], float64[:, ::1])"
 }
 FAST = ("_margin",)
+INLINE = ("_margin", "_apply")
 
 GRID = np.array([-7.0, -5.0, -3.6, -2.4, -1.4, -0.5, 0.4, 1.3, 2.3, 3.5, 4.9, 7.0])
 CELLS = len(GRID) - 1
@@ -17,6 +18,12 @@ CELLS = len(GRID) - 1
 
 def _cdf(t: float) -> float:
     return 0.5 * math.erfc(-t / math.sqrt(2.0))
+
+
+def _apply(activate: Any, parameters: Any, work: Any, count: int) -> None:
+    """g and g′ of the first row of `work`, into the other two."""
+    start, row = work.ctypes.data, np.uint64(work.strides[0])
+    activate(start, start + row, start + row + row, count, parameters.ctypes.data)
 
 
 def _margin(hidden: Any, start: int, v: Any, label: int) -> tuple[float, float]:
@@ -49,12 +56,8 @@ def wrong_along_lines(
     the margin changes sign in them, or could do so at the steepest slope seen on the line.
     """
     width, finest = along.shape[1], 4 * math.sqrt(tolerance)
-    fields, hidden, slopes = (
-        np.empty(len(GRID) * width),
-        np.empty(len(GRID) * width),
-        np.empty(len(GRID) * width),
-    )
-    into = fields.ctypes.data, hidden.ctypes.data, slopes.ctypes.data
+    work = np.empty((3, len(GRID) * width))
+    fields, hidden = work[0], work[1]
     below = np.array([_cdf(t) for t in GRID])
     below[0], below[-1] = 0.0, 1.0
     # The right ends of the cells that are left: t, P(below t), margin, chance of being wrong.
@@ -65,7 +68,7 @@ def wrong_along_lines(
             for n in range(len(GRID)):
                 for k in range(width):
                     fields[n * width + k] = origins[i, line, k] + GRID[n] * along[i, k]
-            activate(into[0], into[1], into[2], len(fields), parameters.ctypes.data)
+            _apply(activate, parameters, work, len(fields))
             steepest = 0.0
             for n in range(len(GRID)):
                 top = CELLS - n
@@ -89,7 +92,7 @@ def wrong_along_lines(
                     middle = (t + end) / 2
                     for k in range(width):
                         fields[k] = origins[i, line, k] + middle * along[i, k]
-                    activate(into[0], into[1], into[2], width, parameters.ctypes.data)
+                    _apply(activate, parameters, work, width)
                     ends[top, 0], ends[top, 1] = middle, _cdf(middle)
                     ends[top, 2], ends[top, 3] = _margin(hidden, 0, weights, labels[i])
                     top += 1

@@ -84,15 +84,6 @@ class Moments:
         """Whether closed forms give these moments."""
         return all(size_of(self.g, pattern) <= MOST_TERMS for pattern in patterns)
 
-    @functools.cached_property
-    def tilted(self) -> bool:
-        """Whether a closed form has exp(r x) beside a step or a CDF, as ELU has."""
-        terms = of_pieces(self.g.pieces(), theory.x)
-        linear = any(
-            exponent.has(theory.x) and not exponent.coeff(theory.x, 2) for exponent, _ in terms
-        )
-        return linear and any(gates for _, gates in terms)
-
     def method(self, pattern: Pattern) -> str:
         """What gives this moment, in words."""
         if self.closed(pattern):

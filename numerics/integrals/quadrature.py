@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from numerics.integrals.cubature import balanced_normals, principal_frame, sample_fields
+from numerics.integrals.cubature import balanced_normals, factor, principal_frame
 from numerics.integrals.orthants import CHECK, FINE, FLOOR
 
 Function = Callable[[Any], Any]
@@ -118,7 +118,7 @@ class Quadrature:
         """E ∏ᵢ factorᵢ(λᵢ) as (integrands, n), for shapes (fields, n) and (fields, fields, n)."""
         size = len(mean)
         sd = np.sqrt(np.maximum(np.einsum("iip->ip", cov), FLOOR))
-        smooth = [[factor.smooth for factor in factors] for factors in integrands]
+        smooth = [[f.smooth for f in factors] for factors in integrands]
         if size == 1:
             z, weights = self.rule(mean[0], sd[0], level)
             fields = mean[0, :, None] + sd[0, :, None] * z
@@ -128,10 +128,10 @@ class Quadrature:
         else:
             out = _sampled(smooth, mean, cov, level)
         for row, factors in zip(out, integrands, strict=True):
-            for i, factor in enumerate(factors):
+            for i, own in enumerate(factors):
                 # The deltas of earlier factors have had their turn.
                 others = [*(Factor(f.smooth) for f in factors[:i]), *factors[i + 1 :]]
-                for place, weight in factor.spikes:
+                for place, weight in own.spikes:
                     row += weight * self._pinned(others, i, place, mean, cov, level)
         return out
 
@@ -200,7 +200,7 @@ def _sampled(integrands: list[list[Function]], mean: Any, cov: Any, level: int) 
     normals = balanced_normals(2**19, len(mean), seed=int(level == CHECK))
     out = np.empty((len(integrands), mean.shape[1]))
     for p, (centre, spread) in enumerate(zip(mean.T, cov.transpose(2, 0, 1), strict=True)):
-        fields = sample_fields(normals, principal_frame(spread), centre, spread).T
+        fields = centre[:, None] + factor(spread, principal_frame(spread)) @ normals
         for i, functions in enumerate(integrands):
             out[i, p] = np.prod(
                 [f(u) for f, u in zip(functions, fields, strict=True)], axis=0

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -18,12 +18,15 @@ from numerics.integrals import cubature
 from numerics.integrals.moments import Moments, size_of
 from numerics.integrals.orthants import CHECK, FINE, FLOOR
 from numerics.ode.equations import Names, program
-from theory import Activation
+from theory import Activation, x
 from theory.dynamics.model import Model
 from theory.gaussian.moments import INTEGRALS
+from theory.gaussian.terms import of_pieces
 
 DRIFT = ("a", "B", "u")
 FEWEST_POINTS = 2**10
+BLOCK = 2**15  # numbers
+SOFTNESS = 1.0  # the half-width of a softened step, in standard deviations × points^(-1/3)
 
 
 class Fields(NamedTuple):
@@ -44,15 +47,17 @@ class Accuracy(NamedTuple):
 
 class Effort(NamedTuple):
     """The relative error to aim for in a Sobol rule, and the most numbers (C × points × K) it may
-    hold; and the largest four-point closed form to use instead, in monomials × C(K, 4)."""
+    hold; and the largest four-point closed form to use instead, in monomials × C(K, 4), and
+    whether it may have an erf in g′, which makes it some thirty times slower."""
 
     tolerance: float
     most_numbers: int
     most_terms: int
+    smooth_steps: bool
 
 
-ONCE = Effort(1e-4, 2**23, 8000)  # for a single evaluation
-OFTEN = Effort(1e-3, 2**18, 1200)  # inside a solver
+ONCE = Effort(1e-4, 2**23, 8000, True)  # for a single evaluation
+OFTEN = Effort(1e-3, 2**18, 600, False)  # inside a solver
 
 
 class Averages(Protocol):
@@ -119,35 +124,46 @@ class Sampled:
         mean, cov, v = fields
         frame = cubature.principal_frame(cov) if self.frame is None else self.frame
         normals = cubature.balanced_normals(self.points, len(v), self.seed)
-        samples = cubature.sample_fields(normals, frame, mean, cov)
-        variance = np.einsum("akk->ak", cov)
+        root, variance = cubature.factor(cov, frame), np.einsum("akk->ak", cov)
         # The bias falls as width², and the rule resolves a narrower ramp as it grows.
-        width = 0.5 * self.points ** (-1 / 3) * np.sqrt(variance)[:, None, :]
-        averages = self._over(self.names, samples, v, width)
+        width = SOFTNESS * self.points ** (-1 / 3) * np.sqrt(variance)[:, :, None]
+        averages = self._over(self.names, normals, mean, root, v, width)
         for place, jump, _ in activations.spikes(self.g, 2) if "B" in self.names else ():
-            few, floored = samples[:, : self.points // 4], np.maximum(variance, FLOOR)
+            few, floored = normals[:, : self.points // 8], np.maximum(variance, FLOOR)
             density = np.exp(-((place - mean) ** 2) / (2 * floored)) / np.sqrt(2 * np.pi * floored)
             for k in range(len(v)):
+                # The fields given that unit k sits on the kink.
                 pull = np.where(density[:, k, None] > 0, cov[:, k] / floored[:, k, None], 0)
-                pinned = few + (place - few[:, :, k, None]) * pull[:, None, :]
-                given = self._over(("kink",), pinned, v, width)["kink"][:, k]
-                averages["B"][:, k, k] += jump * density[:, k] * given
+                given = mean + pull * (place - mean[:, [k]]), root - pull[..., None] * root[:, [k]]
+                on_kink = self._over(("kink",), few, *given, v, width)["kink"][:, k]
+                averages["B"][:, k, k] += jump * density[:, k] * on_kink
         return averages
 
-    def _over(self, names: Names, samples: Array, v: Array, width: Array) -> dict[str, Array]:
-        formulas, count = program("sample", self.model, names), samples.shape[1]
-        arrays = {"v": v, "y": self.y, "K": len(v), "weight": np.full(count, 1 / count)}
-        orders = [
-            n for n in range(3) if f"g{n}" in formulas.inputs or n <= ("h" in formulas.inputs)
-        ]
-        for order in orders:
-            jumps = [spike[:2] for spike in activations.spikes(self.g, order + 1) if not spike[2]]
-            values = activations.function(self.g, order)(samples)
-            arrays[f"g{order}"] = cubature.soften(values, samples, width, jumps)
-        with np.errstate(all="ignore"):
-            for stage in ("phi", "h") if "h" in formulas.inputs else ("phi",):
-                arrays |= program("sample", self.model, (stage,))(**arrays)
-            return formulas(**arrays)
+    def _over(
+        self, names: Names, normals: Array, mean: Array, root: Array, v: Array, width: Array
+    ) -> dict[str, Array]:
+        formulas = program("sample", self.model, names)
+        stages = ["phi", "h"][: 1 + ("h" in formulas.inputs)]
+        programs = [*(program("sample", self.model, (stage,)) for stage in stages), formulas]
+        orders = [n for n in range(3) if any(f"g{n}" in p.inputs for p in programs)]
+        # Blocks that fit in the processor's cache are several times quicker.
+        blocks = 2 ** int(np.log2(max(1, normals.shape[1] * min(mean.size, 256) // BLOCK)))
+        totals: dict[str, Any] = dict.fromkeys(names, 0.0)
+        for block in np.hsplit(normals, blocks):
+            samples = mean[..., None] + root @ block
+            arrays = {"v": v, "y": self.y, "K": len(v), "points": normals.shape[1]}
+            for order, values in zip(
+                orders, activations.derivatives(self.g, orders, samples), strict=True
+            ):
+                jumps = [
+                    spike[:2] for spike in activations.spikes(self.g, order + 1) if not spike[2]
+                ]
+                arrays[f"g{order}"] = cubature.soften(values, samples, width, jumps)
+            with np.errstate(all="ignore"):
+                for stage in programs:
+                    arrays |= stage(**arrays)
+            totals = {name: totals[name] + arrays[name] for name in names}
+        return totals
 
     def _gaps(self, fields: Fields) -> dict[str, tuple[float, float]]:
         """The distance of each average from an independent rule's, and its size."""
@@ -191,6 +207,10 @@ def plan(
 def _affordable(g: Activation, width: int, effort: Effort) -> bool:
     """Whether the four-point moments of N have a closed form that is quick to derive and to run."""
     terms = size_of(g, ((1,), (1,), (0,), (0,)))
-    small = terms <= 36 and width <= 12 and terms * math.comb(width, 4) <= effort.most_terms
-    # A tilt would need CDFs of four variables to full relative accuracy, far in their tails.
-    return small and not Moments.of(g).tilted
+    if terms > 16 or width > 12 or terms * math.comb(width, 4) > effort.most_terms:
+        return False
+    shapes = of_pieces(g.pieces(1), x)
+    gates = [gate for _, gates in shapes for gate in gates]
+    # exp(x) beside a step would need CDFs of four variables to full relative accuracy.
+    tilted = any(exponent.has(x) and not exponent.coeff(x, 2) for exponent, _ in shapes)
+    return not (gates and tilted) and (effort.smooth_steps or not any(gate.noise for gate in gates))

@@ -54,25 +54,26 @@ def sample_formulas(model: Model, names: Names) -> Formulas:
     formulas = {}
     for name in names:
         expr, indices = (pointwise | integrands)[name]
-        expr = _at_points(without_overflow(expr))
         if name in pointwise:
-            formulas[name] = (expr, (alpha, _s, *indices))
+            formulas[name] = (_at_points(expr), (alpha, *indices, _s))
         else:
-            terms = (term.as_independent(_s, as_Add=False) for term in sp.Add.make_args(expr))
-            weight = sp.IndexedBase("weight")[_s]
-            total = sum(
-                fixed * sp.Sum(weight * rest, (_s, 1, sp.Symbol("n"))) for fixed, rest in terms
-            )
-            formulas[name] = (total, (alpha, *indices))
+            formulas[name] = (sp.Add(*map(_average, sp.Add.make_args(expr))), (alpha, *indices))
     return formulas
 
 
+def _average(term: sp.Expr) -> sp.Expr:
+    fixed, varying = _at_points(term).as_independent(_s, as_Add=False)
+    points = sp.Symbol("points")
+    return fixed * sp.Sum(varying, (_s, 1, points)) / points
+
+
 def _at_points(expr: sp.Expr) -> sp.Expr:
+    expr = without_overflow(expr)
     entries = {
-        f: sp.IndexedBase(f"g{f.args[0]}")[alpha, _s, *f.args[1].indices] for f in expr.atoms(sym.g)
+        f: sp.IndexedBase(f"g{f.args[0]}")[alpha, *f.args[1].indices, _s] for f in expr.atoms(sym.g)
     }
     varying = (x for x in expr.atoms(sp.Indexed) if x.base in (sym.phi, sym.h))
-    entries |= {x: x.base[alpha, _s, *x.indices] for x in varying}
+    entries |= {x: x.base[alpha, *x.indices, _s] for x in varying}
     return expr.xreplace({sym.phi.label: sym.phi[alpha, _s], **entries})
 
 

@@ -25,8 +25,8 @@ from numerics.results.stops import Stop
 
 Progress = Callable[[float], None]
 
-# The largest error of N at each level of the normal CDFs, relative to its size, as measured.
-NOISE_ERRORS = (3e-4, 3e-5, 1e-6)
+# What each level of the normal CDFs in N costs a trajectory, in units of ηρ, as measured on XOR.
+NOISE_ERRORS = (1.9e-4, 2e-5, 1e-7)
 MOST_IMPLICIT = 1500  # unknowns up to which a stiff solver's Jacobian pays
 
 
@@ -55,7 +55,7 @@ def integrate(
     sgd: SGD,
     times: ArrayLike,
     *,
-    rtol: float = 1e-7,
+    rtol: float = 1e-6,
     progress: Progress | None = None,
 ) -> xr.Dataset:
     """The ODE's M, Q, v, pmse and classification error at `times`, from `network` at t = 0.
@@ -65,7 +65,8 @@ def integrate(
     times
         Increasing, in units of D steps.
     rtol
-        The solver's tolerance for one step. With a Sobol rule in play it is at least 1e-6.
+        The solver's tolerance for one step. M, Q and v come out about that accurate. With a Sobol
+        rule in play, which is coarser, it is at least 1e-5.
     progress
         Called with the fraction done.
 
@@ -120,7 +121,7 @@ def integrate(
 def _level(sgd: SGD, rho: Array, rtol: float) -> int:
     """N enters with the weight ηρ against the drift, so it may be computed that much less well."""
     weight = sgd.eta * rho.max()
-    return next((i for i, error in enumerate(NOISE_ERRORS) if weight * error <= 20 * rtol), FINE)
+    return next((i for i, error in enumerate(NOISE_ERRORS) if weight * error <= rtol), FINE)
 
 
 def _legs(
@@ -128,11 +129,11 @@ def _legs(
 ) -> Iterator[tuple[System, list[State], Stop | None]]:
     """The states at `times`, a stretch at a time. A Sobol rule is fitted anew for each stretch."""
     sampled = any(isinstance(part, Sampled) for part in system.parts)
-    rtol = max(rtol, 1e-6) if sampled else rtol
+    rtol = max(rtol, 1e-5) if sampled else rtol
     y, now, end = pack(state), 0.0, times[-1]
     size = min(1.0, np.abs(y).max()) or 1.0
     # S is a square, so it needs a finer floor than the weights.
-    floor = State(*(np.full(np.shape(part), 1e-3 * size) for part in state))
+    floor = State(*(np.full(np.shape(part), 1e-2 * size) for part in state))
     atol = rtol * pack(floor._replace(S=floor.S * 0.1 * size))
     limit = BLOW_UP * max(1.0, np.abs(y).max())
     if times[0] == 0:
