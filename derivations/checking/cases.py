@@ -1,6 +1,7 @@
 """From a statement in index notation to scalar cases, in plain real symbols."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import sympy as sp
@@ -8,7 +9,7 @@ import sympy as sp
 from derivations.checking.statement import Statement
 from theory.dynamics.averages import Average
 from theory.dynamics.canonical import SumOthers
-from theory.dynamics.definitions import unfold
+from theory.dynamics.definitions import rebound, unfold
 from theory.dynamics.symbols import g
 from theory.gaussian.unevaluated import Expectation
 
@@ -38,28 +39,24 @@ class Case:
         return self.sides[0] - self.sides[1]
 
 
-def cases(statement: Statement) -> list[Case]:
+def cases(statement: Statement) -> Iterator[Case]:
     """The statement itself if it has no sums, and otherwise small instances of it."""
-    sides = sp.Tuple(statement.lhs, statement.rhs)
-    found = {}
-    for fixed in _choices(statement, unfold(sides, statement.where)):
-        definitions = {**statement.where, **statement.at, **fixed}
-        scalar = unfold(sides, definitions)
+    definitions = {**statement.where, **statement.at}
+    sides = unfold(sp.Tuple(statement.lhs, statement.rhs), definitions)
+    given = {key: value for key, value in statement.at.items() if key.is_Symbol}
+    indexed = statement.at or sides.has(sp.Sum, SumOthers, sp.KroneckerDelta)
+    for chosen in _choices(sides, statement.error) if indexed else [{}]:
+        scalar = unfold(sides, definitions | chosen) if chosen else sides
         if scalar.has(Average):
             scalar = unfold(scalar.replace(_is_average, lambda a: a.gaussian()), definitions)
         scalar = statement.conventions.applied(scalar).replace(g, _as_derivative)
         scalar, limit = _in_small(_real(_bound_apart(scalar)), statement.error)
-        found[scalar] = Case(scalar, fixed, limit)
-    return list(found.values())
+        yield Case(scalar, given | chosen, limit)
 
 
-def _choices(statement: Statement, sides: sp.Tuple) -> list[dict[sp.Symbol, sp.Expr]]:
+def _choices(sides: sp.Tuple, error: sp.Expr | None) -> list[dict[sp.Symbol, sp.Expr]]:
     """Values for the sizes and the free indices: first with indices apart, then all equal."""
-    if not statement.at and not sides.has(sp.Sum, SumOthers, sp.KroneckerDelta):
-        return [{}]
-    given = {key: value for key, value in statement.at.items() if key.is_Symbol}
-    sides = unfold(sides, {**statement.where, **statement.at})
-    free = sides.free_symbols - (statement.error or sp.S.One).free_symbols
+    free = sides.free_symbols - (error or sp.S.One).free_symbols
     limits = sp.Tuple(*(total.limits for total in sides.atoms(sp.Sum)))
     slots = sp.Tuple(*(entry.indices for entry in sides.atoms(sp.Indexed, sp.KroneckerDelta)))
     sizes = sorted(limits.free_symbols & free, key=str)
@@ -67,7 +64,7 @@ def _choices(statement: Statement, sides: sp.Tuple) -> list[dict[sp.Symbol, sp.E
     apart = {index: 1 + n % 2 for n, index in enumerate(indices)}
     apart |= {size: 3 + n % 2 for n, size in enumerate(sizes)}
     equal = dict.fromkeys(indices, 1) | dict.fromkeys(sizes, 2)
-    return [given | apart, given | equal]
+    return [apart] if apart == equal else [apart, equal]
 
 
 def _is_average(node: sp.Basic) -> bool:
@@ -89,10 +86,8 @@ def _bound_apart(expr: sp.Basic) -> sp.Basic:
             variable: sp.Symbol(f"#{len(inner)}.{i}", real=True)
             for i, variable in enumerate(node.variables)
         }
-        if isinstance(node, Expectation):  # its mean and covariance lie outside its scope
-            law = Expectation(*sp.Tuple(*node.args[:2]).xreplace(names), *node.args[2:])
-            return law.over(law.body)
-        return node.xreplace(names)
+        node = rebound(node, names)
+        return node.over(node.body) if isinstance(node, Expectation) else node
 
     return expr.replace(lambda node: isinstance(node, Expectation | sp.Integral), renamed)
 

@@ -25,20 +25,19 @@ def undefined(expr: sp.Basic) -> dict[sp.FunctionClass, int]:
     return {call.func: len(call.args) for call in sorted(expr.atoms(AppliedUndef), key=str)}
 
 
+@functools.lru_cache(maxsize=65536)
 def degree(expr: sp.Basic, f: sp.FunctionClass) -> sp.Expr:
     """The degree of `expr` as a polynomial in f, which is ∞ if it is not one."""
-    if not expr.has(f):
-        return sp.S.Zero
     inner = [degree(argument, f) for argument in expr.args]
+    if not any(inner):
+        return sp.S(int(expr.func == f))
     if expr.is_Add or isinstance(expr, sp.Tuple):
         return max(inner)
     if expr.is_Mul:
         return sum(inner)
     if expr.is_Pow and expr.exp.is_Integer and expr.exp > 0:
         return inner[0] * expr.exp
-    if isinstance(expr, _LINEAR) and not any(inner[1:]):
-        return inner[0]
-    return sp.S.One if expr.func == f and not any(inner) else sp.oo
+    return inner[0] if isinstance(expr, _LINEAR) and not any(inner[1:]) else sp.oo
 
 
 def stand_ins(expr: sp.Basic, terms: int | None = None) -> Functions:

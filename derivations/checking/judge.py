@@ -52,7 +52,7 @@ class Judge:
         if self._time_limit is None:
             return _guarded(check, statement), 0.0
         if self._worker is None:
-            self._worker = loky.ProcessPoolExecutor(1)
+            self._worker = loky.ProcessPoolExecutor(1, env={"SYMPY_CACHE_SIZE": "100000"})
             self._worker.submit(_undecided, "").result()  # its imports are not on the clock
         start = time.monotonic()
         try:

@@ -4,7 +4,6 @@ import random
 
 import numpy as np
 import sympy as sp
-from sympy.core.assumptions import check_assumptions
 
 from derivations.checking.statement import Inconclusive
 from theory.gaussian.unevaluated import Expectation
@@ -13,9 +12,9 @@ Point = dict[sp.Symbol, sp.Expr]
 
 _ATTEMPTS = 200
 
-# The first trial is all positive and the second all negative. Later ones go far out and far in.
-_SIGNS = {0: 1, 1: -1}
-_SCALES = {5: sp.Integer(4), 6: sp.Rational(1, 10), 7: sp.Integer(10)}
+# Some trials are all positive or all negative, and later ones go far out and far in.
+_SIGNS = {0: 1, 1: -1, 4: 1, 5: -1}
+_SCALES = {4: 20, 5: 20, 6: sp.Rational(1, 20), 7: 4}
 
 
 def draw(expr: sp.Basic, trial: int, given: Point) -> Point:
@@ -40,9 +39,11 @@ def _value(symbol: sp.Symbol, trial: int, attempt: int) -> sp.Expr:
     if not symbol.is_nonnegative:
         size /= 2 ** (attempt // 20)  # smaller covariances are more often valid
     whole = source.randint(2, 6)
-    for candidate in (size, *sp.Range(whole, whole + 8), size * sp.sqrt(2)):
+    for candidate in map(sp.S, (size, *range(whole, whole + 8))):
         for value in (sign * candidate, -sign * candidate):
-            if check_assumptions(value, symbol):
+            if all(
+                getattr(value, f"is_{fact}") == true for fact, true in symbol.assumptions0.items()
+            ):
                 return value
     raise Inconclusive(f"no value was found that fits the assumptions of {symbol}")
 
@@ -50,6 +51,6 @@ def _value(symbol: sp.Symbol, trial: int, attempt: int) -> sp.Expr:
 def _is_valid(cov: sp.Matrix) -> bool:
     if cov.free_symbols:  # it depends on the variable of an outer expectation
         return True
-    entries = np.array(cov.evalf(), dtype=complex)
+    entries = np.array(cov, dtype=complex)
     real = np.isfinite(entries).all() and not entries.imag.any()
     return bool(real and np.linalg.eigvalsh(entries.real)[0] >= -1e-14 * abs(entries).max())

@@ -25,7 +25,7 @@ def prove(statement: Statement) -> Evidence:
     if canonical(gap, statement.conventions) == 0:
         detail = "by linearity and the algebra of sums, for all functions and sizes"
         return Evidence(Outcome.PROVED, Method.PROOF, detail)
-    instances = cases(statement)
+    instances = list(cases(statement))
     sides = instances[0].sides
     if not statement.by_rules or any(degree(sides, f) == sp.oo for f in undefined(sides)):
         raise Inconclusive("no proof applies")

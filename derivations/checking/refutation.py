@@ -1,7 +1,6 @@
 """The search for a counter-example: compare the two sides at a few points."""
 
 import itertools
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -15,8 +14,7 @@ from derivations.checking.statement import Evidence, Inconclusive, Method, Outco
 from theory.errors import InputError
 from theory.gaussian.unevaluated import Expectation
 
-_FIRST = sp.Rational(1, 10)  # where the approach to a limit starts
-_RUNGS = 8
+_DECADES = (1, 2, 3, 4, 6, 8, 12, 20)  # the approach to a limit goes through these powers of 1/10
 
 
 @dataclass(frozen=True)
@@ -42,10 +40,11 @@ class Values:
 def search(statement: Statement, thorough: bool = False) -> Evidence:
     """Try the statement at its points. If `thorough`, with functions as rich as a proof's."""
     if statement.sampler:
-        sides = closed(cases(statement)[0].sides)
+        sides = closed(next(cases(statement)).sides)
         return _compared(_values(sides, {sides[0]: integration.sampled(statement.sampler)}))
     agreeing, obstacles = [], []
-    for trial, case in itertools.product(range(statement.points), cases(statement)):
+    trials = ((case, trial) for case in cases(statement) for trial in range(statement.points))
+    for case, trial in trials:
         try:
             found = _trial(statement, case, trial, None if thorough else min(trial + 1, 2))
         except (Inconclusive, InputError) as obstacle:  # the second: a divergent expectation
@@ -67,22 +66,21 @@ def _trial(statement: Statement, case: Case, trial: int, terms: int | None) -> E
     functions = stand_ins(case.sides, terms)
     sides = instantiated(case.sides, functions)
     limit = case.limit
-    start = (
-        {limit.small: _FIRST * (1 if limit.small.is_positive else (-1) ** trial)} if limit else {}
-    )
+    side = (-1) ** trial if limit and not limit.small.is_positive else 1
+    start = {limit.small: sp.Rational(side, 10 ** _DECADES[0])} if limit else {}
     bodies = sp.Tuple(*(function.expr for function in functions.values()))
     hidden = [s for s in bodies.free_symbols if s.name.startswith("#")]
     point = draw(sp.Tuple(sides, *hidden), trial, start)
     sides = sides.xreplace(point)
     if statement.by_rules:
         sides = closed(sides)
-    found = _approach(sides, limit, start[limit.small]) if limit else _compared(_values(sides))
+    found = _approach(sides, limit, side) if limit else _compared(_values(sides))
     if not found.counterexample:
         return found
     named = {s: value for s, value in point.items() if not s.name.startswith("#")}
-    values = {str(s): _short(value) for s, value in (case.fixed | named).items()}
+    values = {str(s): _decimal(value) for s, value in (case.fixed | named).items()}
     members = {
-        str(f(*member.variables)): str(member.expr.xreplace(point).n(3))
+        str(f(*member.variables)): _decimal(member.expr.xreplace(point))
         for f, member in functions.items()
     }
     return replace(
@@ -90,8 +88,10 @@ def _trial(statement: Statement, case: Case, trial: int, terms: int | None) -> E
     )
 
 
-def _short(value: sp.Expr) -> str:
-    return f"{float(value):.12g}" if sp.S(value).is_Rational else str(value)
+def _decimal(value: sp.Expr) -> str:
+    """The fractions that are drawn are short decimals, and read better as such."""
+    fractions = {number for number in sp.S(value).atoms(sp.Rational) if number.q > 2}
+    return str(sp.sstr(sp.S(value).xreplace({q: q.n() for q in fractions}), full_prec=False))
 
 
 def _values(sides: sp.Tuple, known: dict[sp.Expr, integration.Estimate] | None = None) -> Values:
@@ -123,31 +123,35 @@ def _compared(values: Values) -> Evidence:
     return Evidence(Outcome.AGREES, values.method, f"the sides agree within {bound}")
 
 
-def _approach(sides: sp.Tuple, limit: Limit, start: sp.Rational) -> Evidence:
-    """Measure the power with which the gap falls, on the way to the limit."""
-    decades = 2 if limit.order == 1 else 1
-    clear: list[Values] = []
-    for rung in range(_RUNGS):
-        small = start / 10 ** (decades * rung)
+def _approach(sides: sp.Tuple, limit: Limit, side: int) -> Evidence:
+    """Measure the power with which the gap falls, on the way to the limit from one side."""
+    clear: dict[int, Values] = {}
+    for decades in _DECADES:
+        small = sp.Rational(side, 10**decades)
         values = _values(sides.xreplace({limit.small: small}))
         if values.gap > 100 * values.noise:
-            clear.append(values)
+            clear[decades] = values
         elif values.noise > 1e-6 * abs(small) ** limit.order:
             break
-        elif rung:
+        elif decades > 1:
             return Evidence(Outcome.AGREES, Method.ORDER, "the gap is far below the stated error")
-    slopes = [math.log10(a.gap / b.gap) / decades for a, b in itertools.pairwise(clear)]
+    slopes = [
+        float(sp.log(clear[a].gap / clear[b].gap, 10)) / (b - a)
+        for a, b in itertools.pairwise(clear)
+    ]
     if not slopes:
         raise Inconclusive("the integrals are not accurate enough to measure an order")
     detail = f"the gap scales as {limit.symbol}^{round(slopes[-1] / limit.power, 2) + 0:.2f}"
-    if slopes[-1] > limit.order - 0.03:
+    # A logarithm in the gap would lower the slope by four times this tolerance.
+    if slopes[-1] > limit.order - 0.1 / max(clear):
         return Evidence(Outcome.AGREES, Method.ORDER, detail)
     if len(slopes) < 2 or slopes[-1] > limit.order - 0.2 or abs(slopes[-1] - slopes[-2]) > 0.1:
         raise Inconclusive(f"{detail}, which neither meets nor clearly misses the stated order")
-    shown = {str(limit.symbol): _short(start**limit.power)}
+    decades, values = next(iter(clear.items()))
     return Evidence(
         Outcome.REFUTED,
         Method.ORDER,
         f"{detail}, not as {limit.symbol}^{limit.order / limit.power:g}",
-        shown | _values(sides.xreplace({limit.small: start})).shown(),
+        {str(limit.symbol): _decimal(sp.Rational(side, 10**decades) ** limit.power)}
+        | values.shown(),
     )

@@ -85,7 +85,7 @@ class Statement:
     where: Definitions = field(default_factory=dict)
     at: Definitions = field(default_factory=dict)
     conventions: Conventions = field(default_factory=Conventions)
-    points: int = 3
+    points: int = 2
     provable: bool = True
     by_rules: bool = True
     sampler: Callable[[Any], Any] | None = None

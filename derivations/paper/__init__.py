@@ -22,6 +22,7 @@ SECTIONS = [
     "relu",
     "kernels",
     "readout",
+    "aligned",
 ]
 
 

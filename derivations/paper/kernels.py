@@ -99,7 +99,9 @@ EQUATIONS = [
         "C.23",
         "The ReLU kernel",
         stated=[Statement("", relu_kernel, c23, where=RELU)],
-        corrected=[Statement("", relu_kernel, kernels.kernel("relu"), where=RELU, by_rules=False)],
+        corrected=[
+            Statement("", relu_kernel, kernels.kernel("relu"), where=RELU, by_rules=False, points=4)
+        ],
         steps=[
             Statement(
                 "in polar coordinates", norm_x * norm_y / (sp.pi * D) * arc, kernels.kernel("relu")

@@ -245,7 +245,6 @@ EQUATIONS = [
                 paper.dq,
                 1 / D,
                 provable=False,
-                points=2,
             ),
             Rate("the transcribed form, with all three corrections", q_rate, b25()),
         ],

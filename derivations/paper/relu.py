@@ -30,7 +30,7 @@ z_i, z_j = ReLU(u_i), ReLU(u_j)
 
 ANY_ROWS = {ReLU(u_i): sp.Max(u_i, 0), m_i: sigma * rho_i, m_j: sigma * rho_j} | WEAK
 Exact = functools.partial(Statement, where=ANY_ROWS | NORMALISED)
-Integrated = functools.partial(Exact, by_rules=False)
+Integrated = functools.partial(Exact, by_rules=False, points=3)
 
 
 def active(rho: sp.Expr) -> sp.Expr:

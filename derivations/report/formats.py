@@ -12,7 +12,7 @@ from derivations.report.printers import Latex, Text
 _RELATIONS = {"=": "=", "≡": r"\equiv", "~": r"\sim"}
 _ROW = 260  # characters of LaTeX that about fill a line
 
-_PREAMBLE = rf"""\documentclass[10pt]{{article}}
+_PREAMBLE = rf"""\documentclass[10pt,fleqn]{{article}}
 \usepackage[T1]{{fontenc}}
 \usepackage[a4paper,margin=2cm]{{geometry}}
 \usepackage{{amsmath,amssymb,booktabs,longtable,breqn}}
@@ -25,7 +25,9 @@ _PREAMBLE = rf"""\documentclass[10pt]{{article}}
 \author{{}}
 \date{{}}
 \begin{{document}}
-\maketitle"""
+\maketitle
+\setlength{{\abovedisplayskip}}{{3pt}}
+\setlength{{\belowdisplayskip}}{{3pt}}"""
 
 
 def text(blocks: Iterable[Block], width: int) -> str:
@@ -99,14 +101,18 @@ def latex(blocks: Iterable[Block]) -> str:
                 return f"\\begin{{dmath*}}\n{' '.join(_pieces(block))}\n\\end{{dmath*}}"
         return _long_table(block)
 
-    return "\n\n".join([_PREAMBLE, *map(render, blocks), r"\end{document}"]) + "\n"
+    # A formula continues the paragraph before it, so that no page breaks between the two.
+    parts = (("" if isinstance(block, Formula) else "\n") + render(block) for block in blocks)
+    return "\n".join([_PREAMBLE, *parts, r"\end{document}"]) + "\n"
 
 
 def _long_table(table: Table) -> str:
     header, *rows = (
         " & ".join(map(latex_text, row)) + r" \\" for row in (table.header, *table.rows)
     )
-    columns = "llll" if len(table.header) == 4 else r"p{0.45\linewidth}ll"
+    # Fixed widths line the header up with the rows in a single run of pdflatex.
+    widths = (0.1, 0.1, 0.28, 0.44) if len(table.header) == 4 else (0.5, 0.12, 0.32)
+    columns = "".join(rf"p{{{width}\linewidth}}" for width in widths)
     opening = [
         rf"\begin{{longtable}}{{@{{}}{columns}@{{}}}}",
         r"\toprule",

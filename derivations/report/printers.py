@@ -22,13 +22,17 @@ _ORDINARY = re.compile(r"[A-Za-z|][A-Za-z0-9_^|]*")
 _CALLIGRAPHIC = {"Acal": "𝒜", "Bcal": "ℬ", "Ccal": "𝒞"}
 
 
-def _derivative_at(expr: sp.Subs) -> tuple[sp.Expr, int] | None:
-    """f and n, if `expr` is f⁽ⁿ⁾ at a point."""
-    inner = expr.expr
+def _primed(expr: Any) -> tuple[str, int, sp.Expr] | None:
+    """The name of f, n and u, if `expr` is f⁽ⁿ⁾(u) for an undefined f."""
+    inner = expr.expr if isinstance(expr, sp.Subs) else expr
     if not isinstance(inner, sp.Derivative) or not isinstance(inner.expr, AppliedUndef):
         return None
-    single = inner.expr.args == tuple(expr.variables) and len(expr.variables) == 1
-    return (inner.expr.func, inner.derivative_count) if single else None
+    variable, *others = inner.expr.args
+    if others or set(inner.variables) != {variable}:
+        return None
+    point = dict(zip(expr.variables, expr.point, strict=True)) if expr is not inner else {}
+    simple = set(point) <= {variable}
+    return (inner.expr.name, len(inner.variables), variable.xreplace(point)) if simple else None
 
 
 class Latex(LatexPrinter):
@@ -37,16 +41,15 @@ class Latex(LatexPrinter):
         self._labels = labels
 
     def _print(self, expr: Any, **options: Any) -> str:
-        if isinstance(expr, Expectation):
-            return self._mean(expr.body, self._labels.get(expr, ""))
+        if isinstance(expr, Expectation | Average):
+            labels = expr.args[1:] if isinstance(expr, Average) else [self._labels.get(expr, "")]
+            which = ",".join(self._print(label) for label in labels if label != "")
+            power = f"^{{{options['exp']}}}" if options.get("exp") else ""
+            return rf"\mathbb{{E}}_{{{which}}}\left[{self._print(expr.args[0])}\right]{power}"
+        if found := _primed(expr):
+            name, primes = self._hprint_Function(found[0]), "'" * found[1]
+            return rf"{{{name}}}{primes}\left({self._print(found[2])}\right)"
         return str(super()._print(expr, **options))
-
-    def _mean(self, body: sp.Expr, which: object) -> str:
-        return rf"\mathbb{{E}}_{{{which}}}\left[{self._print(body)}\right]"
-
-    def _print_Average(self, expr: Average, exp: str | None = None) -> str:
-        mean = self._mean(expr.args[0], ",".join(map(self._print, expr.args[1:])))
-        return f"{mean}^{{{exp}}}" if exp else mean
 
     def _print_SumOthers(self, expr: SumOthers) -> str:
         body, index, excluded = map(self._print, (expr.args[0], expr.args[1][0], expr.args[2]))
@@ -65,12 +68,6 @@ class Latex(LatexPrinter):
             return str(super()._print_Indexed(expr))
         cluster, *units = map(self._print, expr.indices)
         return f"{{{self._print(expr.base)}^{{{cluster}}}({','.join(units)})}}"
-
-    def _print_Subs(self, expr: sp.Subs) -> str:
-        if not (found := _derivative_at(expr)):
-            return str(super()._print_Subs(expr))
-        name = self._hprint_Function(found[0].__name__)
-        return rf"{{{name}}}{chr(39) * found[1]}\left({self._print(expr.point[0])}\right)"
 
     def _print_Symbol(self, expr: sp.Symbol, style: str = "plain") -> str:
         ordinary = _ORDINARY.fullmatch(expr.name)
@@ -92,6 +89,11 @@ class Text(StrPrinter):
     def _print(self, expr: Any, **options: Any) -> str:
         if isinstance(expr, Expectation):
             return f"E{self._labels.get(expr, '')}[{self._print(expr.body)}]"
+        if isinstance(expr, Average):
+            body, *which = map(self._print, expr.args)
+            return "_".join(["E", *which]) + f"[{body}]"
+        if found := _primed(expr):
+            return f"{_pretty(found[0])}{'′' * found[1]}({self._print(found[2])})"
         if isinstance(expr, sp.Indexed):
             return f"{self._print(expr.base.label)}[{self.stringify(expr.indices, ',')}]"
         if isinstance(expr, sp.Symbol):
@@ -109,9 +111,8 @@ class Text(StrPrinter):
     def _print_g(self, expr: sp.Expr) -> str:
         return f"g{'′' * int(expr.args[0])}({self._print(expr.args[1])})"
 
-    def _print_Average(self, expr: Average) -> str:
-        body, *which = map(self._print, expr.args)
-        return "_".join(["E", *which]) + f"[{body}]"
+    def _print_KroneckerDelta(self, expr: sp.KroneckerDelta) -> str:
+        return f"δ[{self.stringify(expr.args, ',')}]"
 
     def _print_SumOthers(self, expr: SumOthers) -> str:
         body, index, excluded = map(self._print, (expr.args[0], expr.args[1][0], expr.args[2]))
@@ -121,11 +122,6 @@ class Text(StrPrinter):
         limits = (map(self._print, limit) for limit in expr.limits[::-1])
         signs = " ".join(f"Σ_{index}={first}…{last}" for index, first, last in limits)
         return f"{signs}({self._print(expr.function)})"
-
-    def _print_Subs(self, expr: sp.Subs) -> str:
-        if not (found := _derivative_at(expr)):
-            return str(super()._print_Subs(expr))
-        return f"{_pretty(found[0].__name__)}{'′' * found[1]}({self._print(expr.point[0])})"
 
     def _print_MatrixBase(self, matrix: sp.Matrix) -> str:
         return self._print(matrix.tolist())

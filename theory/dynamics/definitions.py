@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from theory.dynamics.canonical import SumOthers
+from theory.gaussian.unevaluated import Expectation
 
 # A key is a symbol, an entry such as w[i, k] or a call such as f(x), whose indices or arguments
 # stand for any others. The name of a table may map to a matrix, whose entries count from 1.
@@ -16,7 +17,7 @@ Definitions = Mapping[sp.Basic, Any]
 
 def unfold(expr: sp.Expr, definitions: Definitions) -> sp.Expr:
     """`expr` with every defined name replaced, and every sum of known length written out."""
-    rules = {head(key): (key, _apart(sp.sympify(value))) for key, value in definitions.items()}
+    rules = {head(key): (key, sp.sympify(value)) for key, value in definitions.items()}
 
     @functools.cache
     def visit(node: sp.Basic) -> sp.Basic:
@@ -33,7 +34,7 @@ def unfold(expr: sp.Expr, definitions: Definitions) -> sp.Expr:
             known = all(index.is_Integer for index in node.indices)
             return visit(_entry(value, node.indices)) if known else node
         renamed = dict(zip(_slots(key), _slots(node), strict=True))
-        return visit(_apart(value).xreplace(renamed))
+        return visit(_apart(value, sp.Tuple(*renamed, *renamed.values())).xreplace(renamed))
 
     def visit_sum(node: sp.Expr) -> sp.Expr:
         if isinstance(node, SumOthers):
@@ -48,7 +49,7 @@ def unfold(expr: sp.Expr, definitions: Definitions) -> sp.Expr:
             return sp.Add(*(visit(body.xreplace({index: i})) for i in values))
         return node.func(visit(body), (index, first, last), *skipped)
 
-    return visit(_apart(expr))
+    return visit(_apart(expr, sp.Tuple()))
 
 
 def head(node: sp.Basic) -> Any:
@@ -69,11 +70,25 @@ def _entry(table: sp.Matrix, indices: tuple[sp.Integer, ...]) -> sp.Expr:
     return table[position if len(position) > 1 else position[0]]
 
 
-def _apart(expr: sp.Basic) -> sp.Basic:
-    """`expr` with an index of its own for each sum, so that no substitution is captured."""
+def _apart(expr: sp.Basic, taken: sp.Tuple) -> sp.Basic:
+    """`expr` with its own index for each sum, and no variable of integration among those `taken`,
+    so that no substitution is captured."""
 
-    def renamed(total: sp.Expr) -> sp.Expr:
-        limits = total.limits if isinstance(total, sp.Sum) else total.args[1:2]
-        return total.xreplace({index: sp.Dummy(integer=True) for index, *_ in limits})
+    def renamed(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, Expectation | sp.Integral):
+            return rebound(node, {u: sp.Dummy(real=True) for u in node.variables if taken.has(u)})
+        limits = node.limits if isinstance(node, sp.Sum) else node.args[1:2]
+        return node.xreplace({index: sp.Dummy(integer=True) for index, *_ in limits})
 
-    return expr.replace(lambda node: isinstance(node, sp.Sum | SumOthers), renamed)
+    binders = sp.Sum | SumOthers | Expectation | sp.Integral
+    return expr.replace(lambda node: isinstance(node, binders), renamed)
+
+
+def rebound(node: Expectation | sp.Integral, names: Mapping[sp.Basic, sp.Symbol]) -> sp.Expr:
+    """`node` with other names for its variables. Its law or its outer limits are not in scope."""
+    if isinstance(node, Expectation):
+        return Expectation(*sp.Tuple(*node.args[:2]).xreplace(names), *node.args[2:])
+    *inner, (variable, *ends) = node.args
+    if not ends:  # an antiderivative is a function of its variable
+        return node
+    return sp.Integral(*sp.Tuple(*inner).xreplace(names), (variable.xreplace(names), *ends))

@@ -1,0 +1,62 @@
+"""Every equation gets the verdict that is expected of it, by checks that can fail."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import sympy as sp
+
+from derivations import paper
+from derivations.checking.judge import Judge
+from derivations.equation import Role, judged
+
+EQUATIONS = {equation.name: equation for equation in paper.equations()}
+
+CORRECTED = "B.3 B.6 B.8 B.11 B.13 B.15 B.16 B.18 B.20 B.21 B.23 B.24 B.25 "
+CORRECTED += "C.8 C.9 C.17 C.18 C.19 C.22 C.23 C.24 D.5 D.9"
+ASSUMES = "B.9 B.27 B.28 C.7 C.10 C.12 C.14 C.16 D.3 D.7 D.8 D.10 D.11"
+DEFINITIONS = "B.1 B.2 B.5 B.10 B.14 B.17 C.1 C.3 C.4 C.13 C.15 D.4"
+EXPECTED = {
+    **dict.fromkeys(CORRECTED.split(), "corrected"),
+    **dict.fromkeys(ASSUMES.split(), "assumes"),
+    **dict.fromkeys(DEFINITIONS.split(), "definition"),
+}
+
+settle = Judge(time_limit=None).settle
+
+
+def mutants(statement):
+    """The statement with the sign of its first term flipped, and with its last term 5% larger."""
+    terms = sp.Add.make_args(statement.rhs)
+    for change in (-2 * terms[0], terms[-1] / 20):
+        yield replace(statement, rhs=statement.rhs + change)
+
+
+def test_all_63_equations_are_covered_in_order():
+    sizes = {"B": 28, "C": 24, "D": 11}
+    numbered = [f"{letter}.{n + 1}" for letter, size in sizes.items() for n in range(size)]
+    assert [name for name in EQUATIONS if name[0] in sizes] == numbered
+
+
+@pytest.mark.parametrize("name", EQUATIONS)
+def test_the_verdict_is_as_expected_and_each_true_statement_fails_once_changed(name):
+    result = judged(EQUATIONS[name], settle)
+    assert result.verdict == EXPECTED.get(name, "holds"), result.as_dict()
+    for role, statement, evidence in result.checks:
+        if role in (Role.WITHOUT, Role.BESIDE) or not evidence.passed:
+            assert evidence.outcome == "refuted"
+            assert evidence.counterexample["left side"] != evidence.counterexample["right side"]
+            continue
+        for mutant in mutants(statement):
+            assert settle(mutant).outcome == "refuted", (statement.name, mutant.rhs)
+
+
+def test_the_docs_give_each_correction_and_each_assumption():
+    page = (Path(__file__).parents[2] / "docs" / "verify.md").read_text(encoding="utf-8")
+    rows = dict(re.findall(r"^\| ([B-D]\.\d+) \| (.*) \|$", page.replace(r"\|", "|"), re.M))
+    assert rows.keys() == {*CORRECTED.split(), *ASSUMES.split()}
+    for name in CORRECTED.split():
+        assert rows[name].startswith(EQUATIONS[name].note)
+    for name, text in rows.items():
+        assert all(statement.name in text for statement in EQUATIONS[name].without)

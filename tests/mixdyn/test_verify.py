@@ -1,0 +1,67 @@
+"""`mixdyn verify`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from mixdyn.cli import main
+
+EXAMPLE = str(Path(__file__).parents[2] / "examples" / "claims.py")
+HEADER = "import sympy as sp\nfrom derivations import Claim, E\nx = sp.Symbol('x')\n"
+
+
+def test_the_example_has_one_true_claim_and_one_false(capsys):
+    assert main(["verify", EXAMPLE, "b3", "--json"]) == 1
+    true, false, density = json.loads(capsys.readouterr().out)
+    assert (true["verdict"], true["method"]) == ("proved", "symbolic proof")
+    assert false["verdict"] == "refuted" and "f(u)" in false["counterexample"]
+    assert (density["equation"], density["verdict"]) == ("B.3", "corrected")
+
+
+def test_an_equation_is_shown_step_by_step_and_reported(tmp_path, capsys):
+    arguments = ["verify", "C.24", "--report", str(tmp_path / "out")]
+    assert main(arguments) == 0
+    shown = capsys.readouterr().out
+    order = [shown.index(part) for part in ("As transcribed", "Counter-example", "Corrected")]
+    assert order == sorted(order)
+    for name in ("report.tex", "report.md"):
+        assert r"\cos{\left(\theta \right)}" in (tmp_path / "out" / name).read_text("utf-8")
+    assert main(arguments) == 2
+    assert "--overwrite" in capsys.readouterr().err
+
+
+def test_a_file_may_list_its_claims_print_and_import_its_neighbours(tmp_path, capsys):
+    (tmp_path / "my_moments.py").write_text("VALUES = {2: 1, 4: 3}")
+    (tmp_path / "claims.py").write_text(
+        HEADER + "from my_moments import VALUES\nprint('loading')\n"
+        "claims = [Claim(f'[red]\\x1b[2J{n}', E(x**n, x), v) for n, v in VALUES.items()]"
+    )
+    assert main(["verify", str(tmp_path / "claims.py")]) == 0
+    shown = capsys.readouterr().out
+    assert r"[red]\x1b[2J4" in shown and "2 checked: proved 2" in shown
+    assert "\x1b" not in shown and "loading" not in shown
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("c = Claim('c', x, y)", "line 4: NameError"),
+        ("c = Claim('c', x, 'x')", "line 4: rhs must be"),
+        ("c = (", "line 4"),
+        ("raise SystemExit(0)", "SystemExit"),
+        ("", "has no claims"),
+    ],
+)
+def test_a_broken_file_is_bad_input(tmp_path, capsys, content, cause):
+    (tmp_path / "claims.py").write_text(HEADER + content)
+    assert main(["verify", str(tmp_path / "claims.py")]) == 2
+    assert cause in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("subject", "cause"), [("B.29", "B.1 to B.28, C.1 to C.24"), ("absent.py", "no such file")]
+)
+def test_an_unknown_subject_is_bad_input(capsys, subject, cause):
+    assert main(["verify", "B.1", subject]) == 2
+    assert cause in capsys.readouterr().err
