@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import NullFormatter, ScalarFormatter
+from matplotlib.ticker import NullLocator
 
 from numerics.plots import sources, style
 
@@ -28,15 +28,25 @@ def draw(result: xr.Dataset) -> Figure:
     gammas = result.gamma.values if x != "gamma" else []
     colours = dict(zip(gammas, style.colours(len(gammas)), strict=True))
     figure, panels = style.panels(len(titles))
+    entries: dict[object, Line2D] = {}
     for number, (axes, (title, score)) in enumerate(zip(panels, titles, strict=True)):
-        curves = [c for c in result.data_vars.values() if number in c.attrs["panels"]]
-        handles = [draw_curve(axes, curve, x, colours) for curve in curves]
-        axes.legend(handles=handles, loc="best", handlelength=1.6)
+        for curve in result.data_vars.values():
+            if number in curve.attrs["panels"]:
+                entries[curve.attrs["legend"]] = draw_curve(axes, curve, x, colours)
         axes.set(title=title, xlabel=sources.label(x), ylabel=sources.label(score), xscale="log")
         axes.set_xticks(result.attrs["ticks"])
-        axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+        axes.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
         if score == "error" and colours:
             axes.set_ylim(-0.015, 0.5)  # from a perfect score to chance
+    figure.legend(
+        entries.values(),
+        entries,
+        loc="outside lower center",
+        ncols=2 * len(titles),
+        columnspacing=1,
+        handlelength=1.5,
+    )
+    figure.set_figheight(3)
     if colours:
         patches = [Patch(color=c, label=sources.setting("gamma", g)) for g, c in colours.items()]
         figure.legend(handles=patches, loc="outside upper center", ncols=5, handlelength=0.8)
@@ -53,4 +63,4 @@ def draw_curve(axes: Axes, curve: xr.DataArray, x: str, colours: dict[float, str
             line.set_color(colour)
     else:
         axes.plot(curve[x], curve.transpose(x, ...), **look)
-    return Line2D([], [], label=curve.attrs["legend"], **look)
+    return Line2D([], [], **look)

@@ -49,11 +49,11 @@ def draw_samples(axes: Axes, points: xr.DataArray, labels: xr.DataArray) -> None
 
 
 def draw_errors(axes: Axes, regime: xr.Dataset, learner: str) -> None:
-    axes.plot(
-        regime.time, regime[f"{learner}_error"], color="black", label="theory", **style.THEORY
-    )
-    simulated = regime[f"{learner}_error_sgd"][::2]
-    axes.plot(simulated.time, simulated, color=style.colour(2), label="SGD", **style.SIMULATION)
+    if (name := f"{learner}_error") in regime:
+        axes.plot(regime.time, regime[name], color="black", label="theory", **style.THEORY)
+    simulated = regime[f"{learner}_error_sgd"]
+    axes.plot(regime.time, simulated, color=style.colour(2), label="SGD", **style.SIMULATION)
     axes.axhline(float(regime.oracle_error), label="oracle", **style.REFERENCE)
     axes.set(xscale="log", xlabel="$t$ = steps / $D$", ylim=(-0.02, 0.55))
+    axes.set_xlim(regime.time[0] / 2, regime.time[-1] * 2)
     axes.set_ylabel(sources.label("error") if learner == "network" else "")
