@@ -19,6 +19,7 @@ from numerics.results.writing import explained, require_writable
 
 RESULTS = Path("results")
 RESULT = "result.nc"
+STOPPED = "stopped.nc"
 
 Out = Annotated[
     Path | None,
@@ -65,8 +66,10 @@ def output(
         if stop.partial is not None:
             partial = stop.partial.copy()
             partial.attrs.setdefault("stopped", str(stop) or "interrupted")
-            nm.save(partial, folder / RESULT, overwrite)
-            console.note(f"Stopped early. What was done is in {folder / RESULT}")
+            # A part never takes the place of an earlier result, which may be whole.
+            path = folder / (STOPPED if (folder / RESULT).exists() else RESULT)
+            nm.save(partial, path, overwrite)
+            console.note(f"Stopped early. What was done is in {path}")
         raise
     finally:
         if is_new:

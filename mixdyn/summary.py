@@ -3,10 +3,11 @@
 import itertools
 import math
 
+import numpy as np
 import xarray as xr
 
 from mixdyn import console
-from numerics.plots.sources import DATA, SGD, THEORY
+from numerics.plots.sources import DATA, SGD, THEORY, split
 from numerics.results.selection import SCORES, final
 
 MOST_ROWS = 50
@@ -14,20 +15,36 @@ MOST_ROWS = 50
 
 def show(result: xr.Dataset) -> None:
     """The final scores, with theory, SGD and the oracle side by side."""
-    sources = {s.suffix: s.label for s in (THEORY, SGD, DATA) if "pmse" + s.suffix in result}
+    scores = split(result, None, SCORES)
+    labels = {source: source.label for curves in scores.values() for source in curves}
+    if "input_labels" in result:
+        console.say(setting(result))
     if "time" in result.dims:
         console.say(f"At t = {result.time.values[-1]:g}{spread(result)}:")
-        sources = {suffix: label if suffix else "ODE" for suffix, label in sources.items()}
-    header = ["", *sources.values()]
+        labels |= {THEORY: "ODE"} if THEORY in labels else {}
+    header = ["", *labels.values()]
     rows = [
-        [name, *(cell(final(result[name + s])) if name + s in result else "" for s in sources)]
-        for name in SCORES
-        if any(name + suffix in result for suffix in sources)
+        [name, *(cell(final(curves[source])) if source in curves else "" for source in labels)]
+        for name, curves in scores.items()
     ]
     if "oracle_error" in result:
         header.append("oracle")
         rows = [[*row, f"{result.oracle_error.item():.3g}" * (row[0] == "error")] for row in rows]
     console.table(header, rows)
+
+
+def setting(result: xr.Dataset) -> str:
+    """The main inputs. For data it names the classes, so that a wrong column shows at once."""
+    given = result.attrs
+    names = [name for name in ("dim", "width", "activation", "eta", "kappa") if name in given]
+    text = ", ".join([f"Mixture: {given['mixture']}", *(f"{n} = {given[n]}" for n in names)])
+    if given["mixture"] != "fitted":
+        return text
+    classes, labels = np.array(given["classes"], str), result.input_labels.values
+    if labels.min() >= 0:
+        return f"{text}\nClasses: {', '.join(classes)}."
+    sides = (f"Label {sign:+}: {', '.join(classes[labels == sign])}." for sign in (1, -1))
+    return f"{text}\n{' '.join(sides)}"
 
 
 def show_sweep(result: xr.Dataset) -> None:

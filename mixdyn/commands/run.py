@@ -31,8 +31,10 @@ def command(
         work = again(file) if file and is_result(file) and not flags else from_keys(file, flags)
         with console.progress("Running") as progress:
             result = work(progress)
-        summary.show(result)
-        folder.keep(result)
+        try:
+            summary.show(result)
+        finally:  # a closed pipe must not cost the result
+            folder.keep(result)
 
 
 def from_keys(file: Path | None, flags: dict[str, Any]) -> Callable[[Progress], xr.Dataset]:

@@ -20,7 +20,7 @@ def trajectory(experiment: Experiment, progress: Callable[[float], None] | None)
     if run.starts == "independent":
         size = checks.count("runs", run.runs) * experiment.network.width * mixture.dim
         require_within("numbers in one array", size, "runs × width × dim")
-        network = [experiment.network.build(mixture, offset) for offset in range(run.runs)]
+        network = [experiment.network.build(mixture, start) for start in range(run.runs)]
     return nm.compare(
         mixture,
         network,
@@ -45,14 +45,12 @@ def from_arrays(saved: xr.Dataset, progress: Callable[[float], None] | None) -> 
         raise InputError("this result was trained on real samples, which it does not hold")
     mixture, network, sgd = inputs(saved)
     assert sgd is not None
-    return nm.compare(
-        mixture,
-        network,
-        sgd,
-        saved.time,
-        runs=attributes.get("runs", 0),
-        seed=attributes.get("seed", 0),
-        method=attributes.get("method", "auto"),
-        ode=kind != "simulation" and "pmse" in saved,
-        progress=progress,
-    )
+    if kind == "ode":
+        assert isinstance(network, nm.Network)
+        rtol = attributes["rtol"]
+        return nm.integrate(mixture, network, sgd, saved.time, rtol=rtol, progress=progress)
+    runs, seed = attributes.get("runs", 0), attributes.get("seed", 0)
+    arguments = mixture, network, sgd, saved.time, runs, seed, attributes.get("method", "auto")
+    if kind == "simulation":
+        return nm.simulate(*arguments, progress=progress)
+    return nm.compare(*arguments, ode="pmse" in saved, progress=progress)

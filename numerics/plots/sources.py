@@ -61,7 +61,7 @@ def setting(name: str, value: object) -> str:
 def split(result: xr.Dataset, variables: Sequence[str] | None, drawable: Sequence[str]) -> Curves:
     """The chosen variables, by default all that are drawable, each split by its source."""
     suffixes = {source: source.suffix for source in (THEORY, SGD, DATA)}
-    if result.attrs["kind"] == "simulation":
+    if result.attrs.get("point_kind", result.attrs["kind"]) == "simulation":
         suffixes = {SGD: ""}
     found = {
         name: {source: result[name + s] for source, s in suffixes.items() if name + s in result}

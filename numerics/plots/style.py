@@ -24,6 +24,13 @@ THEORY: dict[str, Any] = {"linewidth": 1.2}
 SIMULATION: dict[str, Any] = {"linestyle": "none", "marker": "o", "markerfacecolor": "none"}
 REFERENCE: dict[str, Any] = {"linewidth": 0.8, "linestyle": "--", "color": "0.35"}
 FINE: dict[str, Any] = {"linewidth": 0.7, "markersize": 2, "markeredgewidth": 0.4}  # in a crowd
+# Theory over categories, which no line should join.
+LEVEL: dict[str, Any] = {
+    "linestyle": "none",
+    "marker": "_",
+    "markersize": 14,
+    "markeredgewidth": 1.2,
+}
 BAND: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
 
 PAGE_WIDTH = 6.75  # inches, across both columns

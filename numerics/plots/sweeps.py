@@ -14,6 +14,8 @@ from numerics import checks
 from numerics.plots import sources, style
 from numerics.results.selection import SCORES, final
 
+MOST_ENTRIES = 13  # in the legend
+
 
 def draw(
     result: xr.Dataset, variables: Sequence[str] | None = None, x: str | None = None
@@ -59,7 +61,9 @@ def draw(
         labels = [", ".join(map(sources.setting, others, setting)) for setting in settings]
         handles = [Patch(color=colour) for colour in colours]
         columns = max(1, min(len(panels), 2) * 3 // len(others))
-        figure.legend(handles, labels, loc="outside lower center", ncols=columns, handlelength=0.8)
+        every = len(settings) // MOST_ENTRIES + 1  # a sample is enough to read a gradient
+        entries = handles[::every], labels[::every]
+        figure.legend(*entries, loc="outside lower center", ncols=columns, handlelength=0.8)
     return figure
 
 
@@ -90,7 +94,7 @@ def draw_curve(
     count, centre = values.count(repeats), values.mean(repeats)
     error = np.sqrt(((values - centre) ** 2).sum(repeats) / (count * (count - 1)).where(count > 1))
     if source is sources.THEORY:  # a line alone would hide a point between two that failed
-        look |= {"marker": ".", "linestyle": "-" if is_numeric(values[x]) else "none"}
+        look |= {"marker": ".", "markersize": 2} if is_numeric(values[x]) else style.LEVEL
     axes.errorbar(places(values[x]), centre, error, color=colour, elinewidth=0.7, **look)
 
 

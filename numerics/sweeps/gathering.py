@@ -45,7 +45,11 @@ def gather(grid: Grid, outcomes: Sequence[Outcome]) -> xr.Dataset:
     stacked["failure"] = POINT, [o.reason if isinstance(o, Failure) else "" for o in outcomes]
 
     shape = tuple(map(len, grid.values()))
-    own = stamp("sweep") | {"swept": names}
+    own = (
+        stamp("sweep")
+        | {"swept": names}
+        | ({"point_kind": shared["kind"]} if "kind" in shared else {})
+    )
     gathered = xr.Dataset(coords=stacked.drop_vars(POINT).coords, attrs=shared | own)
     for name, values in zip(names, grid.values(), strict=True):
         gathered.coords[name] = coordinate(values)

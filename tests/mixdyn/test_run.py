@@ -80,7 +80,10 @@ class TestWithoutFigures:
         simulation = nm.simulate(*inputs, runs=3, seed=9, method="literal")
         nm.save(simulation, "saved.nc")
         assert cli("run saved.nc --out again").status == 0
-        xr.testing.assert_equal(nm.load("again/result.nc").M_sgd, simulation.M)
+        xr.testing.assert_identical(nm.load("again/result.nc"), simulation)
+        nm.save(nm.integrate(*inputs, rtol=1e-4), "ode.nc")
+        assert cli("run ode.nc --out ode").status == 0
+        xr.testing.assert_identical(nm.load("ode/result.nc"), nm.load("ode.nc"))
 
     def test_the_extensions_reach_the_library(self, cli):
         flags = "--kind three_clusters --sigma 0.1,0.2,0.3 --bias --eta-v 0 --loss logistic"
@@ -104,6 +107,7 @@ class TestWithoutFigures:
         done = cli("run", SMALL.removeprefix("--dim 200"), flags, "--out out")
         assert done.status == 0
         assert "SGD on the data" in done.out
+        assert "Label +1: Cow, ant. Label -1: bee." in done.out
         X, kinds = nm.standardise(table[0]), table[1]
         inputs = nm.Mixture.fit(X, kinds, ["ant", "Cow"]), nm.Network.random(2, 150)
         on_data = nm.simulate(*inputs, nm.SGD(0.1, 0.01), TIMES, runs=2, data=(X, kinds))
@@ -159,6 +163,8 @@ class TestWithoutFigures:
         result = nm.load("out/result.nc")
         assert "diverge" in result.attrs["stopped"]
         assert np.isfinite(result.pmse[0])
+        assert cli("run", SMALL, "--eta 2000 --kappa 0 --out out --overwrite").status == 1
+        assert [nm.load(f"out/{n}.nc").attrs["eta"] for n in ("result", "stopped")] == [1000, 2000]
 
     def test_ctrl_c_keeps_what_is_done(self, cli, monkeypatch):
         def simulate(*arguments, progress=None, **options):

@@ -33,8 +33,9 @@ def test_theory_is_a_line_and_sgd_its_mean_with_a_band():
 
 
 def test_a_simulation_alone_is_drawn_as_points():
-    (axes,) = nm.plot(result("simulation", pmse="run time")).axes
-    assert [line.get_linestyle() for line in axes.lines] == ["None"]
+    simulation = result("simulation", pmse="run time")
+    for drawn in (simulation, nm.sweep(lambda a: simulation, {"a": [1, 2]}, workers=1)):
+        assert [line.get_linestyle() for line in nm.plot(drawn).axes[0].lines] == ["None"]
 
 
 @pytest.mark.parametrize(
