@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import xarray as xr
 
-from mixdyn.experiments import features, trajectories
+from mixdyn.experiments import features, fixed_points, trajectories
 from mixdyn.experiments.keys import Experiment
 from numerics import checks
 from numerics.errors import ComputationError, Interrupted
@@ -16,6 +16,8 @@ Job = Callable[[Experiment, Progress], xr.Dataset]
 JOBS: dict[str, Job] = {
     "trajectory": trajectories.trajectory,
     "features": features.features,
+    "fixed-point": fixed_points.fixed_point,
+    "scan": fixed_points.scan,
 }
 
 

@@ -27,9 +27,10 @@ class NetworkKeys(Section):
     seed: Whole = setting(0, "The seed of the initial weights.")
     bias: bool = setting(False, "Give the hidden units biases.")
 
-    def build(self, mixture: nm.Mixture, offset: int = 0) -> nm.Network:
+    def build(self, mixture: nm.Mixture, start: int = 0) -> nm.Network:
+        """The initial network. Each further `start` is independent, also of other seeds' starts."""
         shape = self.width, mixture.dim
-        seed = self.seed + offset
+        seed = self.seed + start * 2**32
         return nm.Network.random(
             *shape, self.activation, self.scale, seed, bias=self.bias, outputs=mixture.outputs
         )
@@ -81,6 +82,21 @@ class FeatureKeys(Section):
     curves: bool = setting(False, "Follow the learning curve, and not only its end.")
 
 
+class FixedPointKeys(Section):
+    ansatz: Annotated[str, one_of(("auto", "symmetric", "full", "paper", "none"))] = setting(
+        "auto", "For XOR: symmetric, full or paper. With none, start from the network."
+    )
+
+
+class ScanKeys(Section):
+    parameter: str = setting("kappa", "kappa, sigma, eta, or a parameter of the activation.")
+    low: Real | None = setting(None, "Its lowest value; for kappa, 0.001 by default.")
+    high: Real | None = setting(None, "Its highest value; for kappa, 0.3 by default.")
+    count: Whole = setting(60, "How many values; logarithmic over more than a decade.")
+    sgd_runs: Whole = setting(0, "SGD runs to set beside the branches, at each of seven values.")
+    sgd_rate: Real = setting(0.1, "Their learning rate, if eta is 0.")
+
+
 class Experiment(Section):
     """Where sections share a key's name, the name alone means the first section's."""
 
@@ -89,6 +105,8 @@ class Experiment(Section):
     sgd: SGDKeys = SGDKeys()
     run: RunKeys = RunKeys()
     features: FeatureKeys = FeatureKeys()
+    fixed_point: FixedPointKeys = FixedPointKeys()
+    scan: ScanKeys = ScanKeys()
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Experiment":
@@ -100,6 +118,10 @@ class Experiment(Section):
         if spelling(sections.get("run", {}).get("job")) == "features":
             # A weight decay that suits the network would swamp the features' small eigenvalues.
             sections.setdefault("sgd", {}).setdefault("kappa", 0.0)
+        if spelling(sections.get("run", {}).get("job")) in ("fixed_point", "scan"):
+            # The theory's own case: the smallest network that learns XOR, as η → 0.
+            sections.setdefault("network", {}).setdefault("width", 4)
+            sections.setdefault("sgd", {}).setdefault("eta", 0.0)
         try:
             return cls.model_validate(sections)
         except pydantic.ValidationError as failure:

@@ -12,10 +12,10 @@ from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import ComputationError, InputError
 from numerics.fixed_points.roots import newton, slope
-from numerics.integrals.cubature import square_root
+from numerics.integrals.matrices import square_root
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD, Network
-from numerics.ode.averages import OFTEN, Averages, Sampled, Tabulated, plan
+from numerics.ode.averages import OFTEN, Averages, Effort, Sampled, plan
 from numerics.ode.modes import Modes, State, reduce
 from numerics.ode.system import System, pack, unpack
 from theory import Activation
@@ -73,19 +73,13 @@ class Flow:
         (loss,) = plan(g, system.motion.model, mixture.targets, width, ("loss",), OFTEN)
         return cls(system, loss, g, state, inner), pack(state)
 
-    def tuned(self, x: Array) -> Flow:
+    def tuned(self, x: Array, effort: Effort = OFTEN) -> Flow:
         """The same flow, with any Sobol rule fitted to `x` and then held fixed."""
-        system = self.system.tuned(state := self.state(x))
-        return replace(self, system=system, loss=self.loss.tuned(system.fields(state)))
-
-    @functools.cached_property
-    def rough(self) -> Flow:
-        """The same, with the costly four-point moments of the noise good to only 3e-5."""
-        parts = tuple(
-            replace(part, level=1) if isinstance(part, Tabulated) and "N" in part.names else part
-            for part in self.system.parts
+        parts = (
+            replace(p, effort=effort) if isinstance(p, Sampled) else p for p in self.system.parts
         )
-        return replace(self, system=replace(self.system, parts=parts))
+        system = replace(self.system, parts=tuple(parts)).tuned(state := self.state(x))
+        return replace(self, system=system, loss=self.loss.tuned(system.fields(state)))
 
     @property
     def is_noisy(self) -> bool:

@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 
+from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import AccuracyWarning
 from numerics.fixed_points.planar import planar_error
@@ -47,18 +48,19 @@ def described(point: Point, mixture: Mixture, tolerance: float) -> tuple[Variabl
         "norm": (("unit",), flow.norms(x)),
     }
     if mixture.name == "xor":
-        angle = np.where(
-            np.hypot(*state.w[:2]) > 1e-7, np.degrees(np.arctan2(*state.w[1::-1])), np.nan
-        )
-        variables |= {
-            "angle": (("unit",), angle),
-            "tilt": (("unit",), np.abs((angle + 45) % 90 - 45)),
-        }
+        angle, tilt = angles(*state.w[:2])
+        variables |= {"angle": (("unit",), angle), "tilt": (("unit",), tilt)}
         variables["norm_outside"] = (("unit",), flow.norms(x, first_row=2))
     if system.modes.error:
         groups = len(system.modes.share)
         accuracy["spectrum"] = Accuracy(f"Gauss rule with {groups} nodes", system.modes.error)
     return variables, worst(accuracy, system.accuracy(state))
+
+
+def angles(w1: Array, w2: Array) -> tuple[Array, Array]:
+    """For weights in the plane of XOR, the angle from e₁ and to the nearest centre, in degrees."""
+    angle = np.where(np.hypot(w1, w2) > 1e-7, np.degrees(np.arctan2(w2, w1)), np.nan)
+    return angle, np.abs((angle + 45) % 90 - 45)
 
 
 def with_eigenvalues(point: Point, mixture: Mixture) -> tuple[Variables, Report]:

@@ -11,6 +11,7 @@ from numerics.checks import Array
 from numerics.errors import ComputationError, DivergenceError
 from numerics.fixed_points.flow import LEAST_DECAY, Flow
 from numerics.fixed_points.stability import Spectrum, spectrum, waking
+from numerics.ode.averages import OFTEN
 from numerics.ode.modes import State
 from numerics.ode.solver import BLOW_UP, solve
 from numerics.ode.system import pack
@@ -20,6 +21,7 @@ LONGEST = 1e7  # the same in units of 1/η, for a κ that is small or zero
 NEAR = 0.1  # a root further than this from the trajectory is not where it ends
 FADED = 1e-3  # a unit this small is taken to be on its way to zero
 KICK = 0.03
+ROUGH = OFTEN._replace(most_numbers=0)
 MOST_STEPS = 2000  # of the solver, each time that the time triples
 
 
@@ -46,21 +48,32 @@ def settle(
 ) -> Point:
     """Where the dynamics from `x` end. That is unstable only if they never leave it.
 
-    Unless `retune` is false, a Sobol rule is fitted anew on the way.
+    Unless `retune` is false, a small Sobol rule serves on the way, and a full one at the end.
     """
+    point = _rest(flow, x, retune, progress)
+    if not (retune and flow.is_sampled):
+        return point
+    flow = point.flow.tuned(point.x)
+    root = flow.root(point.x, point.flow.jacobian(point.x), refreshes=3)
+    if root is not None and np.abs(root - point.x).max() < NEAR:
+        return Point.at(flow, root)
+    return _rest(flow, point.x, False, None)
+
+
+def _rest(flow: Flow, x: Array, retune: bool, progress: Callable[[float], None] | None) -> Point:
     decay = max(flow.system.sgd.kappa, LEAST_DECAY)
-    end, calm = min(PATIENCE / decay, LONGEST), min(1e-5, 1e-2 * decay)
+    end, calm = min(PATIENCE / decay, LONGEST), min(1e-4 if flow.is_sampled else 1e-5, 1e-2 * decay)
     now, saddle, attempts = 0.0, None, 0
     while now < end:
         # A rule that changed on every leg would keep moving the fixed point.
         if retune and now < 10 / decay and attempts == 0:
-            flow = flow.tuned(x)
+            flow = flow.tuned(x, ROUGH)
         until = max(10.0, 3 * now)
         x, now = advanced(flow, x, now, until), until
         if progress:
             progress(min(1, np.log(now) / np.log(end)))
         clean = flow.snapped(x, FADED)
-        if flow.rough.residual(x) > calm or (saddle and np.abs(saddle.x - clean).max() < FADED):
+        if flow.residual(x) > calm or (saddle and np.abs(saddle.x - clean).max() < FADED):
             continue
         attempts += 1
         # Very near a bifurcation, a unit that is small may be meant to stay so.
@@ -90,7 +103,7 @@ def _likely_cause(flow: Flow, x: Array) -> str:
 
 def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
     """The state at the time `end`, roughly."""
-    flow, moving, steps = flow.rough, flow.moving(x), itertools.count()
+    moving, steps = flow.moving(x), itertools.count()
 
     def whole(part: Array) -> Array:
         full = x.copy()
@@ -106,7 +119,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
 
     if not moving.any():
         return x
-    rtol = 1e-5 if flow.is_sampled else 1e-6
+    rtol = 1e-4 if flow.is_sampled else 1e-6
     reached, stop = solve(
         rates,
         x[moving],
@@ -115,7 +128,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
         "LSODA",
         on_step=count,
         limit=BLOW_UP * max(1.0, np.abs(x).max()),
-        jac=lambda _, part: approx_fprime(part, rates, 1e-7),
+        jac=lambda _, part: approx_fprime(part, rates, flow.precision.step / 30),
         rtol=rtol,
         # S is a square, so it needs a finer floor than the weights.
         atol=rtol * flow.spread(np.full(len(flow.like.v), 0.01))[moving],

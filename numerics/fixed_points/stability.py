@@ -70,6 +70,7 @@ def waking(flow: Flow, x: Array, unit: int) -> tuple[float, Array]:
     """
     is_it = np.arange(len(flow.like.v)) == unit
     own, small = flow.spread(~is_it) == 0, flow.spread(np.where(is_it, PROBE, 1))
+    degree = np.log2(flow.spread(np.where(is_it, 2, 1)))
 
     def velocity(direction: Array) -> Array:
         return flow(x + small * direction) * own / small
@@ -78,16 +79,15 @@ def waking(flow: Flow, x: Array, unit: int) -> tuple[float, Array]:
         size = flow.sizes(direction)[unit]
         return size, direction * flow.spread(np.where(is_it, 1 / size, 1))
 
-    def followed(direction: Array, pace: float) -> tuple[float, Array]:
+    def followed(direction: Array, tolerance: float) -> tuple[float, Array]:
         rate = np.inf
         for _ in range(MOST_ITERATIONS):
             change = velocity(direction)
             # The derivative of the squared size, which is quadratic in w and v and linear in S.
             ahead, behind = (flow.sizes(direction + t * change)[unit] ** 2 for t in (1e-3, -1e-3))
             previous, rate = rate, (ahead - behind) / 4e-3
-            if not abs(rate - previous) > 1e-12:
+            if not abs(rate - previous) > tolerance:
                 break
-            degree = np.log2(flow.spread(np.where(is_it, 2, 1)))
             direction = rescaled(direction + (change - rate * degree * direction) / pace)[1]
         return rate, direction
 
@@ -100,8 +100,8 @@ def waking(flow: Flow, x: Array, unit: int) -> tuple[float, Array]:
         starts[round(strength, 6)] = rescaled(first)[1]
     sgd, strongest = flow.system.sgd, sorted(starts, reverse=True)
     pace = (3 * strongest[0] + sgd.kappa + 1e-3) * max(1, sgd.eta / sgd.second_layer_rate)
-    tried = [followed(starts[s], pace) for s in strongest[:3] if s >= 0.7 * strongest[0]]
-    rate, direction = max(tried, key=lambda found: found[0])
+    tried = [followed(starts[s], 1e-5) for s in strongest[:3] if s >= 0.7 * strongest[0]]
+    rate, direction = followed(max(tried, key=lambda found: found[0])[1], 1e-12)
     return float(rate), direction
 
 

@@ -17,7 +17,7 @@ from numerics.fixed_points.settling import FADED
 from numerics.fixed_points.stability import Spectrum, spectrum
 
 SHORTEST, FIRST, LONGEST = 1e-4, 0.05, 0.2  # steps along a curve
-STRAIGHT = 0.95  # the least cosine between successive tangents
+MOST_BEND = 0.3
 MOST_NODES = 600
 UNBOUNDED = 1e3
 
@@ -112,12 +112,24 @@ def nodes_from(family: Family, node: Node, length: float = FIRST) -> Iterator[No
         point = corrected(family, guess, node.tangent, node.matrix)
         if point is not None and np.linalg.norm(point - guess) < 0.25 * length:
             following = Node.at(family, point, node.tangent)
-            if (cosine := following.tangent @ node.tangent) > STRAIGHT:
+            if (bend := _bend(node, following)) < MOST_BEND:
                 yield (node := following)
-                length *= 1.8 if cosine > 0.99 else 1.0
+                length *= 1.8 if bend < MOST_BEND / 2 else 1.0
                 continue
         length /= 2.5
     raise LostError(f"it takes more than {MOST_NODES} steps")
+
+
+def _bend(before: Node, after: Node) -> float:
+    """The relative change of the tangent, in the state alone if that is larger.
+
+    A branch of ReLUs meets its parent at a corner, which a narrow range of the parameter would
+    flatten until a step could pass from one to the other unnoticed.
+    """
+    change = after.tangent - before.tangent
+    speed = max(np.linalg.norm(node.tangent[:-1]) for node in (before, after))
+    noise = 10 * np.sqrt(before.spectrum.flat)
+    return float(max(np.linalg.norm(change), np.linalg.norm(change[:-1]) / (speed + noise)))
 
 
 def _room(flow: Flow, node: Node) -> float:

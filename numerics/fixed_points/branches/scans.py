@@ -109,9 +109,16 @@ def continuation(
 
 
 def xor_scan(
-    problem: Problem, parameter: str, values: ArrayLike, progress: Progress = None
+    problem: Problem,
+    parameter: str,
+    values: ArrayLike,
+    progress: Progress = None,
+    is_thorough: bool = True,
 ) -> xr.Dataset:
-    """The branches of XOR as one parameter of `problem` takes other values."""
+    """The branches of XOR as one parameter of `problem` takes other values.
+
+    Unless it `is_thorough`, they are only the aligned branch and those that leave it.
+    """
     parameter = parameter_name(parameter, problem.g)
     values = _checked(parameter, values)
     lowest, highest = (problem.changed(parameter, value) for value in (values.min(), values.max()))
@@ -133,19 +140,20 @@ def xor_scan(
         return result
 
     tables = Tables(parameter, values, problem.mixture, finish)
-    return _scan(family, tables, _xor_seeds(problem, parameter, family), progress)
+    return _scan(family, tables, _xor_seeds(problem, parameter, family, is_thorough), progress)
 
 
-def _xor_seeds(problem: Problem, parameter: str, family: Family) -> Iterator[tuple[float, Array]]:
+def _xor_seeds(
+    problem: Problem, parameter: str, family: Family, is_thorough: bool
+) -> Iterator[tuple[float, Array]]:
     """The zero solution, an aligned one, and the best that a search finds at a few values."""
     values = [family.value(place) for place in np.linspace(0, family.place(family.high), SEARCHES)]
     limits = [problem.changed(parameter, value).flow(0) for value in values]
     flows = [family.flow(float(family.place(value))) for value in values]
-    yield values[0], 0 * pack(flows[0].like)
-    for find in (
-        search.aligned_points,
-        functools.partial(search.candidates, ansatz="full", retune=False),
-    ):
+    if is_thorough:
+        yield values[0], 0 * pack(flows[0].like)
+    best = functools.partial(search.candidates, ansatz="full", retune=False)
+    for find in (search.aligned_points, best)[: 1 + is_thorough]:
         for value, limit, flow in zip(values, limits, flows, strict=True):
             with contextlib.suppress(ComputationError):
                 yield from ((value, point.x) for point in find(limit, flow))

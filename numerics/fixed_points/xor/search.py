@@ -44,7 +44,7 @@ def minima(
     """The distinct minima that BFGS reaches, the lowest first."""
     with np.errstate(all="ignore"):
         runs = [
-            minimize(descent, z, jac=True, method="BFGS", options={"gtol": 1e-8}) for z in origins
+            minimize(descent, z, jac=True, method="BFGS", options={"gtol": 1e-7}) for z in origins
         ]
     distinct: list[Any] = []
     for run in sorted((run for run in runs if np.isfinite(run.fun)), key=lambda run: run.fun):

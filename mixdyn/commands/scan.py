@@ -1,0 +1,78 @@
+"""`mixdyn scan`."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from mixdyn import console
+from mixdyn.commands.fixed_point import KEYS, Eta, Width, own_keys
+from mixdyn.commands.run import from_keys
+from mixdyn.experiments.flags import File, with_flags
+from mixdyn.output import Out, Overwrite, output
+
+MOST_ROWS = 12
+
+
+@with_flags("scan", *KEYS)
+def command(
+    file: File = None,
+    out: Out = None,
+    overwrite: Overwrite = False,
+    width: Width = None,
+    eta: Eta = None,
+    *,
+    flags: dict[str, Any],
+) -> None:
+    """Follow the fixed points as kappa varies, and write result.nc and a bifurcation diagram.
+
+    With --parameter, follow sigma, eta or a parameter of the activation instead.
+    """
+    with output(out, "scan", overwrite) as folder:
+        with console.progress("Scanning") as progress:
+            result = from_keys(file, flags | own_keys("scan", width, eta))(progress)
+        try:
+            show(result)
+        finally:
+            folder.keep(result)
+
+
+def show(result: xr.Dataset) -> None:
+    parameter, values = result.attrs["parameter"], result[result.attrs["parameter"]].values
+    kinds = result.get("branch_name", xr.DataArray([""] * result.sizes["branch"])).values
+    names = np.array([f"{index} {kind}".strip() for index, kind in enumerate(kinds)])
+
+    rows = []
+    for index in np.unique(np.linspace(0, len(values) - 1, MOST_ROWS).round().astype(int)):
+        here = result.isel({parameter: index})
+        best = here.isel(branch=int(here.best.argmax("branch")))
+        found = (
+            [names[here.best.values][0], float(best.pmse), float(best.error)]
+            if best.best
+            else ["none", "", ""]
+        )
+        rows.append(
+            [
+                values[index],
+                *found,
+                int(here.stable.sum()),
+                int(here.pmse.count() - here.stable.sum()),
+            ]
+        )
+    console.say(f"The best stable fixed point at {len(rows)} of {len(values)} values:")
+    console.table([parameter, "branch", "pmse", "error", "stable ones", "unstable ones"], rows)
+
+    if not result.sizes["bifurcation"]:
+        console.say("There is no bifurcation in this range.")
+        return
+    columns = (
+        result[f"bifurcation_{name}"].values for name in (parameter, "type", "multiplicity", "on")
+    )
+    console.say("Bifurcations:")
+    console.table(
+        [parameter, "type", "multiplicity", "branches"],
+        [
+            (f"{at:.9g}", kind, count, ", ".join(names[on]))
+            for at, kind, count, on in zip(*columns, strict=True)
+        ],
+    )

@@ -1,0 +1,79 @@
+"""The ends of SGD runs, to set beside a scan."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import xarray as xr
+
+from numerics import checks
+from numerics.errors import ComputationError, InputError, Interrupted
+from numerics.fixed_points.branches.families import value_of
+from numerics.fixed_points.records import angles
+from numerics.model.mixture import Mixture
+from numerics.model.network import SGD, Network
+from numerics.simulation.simulate import simulate
+
+VALUES = 7  # of the parameter, spread over the scan
+RELAXATIONS = 4.0  # the length of a run, in units of 1/(ηκ)
+
+
+def near_the_centres(network: Network) -> Network:
+    """A network for XOR with its units moved to the centres in turn, so that it learns all four.
+
+    From a random start, four units seldom do.
+    """
+    turn = np.arange(network.width) % 4
+    w = network.w / 2
+    w[:, :2] += np.sqrt(network.dim) * Mixture.xor(2, 0).means[turn]
+    return Network(w, np.where(turn < 2, 1.0, -1.0), network.activation)
+
+
+def with_runs(
+    scan: xr.Dataset,
+    mixture: Mixture,
+    network: Network,
+    sgd: SGD,
+    runs: int,
+    seed: int = 0,
+    progress: Callable[[float], None] | None = None,
+) -> xr.Dataset:
+    """`scan` with pmse_sgd, error_sgd and so on, over `sgd_value` of the parameter and run."""
+    parameter = scan.attrs["parameter"]
+    values = np.sort(scan[parameter].values)
+    chosen = values[np.unique(np.linspace(0, len(values) - 1, VALUES).round().astype(int))]
+    setups = {value: _changed(mixture, network, sgd, parameter, value) for value in chosen}
+    setups = {value: s for value, s in setups.items() if s[2].eta * s[2].kappa > 0}
+    if not setups:
+        raise InputError("SGD runs need a positive eta and kappa, or they never come to rest")
+    checks.count("runs", runs)
+    ends = []
+    try:
+        for index, (*model, rule) in enumerate(setups.values()):
+            time = RELAXATIONS / (rule.eta * rule.kappa)
+            end = simulate(*model, rule, [time], runs, seed).isel(time=0, drop=True)  # type: ignore[call-arg, arg-type]
+            if "tilt" in scan:
+                end["tilt"] = (("run", "unit"), angles(end.M.values[:, 0], end.M.values[:, 2])[1])
+            ends.append(end[[name for name in ("pmse", "error", "loss", "tilt") if name in end]])
+            if progress:
+                progress((index + 1) / len(setups))
+    except KeyboardInterrupt:
+        raise Interrupted(scan) from None
+    except ComputationError as error:
+        raise ComputationError(f"an SGD run beside the scan failed: {error}", scan) from None
+    gathered = xr.concat(ends, "sgd_value").assign_coords(sgd_value=list(setups))
+    simulated = {f"{name}_sgd": values for name, values in gathered.items()}
+    return scan.assign(simulated).assign_attrs(sgd_eta=sgd.eta, sgd_dim=mixture.dim, sgd_seed=seed)
+
+
+def _changed(
+    mixture: Mixture, network: Network, sgd: SGD, parameter: str, value: float
+) -> tuple[Mixture, Network, SGD]:
+    if parameter in ("kappa", "eta"):
+        return mixture, network, replace(sgd, **{parameter: value})  # type: ignore[arg-type]
+    if parameter == "sigma":
+        factor = (value / value_of("sigma", mixture, network.activation, sgd)) ** 2
+        scaled = Mixture(mixture.means, mixture.labels, factor * mixture.covariance, mixture.priors)
+        return scaled, network, sgd
+    g = network.activation.with_parameters(**{parameter: value})
+    return mixture, Network(network.w, network.v, g, network.bias), sgd
