@@ -1,5 +1,6 @@
 """ODEs, fixed points and random features, and the simulators that check them."""
 
+from numerics.codegen.emit import emit
 from numerics.comparison import compare
 from numerics.data.fashion import fashion_mnist
 from numerics.data.reading import read_dataset
@@ -44,6 +45,7 @@ __all__ = [
     "Network",
     "compare",
     "continuation",
+    "emit",
     "equivalent_mixture",
     "evaluate",
     "export_csv",

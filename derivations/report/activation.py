@@ -72,7 +72,9 @@ def _moments(g: theory.Activation, names: tuple[str, ...]) -> Iterator[Block]:
     mean, cov = statistics(size)
     sd = sp.symbols("s_1 s_2", positive=True) if size == 2 else [sp.Symbol("s", positive=True)]
     plain = {cov[i][i]: sd[i] ** 2 for i in range(size)}
-    plain |= {cov[0][1]: sp.Symbol("rho") * sd[0] * sd[1]} if size == 2 else {mean[0]: sp.Symbol("m")}
+    plain |= (
+        {cov[0][1]: sp.Symbol("rho") * sd[0] * sd[1]} if size == 2 else {mean[0]: sp.Symbol("m")}
+    )
     labels: dict[sp.Expr, sp.Symbol] = {}
     numerical = []
     for name in names:
@@ -110,7 +112,9 @@ def _tidy(expr: sp.Expr) -> sp.Expr:
         return node.func(*(sp.factor_terms(sp.together(argument)) for argument in node.args))
 
     def wanted(node: sp.Expr) -> bool:
-        return isinstance(node, sp.exp | theory.NormalCDF) or (node.is_Pow and not node.exp.is_Integer)
+        return isinstance(node, sp.exp | theory.NormalCDF) or (
+            node.is_Pow and not node.exp.is_Integer
+        )
 
     return expr.replace(wanted, simplified)
 
@@ -122,7 +126,9 @@ def _features(g: theory.Activation) -> Iterator[Block]:
         p, q = POWERS[name]
         definition = _expectation(zeta**p * generic(0, sigma * zeta) ** q, zeta)
         yield _equal(name, definition if value.has(sp.Integral) else value)
-    yield Paragraph("The kernel", "K(x, y) = E g(f·x/√D) g(f·y/√D), with θ the angle between x and y.")
+    yield Paragraph(
+        "The kernel", "K(x, y) = E g(f·x/√D) g(f·y/√D), with θ the angle between x and y."
+    )
     if has_closed_form(g, ((0,), (0,))):
         yield _equal(sp.Symbol("K"), kernel(g))
     else:
@@ -142,6 +148,8 @@ def _motion(g: theory.Activation) -> Iterator[Block]:
     )
     for name, equation in theory.equations_of_motion().items():
         pmse = name == "loss"
-        yield _equal(sp.IndexedBase("pmse")[equation.lhs.indices] if pmse else equation.lhs, equation.rhs)
+        yield _equal(
+            sp.IndexedBase("pmse")[equation.lhs.indices] if pmse else equation.lhs, equation.rhs
+        )
     for name in ("I43", "I4"):
         yield _equal(sp.Symbol(name), _definition(name))

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from numerics.integrals.matrices import correlation, square_root
+
 
 def sobol_normals(count: int, dim: int, seed: int = 0) -> Any:
     """The first `count` points, a power of two, of a scrambled Sobol sequence, as normals."""
@@ -24,19 +26,6 @@ def balanced_normals(count: int, dim: int, seed: int = 0) -> Any:
     return np.linalg.inv(square_root(points.T @ points / count)) @ points.T
 
 
-def square_root(matrix: Any) -> Any:
-    """The symmetric root. Unlike other factors, it is continuous where the matrix is singular."""
-    values, vectors = np.linalg.eigh(matrix)
-    return vectors * np.sqrt(np.maximum(values, 0))[..., None, :] @ vectors.mT
-
-
-def correlation(cov: Any) -> tuple[Any, Any]:
-    """The standard deviations and the correlation matrix. A constant field correlates with none."""
-    sd = np.sqrt(np.einsum("...kk->...k", cov))
-    scale = np.where(sd > 0, sd, 1.0)
-    return sd, cov / scale[..., None] / scale[..., None, :]
-
-
 def principal_frame(cov: Any) -> Any:
     """Axes by falling variance, so that the best coordinates of the rule go where they matter."""
     return np.linalg.eigh(correlation(cov)[1])[1][..., ::-1]
@@ -46,6 +35,11 @@ def factor(cov: Any, frame: Any) -> Any:
     """L with LLᵀ = cov. With `frame` held fixed, it is continuous in `cov`."""
     sd, links = correlation(cov)
     return sd[..., None] * square_root(links) @ frame
+
+
+def ramp_width(count: int, cov: Any) -> Any:
+    """How far to `soften` a step: the bias falls as its square, and more points allow less."""
+    return count ** (-1 / 3) * np.sqrt(np.einsum("...kk->...k", cov))[..., None]
 
 
 def soften(values: Any, fields: Any, width: Any, jumps: Sequence[tuple[float, float]]) -> Any:

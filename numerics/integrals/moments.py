@@ -19,7 +19,7 @@ from numerics.codegen import activations, cache, native
 from numerics.codegen.source import loaded, source
 from numerics.errors import ComputationError, InputError
 from numerics.integrals import normal
-from numerics.integrals.cubature import correlation, square_root
+from numerics.integrals.matrices import without_rounding
 from numerics.integrals.orthants import FINE, FLOOR, closed_forms
 from numerics.integrals.quadrature import Factor, Quadrature
 from numerics.integrals.tables import Pattern, tables
@@ -52,6 +52,11 @@ def size_of(g: theory.Activation, pattern: Pattern) -> float:
     return math.prod(monomials)
 
 
+def has_closed_form(g: theory.Activation, *patterns: Pattern) -> bool:
+    """Whether these moments have closed forms of a workable size."""
+    return all(size_of(g, pattern) <= MOST_TERMS for pattern in patterns)
+
+
 def closed_source(name: str, g: theory.Activation, patterns: tuple[Pattern, ...]) -> str:
     """A function that `closed_forms` can evaluate, for patterns on the same number of fields."""
 
@@ -69,10 +74,10 @@ class Moments:
     """The moments of one activation. `Moments.of(g)` keeps the code that it generates."""
 
     def __init__(self, g: theory.Activation) -> None:
-        self.g = g
+        self.g, self._values = g, g.values
         derivatives = [activations.function(g, order) for order in range(3)]
         self.quadrature = Quadrature(derivatives, activations.kinks(g), g.growth)
-        self._evaluators: dict[tuple[Pattern, ...], Callable[..., Array]] = {}
+        self._closed_forms: dict[tuple[Pattern, ...], Callable[..., Any] | None] = {}
 
     @staticmethod
     @functools.lru_cache(maxsize=64)
@@ -82,7 +87,7 @@ class Moments:
 
     def closed(self, *patterns: Pattern) -> bool:
         """Whether closed forms give these moments."""
-        return all(size_of(self.g, pattern) <= MOST_TERMS for pattern in patterns)
+        return has_closed_form(self.g, *patterns)
 
     def method(self, pattern: Pattern) -> str:
         """What gives this moment, in words."""
@@ -97,28 +102,28 @@ class Moments:
 
         A pattern lists the orders of derivative on each field: ((1, 0), (0,)) is E g′g(λ₁) g(λ₂).
         """
-        if patterns not in self._evaluators:
-            make = self._closed_forms if self.closed(*patterns) else self._by_quadrature
-            self._evaluators[patterns] = make(patterns)
+        if patterns not in self._closed_forms:
+            closed = self.closed(*patterns)
+            self._closed_forms[patterns] = (
+                _loaded(closed_source("moments", self.g, patterns)) if closed else None
+            )
+        if (generated := self._closed_forms[patterns]) is None:
+            return self.by_quadrature(patterns, mean, cov, level)
         with np.errstate(all="ignore"):
-            return self._evaluators[patterns](mean, cov, level)
+            return closed_forms(
+                generated, native.kernels(normal).faces, self._values, mean, cov, level
+            )
 
-    def _closed_forms(self, patterns: tuple[Pattern, ...]) -> Callable[..., Array]:
-        generated = _loaded(closed_source("moments", self.g, patterns))
-        return functools.partial(
-            closed_forms, generated, native.kernels(normal).faces, self.g.values
-        )
-
-    def _by_quadrature(self, patterns: tuple[Pattern, ...]) -> Callable[..., Array]:
+    def by_quadrature(
+        self, patterns: tuple[Pattern, ...], mean: Array, cov: Array, level: int = FINE
+    ) -> Array:
+        """The same, without using any closed form."""
         integrands = [[self.factor(*orders) for orders in pattern] for pattern in patterns]
-
-        def evaluate(mean: Array, cov: Array, level: int) -> Array:
-            try:
+        try:
+            with np.errstate(all="ignore"):
                 return self.quadrature(integrands, mean, cov, level)
-            except OverflowError as error:
-                raise ComputationError(f"quadrature failed for {self.g}: {error}") from None
-
-        return evaluate
+        except OverflowError as error:
+            raise ComputationError(f"quadrature failed for {self.g}: {error}") from None
 
     def factor(self, *orders: int) -> Factor:
         """A product of derivatives on one field, for quadrature."""
@@ -168,15 +173,15 @@ def moment(
     for name, value, shape in (("mean", mean, (size,)), ("cov", cov, (size, size))):
         if value.shape != shape:
             raise InputError(f"{name} must have shape {shape} to go with orders, not {value.shape}")
-    batch = mean[:, None], _gram(cov)[:, :, None]
+    checks.eigensystem("cov", cov)
+    batch = mean[:, None], without_rounding(cov)[:, :, None]
     value: float
     if any(order > 0 for (n,) in pattern for *_, order in activations.spikes(moments.g, n)):
         value = _with_delta_derivatives(moments, pattern, *batch)
     else:
         value = moments((pattern,), *batch).item()
         if math.isnan(value):  # exp(x) on three fields or more, at a large variance
-            with np.errstate(all="ignore"):
-                value = moments._by_quadrature((pattern,))(*batch, FINE).item()
+            value = moments.by_quadrature((pattern,), *batch).item()
     # The floor on the variance turns an infinite density into one of about 1e29.
     pinned = any(activations.spikes(moments.g, n) for (n,) in pattern) and np.diag(cov).min() == 0
     if not math.isfinite(value) or (pinned and abs(value) > 1e20):
@@ -184,16 +189,6 @@ def moment(
             f"the moment {orders} of {moments.g} is not finite at this mean and cov"
         )
     return value
-
-
-def _gram(cov: Array) -> Array:
-    """`cov` without any negative part that rounding gave it, and with its own diagonal."""
-    checks.eigensystem("cov", cov)
-    sd, links = correlation(np.where(np.eye(len(cov)), np.maximum(cov, 0), cov))
-    if np.linalg.eigvalsh(links)[0] >= 0:
-        return cov
-    root = sd[:, None] * square_root(links)
-    return root @ root.T
 
 
 def _with_delta_derivatives(moments: Moments, pattern: Pattern, mean: Array, cov: Array) -> Any:

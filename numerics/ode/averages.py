@@ -26,7 +26,6 @@ from theory.gaussian.terms import of_pieces
 DRIFT = ("a", "B", "u")
 FEWEST_POINTS = 2**10
 BLOCK = 2**15  # numbers
-SOFTNESS = 1.0  # the half-width of a softened step, in standard deviations × points^(-1/3)
 
 
 class Fields(NamedTuple):
@@ -125,8 +124,7 @@ class Sampled:
         frame = cubature.principal_frame(cov) if self.frame is None else self.frame
         normals = cubature.balanced_normals(self.points, len(v), self.seed)
         root, variance = cubature.factor(cov, frame), np.einsum("akk->ak", cov)
-        # The bias falls as width², and the rule resolves a narrower ramp as it grows.
-        width = SOFTNESS * self.points ** (-1 / 3) * np.sqrt(variance)[:, :, None]
+        width = cubature.ramp_width(self.points, cov)
         averages = self._over(self.names, normals, mean, root, v, width)
         for place, jump, _ in activations.spikes(self.g, 2) if "B" in self.names else ():
             few, floored = normals[:, : self.points // 8], np.maximum(variance, FLOOR)
@@ -197,14 +195,14 @@ def plan(
 ) -> tuple[Averages, ...]:
     """Share the named averages between tables and a Sobol rule."""
     tabulated = names if model.polynomial else ()
-    if not _affordable(g, width, effort):
+    if not noise_is_closed(g, width, effort):
         tabulated = tuple(name for name in tabulated if name != "N")
     sampled = tuple(name for name in names if name not in tabulated)
     parts = Tabulated(g, model, y, tabulated, level), Sampled(g, model, y, sampled, effort)
     return tuple(part for part in parts if part.names)
 
 
-def _affordable(g: Activation, width: int, effort: Effort) -> bool:
+def noise_is_closed(g: Activation, width: int, effort: Effort) -> bool:
     """Whether the four-point moments of N have a closed form that is quick to derive and to run."""
     terms = size_of(g, ((1,), (1,), (0,), (0,)))
     if terms > 16 or width > 12 or terms * math.comb(width, 4) > effort.most_terms:

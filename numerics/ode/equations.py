@@ -23,6 +23,8 @@ def state_formulas(motion: Motion, names: Names) -> Formulas:
     formulas = {
         "dw": (motion.dw, (tau, k)),
         "dS": (motion.dS, (tau, k, l)),
+        "dm": (motion.dm, (tau, sym.beta, k)),
+        "dq": (motion.dq, (tau, k, l)),
         "dv": (motion.dv, (k, *motion.model.per_output())),
         "db": (motion.db, (k,)),
         "M": (motion.M, (alpha, k)),

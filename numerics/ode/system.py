@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from numerics.checks import Array
+from numerics.integrals.matrices import positive_part
 from numerics.integrals.orthants import FINE
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD
@@ -57,7 +58,7 @@ class System:
         modes = self.modes
         signal = self._generated("M", "Q", w=state.w, mu=modes.centres, rho=modes.rho)
         noise = self._generated("Q_noise", S=state.S, p=modes.share, rho=modes.noise_rho)
-        return signal["M"], signal["Q"] + _positive_part(noise["Q_noise"])
+        return signal["M"], signal["Q"] + positive_part(noise["Q_noise"])
 
     def order_parameter_rates(self, state: State, rates: State) -> tuple[Array, Array]:
         """dM/dt and dQ/dt."""
@@ -108,16 +109,6 @@ def fields_of(M: Array, Q: Array, v: Array, bias: Array) -> Fields:
     """The law of the local fields. `bias` is empty if there is none."""
     cov = Q if Q.ndim == 3 else Q[None].repeat(len(M), axis=0)
     return Fields(M + bias if len(bias) else M, cov, v)
-
-
-def _positive_part(matrix: Array) -> Array:
-    """A solver's trial step can leave a covariance slightly negative."""
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(matrix)
-        return vectors * np.maximum(values, 0)[..., None, :] @ vectors.mT
-    return matrix
 
 
 def pack(state: State) -> Array:

@@ -83,17 +83,24 @@ class Activation:
         """A derivative of g in the internal form."""
         return _derivative(self, order)
 
-    def require_trainable(self) -> None:
-        """Refuse a g whose gradient SGD cannot follow."""
-        point = _point(self.symbols, self.values)
-        for kink in self._pieces.kinks:
-            jumps = any(delta.place == kink for delta in self.pieces(1).deltas)
-            if jumps or not all(is_finite(s.xreplace(point)) for s in self.pieces(1).sides(kink)):
-                fault = "a jump" if jumps else "an infinite slope"
-                raise InputError(
-                    f"the activation {self} has {fault} at x = {kink}, so it cannot be trained "
-                    "by gradient steps; it can still serve as a random feature"
+    @functools.cached_property
+    def obstacle_to_training(self) -> str | None:
+        """Why SGD cannot follow the gradient of g, if it cannot."""
+        point, slope = _point(self.symbols, self._values), self.pieces(1)
+        for kink in slope.kinks:
+            jumps = any(delta.place == kink for delta in slope.deltas)
+            if jumps or not all(is_finite(side.xreplace(point)) for side in slope.sides(kink)):
+                return (
+                    f"the activation {self} has {'a jump' if jumps else 'an infinite slope'} at "
+                    f"x = {kink}, so gradient steps cannot train it; it can be a random feature"
                 )
+        return None
+
+    def require_trainable(self) -> None:
+        """Refuse a g that SGD cannot train, or whose parameters lack values."""
+        _ = self.values
+        if self.obstacle_to_training:
+            raise InputError(self.obstacle_to_training)
 
     def __str__(self) -> str:
         """Text that `activation` reads back."""
@@ -140,6 +147,8 @@ def _make(formula: str | sp.Expr, given: tuple[tuple[str, float], ...]) -> Activ
     for stray in values.keys() - set(map(str, symbols)):
         known = ", ".join(map(str, symbols)) or "none"
         raise InputError(f"{name} has no parameter {stray!r}; its parameters are: {known}")
+    for taken in filter(re.compile(r"m_\d$").match, map(str, symbols)):
+        raise InputError(f"a parameter cannot be called {taken}, which is the mean of a field")
     ordered = tuple(values.get(str(symbol)) for symbol in symbols)
     point = _point(symbols, ordered)
     rebuild(expr, point)

@@ -43,7 +43,11 @@ def expect(expr: Any, variables: Any, mean: Any, cov: Any) -> sp.Expr:
         raise InputError("expr must be real; write its real and imaginary parts with cos and sin")
     # Match by name: a caller's x that lacks real=True is still the x of an activation.
     fields = tuple(sp.Dummy(str(u), real=True) for u in variables)
-    by_name = {str(u): field for u, field in zip(variables, fields, strict=True)}
+    by_name = {
+        str(u): field
+        for u, field in zip(variables, fields, strict=True)
+        if not isinstance(u, sp.Dummy)
+    }
     renamed = {s: by_name[str(s)] for s in expr.free_symbols if str(s) in by_name}
     expr = expr.xreplace(renamed | dict(zip(variables, fields, strict=True)))
     expr = expr.replace(lambda node: isinstance(node, sp.Derivative | sp.Subs), lambda n: n.doit())

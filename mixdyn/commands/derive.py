@@ -1,0 +1,46 @@
+"""`mixdyn derive`."""
+
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import numerics as nm
+import theory
+from derivations.report import formats
+from derivations.report.activation import sheet
+from mixdyn import console
+from mixdyn.output import Overwrite
+from numerics.results.writing import write
+
+
+def command(
+    formula: Annotated[
+        str,
+        typer.Argument(
+            metavar="FORMULA",
+            help='A name such as gelu, or a formula: "x*sigmoid(beta*x), beta=2".',
+        ),
+    ],
+    latex: Annotated[bool, typer.Option("--latex", help="Print a LaTeX document.")] = False,
+    emit: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.py", help="Write a module that needs only NumPy and SciPy."),
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print an activation's derivatives, moments, kernel and equations of motion.
+
+    Parameters stay symbolic. They need values only for --emit. Put -- before a formula that starts
+    with a minus sign.
+    """
+    g = theory.activation(formula)
+    if emit:
+        write(emit, nm.emit(g).encode(), overwrite)
+    if latex:
+        print(formats.latex(sheet(g)), end="")
+    else:
+        console.say(formats.text(sheet(g), shutil.get_terminal_size((100, 24)).columns))
+    if emit:
+        console.note(f"Wrote {emit}")

@@ -1,0 +1,256 @@
+"""A stand-alone module for one activation, made of the very code that the package runs."""
+
+import ast
+import collections
+import pprint
+import re
+import string
+import textwrap
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from types import ModuleType
+
+import sympy as sp
+
+import theory
+from numerics.codegen import activations, bundle
+from numerics.codegen.source import NUMPY_NAMES, SCIPY_NAMES, source
+from numerics.integrals import cubature, matrices, normal, orthants, quadrature, tables
+from numerics.integrals.moments import Moments, closed_source
+from numerics.model.network import ActivationLike
+from numerics.ode.averages import DRIFT, ONCE, noise_is_closed
+from numerics.ode.equations import program, program_source
+from theory.dynamics.model import Model
+from theory.dynamics.motion import Motion
+from theory.gaussian.moments import FIELD, INTEGRALS, factor
+
+_INTEGRAL = '''
+
+def {name}(mean, cov, **parameters):
+    """E {integrand}, by {method}."""
+    return _integral({orders}, mean, cov, parameters)
+'''
+_CLOSED_NOISE = "        (a, B, u, N), _, _ = self._averages(_averages, state)"
+_SAMPLED_NOISE = """\
+        (a, B, u), M, cov = self._averages(_averages, state)
+        points = 2**15
+        fields = M[..., None] + factor(cov, np.eye(len(v))) @ balanced_normals(points, len(v))
+        g0, g1 = (_factor(self.values, (order,)).smooth(fields) for order in (0, 1))
+        width = ramp_width(points, cov)
+        g1 = soften(g1, fields, width, _factor(self.values, (2,)).spikes)
+        (phi,) = _call(_output, g0=g0, v=v)
+        (h,) = _call(_gradient, g1=g1, phi=phi, v=v, y=self.y)
+        (N,) = _call(_noise, h=h, points=points)"""
+_CLOSED_ONLY = "        return closed_forms(CLOSED_FORMS[patterns], faces, values, mean, cov)"
+_CLOSED_OR_NOT = """\
+        if patterns in CLOSED_FORMS:
+            found = closed_forms(CLOSED_FORMS[patterns], faces, values, mean, cov)
+            if not np.isnan(found).any():
+                return found
+        integrands = [[_factor(values, orders) for orders in pattern] for pattern in patterns]
+        return _quadrature(values)(integrands, mean, cov)
+
+
+@functools.lru_cache(maxsize=256)
+def _factor(values, orders):
+    function, deltas = FACTORS[orders]
+
+    def smooth(x):
+        with np.errstate(all="ignore"):
+            return function(x, *values)[0] + np.zeros_like(x)
+
+    found = deltas(*values)
+    return Factor(smooth, tuple(zip(found[::2], found[1::2])))
+
+
+@functools.lru_cache(maxsize=16)
+def _quadrature(values):
+    derivatives = [_factor(values, (order,)).smooth for order in range(3)]
+    growth = np.log1p(np.abs(derivatives[0](np.array([-40.0, 40.0]))).max()) / 40
+    return Quadrature(derivatives, _kinks(*values), max(growth, {growth:.3g}))"""
+
+
+def emit(activation: ActivationLike) -> str:
+    """The text of a module with the paper's integrals and the ODE, for NumPy and SciPy alone."""
+    g = theory.activation(activation)
+    g.require_trainable()
+    closed = noise_is_closed(g, 4, ONCE)
+    names = (*DRIFT, "N") if closed else DRIFT
+    needed = {
+        name: INTEGRALS[name]
+        for name in program("moment", Model(), names).inputs
+        if name in INTEGRALS
+    }
+    kinds = tuple(needed.values())
+    groups = {f"_{name}": (tuple((n,) for n in orders),) for name, orders in INTEGRALS.items()}
+    groups |= {
+        f"_tables_{size}": tables.patterns(kinds, size) for size in range(1, 5 if closed else 3)
+    }
+    formulas = {name: group for name, group in groups.items() if Moments.of(g).closed(*group)}
+    numerical = not closed or len(formulas) < len(groups)
+
+    generated = [*_equations(names), *_closed_forms(g, formulas), f"TABLES = {needed}\n"]
+    if numerical:
+        generated += _factors(
+            g, {orders for group in groups.values() for pattern in group for orders in pattern}
+        )
+    generated.append(_of_parameters("_conditions", g, g.conditions))
+    runtime = [matrices, tables, orthants, normal, *[cubature, quadrature] * numerical]
+    code = "\n\n".join(map(_folded, generated))
+    text = string.Template(
+        resources.files(__package__).joinpath("module.template").read_text()
+    ).substitute(
+        formula=str(g),
+        imports=_imports(code, runtime),
+        parameters=dict(g.parameters),
+        integrals="".join(_integral(g, name) for name in INTEGRALS),
+        noise_method="in closed form"
+        if closed
+        else "an average over a fixed Sobol rule, good to about 1e-3",
+        averages=_CLOSED_NOISE if closed else _SAMPLED_NOISE,
+        conditions=repr(f"these formulas hold only where {', '.join(map(str, g.conditions))}"),
+        moments=_CLOSED_OR_NOT.format(growth=g.growth) if numerical else _CLOSED_ONLY,
+        generated=_banner("Formulas derived by SymPy. In einsum, a is a cluster and t a mode.")
+        + code,
+        runtime="\n\n".join(
+            _banner(bundle.parts(m)[0]) + bundle.parts(m)[2] + "\n" for m in runtime
+        ),
+    )
+    return text.rstrip() + "\n"
+
+
+def _banner(text: str) -> str:
+    return (
+        "\n# "
+        + "-" * 98
+        + "\n"
+        + "".join(f"# {line}".rstrip() + "\n" for line in text.splitlines())
+        + "\n\n"
+    )
+
+
+def _folded(code: str) -> str:
+    """Give each result a line of its own, and break long lines."""
+
+    def fold(text: str, hanging: int) -> str:
+        indents = {"initial_indent": " " * 8, "subsequent_indent": " " * (8 + hanging)}
+        return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False, **indents)
+
+    def statement(line: str) -> str:
+        if len(line) <= 100 or not re.match(r"    (return \[|_t)", line):
+            return line
+        if line.startswith("    _t"):
+            name, value = line.split(" = ", 1)
+            return f"{name} = (\n{fold(value, 0)}\n    )"
+        results = line.removeprefix("    return ")
+        items = [
+            ast.get_source_segment(results, e) for e in ast.parse(results, mode="eval").body.elts
+        ]  # type: ignore[attr-defined]
+        return "\n".join(["    return [", *(fold(f"{item},", 4) for item in items), "    ]"])
+
+    return "\n".join(map(statement, code.split("\n")))
+
+
+def _documented(code: str, text: str) -> str:
+    header, body = code.split("\n", 1)
+    return f'{header}\n    """{text}"""\n{body}'
+
+
+def _product(orders: tuple[int, ...], field: str) -> str:
+    return " ".join(field if n == FIELD else "g" + "'" * n + f"({field})" for n in orders)
+
+
+def _integrand(pattern: tables.Pattern) -> str:
+    return " ".join(_product(orders, f"lambda_{i + 1}") for i, orders in enumerate(pattern))
+
+
+def _integral(g: theory.Activation, name: str) -> str:
+    pattern = tuple((n,) for n in INTEGRALS[name])
+    method = Moments.of(g).method(pattern).replace("closed", "its closed")
+    return _INTEGRAL.format(
+        name=name, integrand=_integrand(pattern), method=method, orders=INTEGRALS[name]
+    )
+
+
+def _equations(names: tuple[str, ...]) -> Iterator[str]:
+    model = Model()
+    programs: list[tuple[str, str, Model | Motion, tuple[str, ...], str]] = [
+        (
+            "_rates",
+            "state",
+            Motion(model),
+            ("dm", "dq", "dv"),
+            "dm/dt, dq/dt and dv/dt (B.20, B.25, B.26).",
+        ),
+        (
+            "_averages",
+            "moment",
+            model,
+            names,
+            f"{', '.join(names)} in each cluster. With h = dloss/dlambda,\n"
+            "    a = E h, B = E dh/dlambda, u = E dloss/dv and N = E hh.",
+        ),
+        ("_loss", "moment", model, ("loss",), "The pmse in each cluster."),
+    ]
+    if "N" not in names:
+        programs += [
+            ("_output", "sample", model, ("phi",), "The output at each point."),
+            ("_gradient", "sample", model, ("h",), "h at each point."),
+            ("_noise", "sample", model, ("N",), "N in each cluster, as a mean over the points."),
+        ]
+    for name, kind, subject, results, text in programs:
+        yield _documented(program_source(name, kind, subject, results), text)
+
+
+def _closed_forms(
+    g: theory.Activation, formulas: dict[str, tuple[tables.Pattern, ...]]
+) -> Iterator[str]:
+    for name, group in formulas.items():
+        text = ",\n    ".join(f"E {_integrand(pattern)}" for pattern in group)
+        yield _documented(closed_source(name, g, group), f"{text}.")
+    entries = (
+        f"    {pprint.pformat(group, 4, 90, compact=True)}: {name},\n"
+        for name, group in formulas.items()
+    )
+    yield "CLOSED_FORMS = {\n" + "".join(entries) + "}\n"
+
+
+def _factors(g: theory.Activation, products: set[tuple[int, ...]]) -> Iterator[str]:
+    names = {
+        orders: "_g" + "".join("x" if n == FIELD else str(n) for n in orders)
+        for orders in sorted(products)
+    }
+    for orders, name in names.items():
+        yield _documented(
+            activations.factor_source(name, g, orders), f"{_product(orders, 'x')}, without deltas."
+        )
+        deltas = factor(g, orders).deltas
+        yield _of_parameters(f"{name}_deltas", g, [part for delta in deltas for part in delta[:2]])
+    yield _of_parameters("_kinks", g, g.pieces().kinks)
+    entries = (f"    {orders}: ({name}, {name}_deltas),\n" for orders, name in names.items())
+    yield (
+        "# Each product of derivatives, and the places and weights of its deltas.\nFACTORS = {\n"
+        + "".join(entries)
+        + "}\n"
+    )
+
+
+def _of_parameters(name: str, g: theory.Activation, values: Sequence[sp.Basic]) -> str:
+    renamed = activations.parameter_symbols(g)
+    return source(name, list(renamed.values()), [value.xreplace(renamed) for value in values])
+
+
+def _imports(code: str, runtime: list[ModuleType]) -> str:
+    """The imports of the template, of the generated code and of the modules that it carries."""
+    plain, named = {"functools", "inspect", "itertools"}, collections.defaultdict(set)
+    for module, names in (("numpy", NUMPY_NAMES), ("scipy.special", SCIPY_NAMES)):
+        named[module] = {name for name in names if re.search(rf"\b{name}\(", code)}
+    for node in ast.parse("\n".join(line for m in runtime for line in bundle.parts(m)[1])).body:
+        if isinstance(node, ast.ImportFrom):
+            named[str(node.module)] |= {alias.name for alias in node.names}
+        else:
+            plain.add(ast.unparse(node).removeprefix("import "))
+    lines = [f"import {name}" for name in sorted(plain)]
+    return "\n".join(
+        lines + [f"from {m} import {', '.join(sorted(n))}" for m, n in sorted(named.items()) if n]
+    )
