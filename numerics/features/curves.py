@@ -17,7 +17,9 @@ from numerics.features.simulation import Sampler, measured, train
 from numerics.limits import require_within
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD, ActivationLike
+from numerics.results.stops import Stop
 
+HURRIED = 5000  # test samples once SGD has stopped early, so that Ctrl-C is answered soon
 PER_DECADE = 60  # times at which the noise is integrated; its relative error is then about 1e-4
 
 
@@ -84,17 +86,25 @@ def feature_curves(
 
     sampler = Sampler(model, problem.offset, seed)
     theta, stop = train(sampler, sgd, times, runs, progress or (lambda _: None))
-    if theta.size:
-        # After Ctrl-C, a smaller test set keeps the wait short.
-        tested = min(samples, 5000) if stop else samples
-        result = result.assign_coords(run=np.arange(runs)).assign_attrs(samples=tested)
-        for name, values in zip(
-            ("pmse_sgd", "error_sgd"), measured(sampler.outputs(theta, tested)), strict=True
-        ):
-            result[name] = xr.DataArray(values, [result.run, result.time[: theta.shape[1]]])
+    try:
+        result = _with_runs(result, sampler, theta, min(samples, HURRIED) if stop else samples)
+    except KeyboardInterrupt:
+        stop = Stop("interrupted", times[-1])
+        result = _with_runs(result, sampler, theta, min(samples, HURRIED))
     if stop:
         stop.raise_with(result, "SGD")
     return result
+
+
+def _with_runs(result: xr.Dataset, sampler: Sampler, theta: Array, samples: int) -> xr.Dataset:
+    """Add the scores of θ (run, time, P). They are NaN at times that the runs did not reach."""
+    if not theta.size:
+        return result
+    coords = {"run": np.arange(len(theta)), "time": result.time[: theta.shape[1]]}
+    pmse, error = (
+        xr.DataArray(values, coords) for values in measured(sampler.outputs(theta, samples))
+    )
+    return result.assign(pmse_sgd=pmse, error_sgd=error).assign_attrs(samples=samples)
 
 
 def _predicted(problem: Regression, sgd: SGD, tau: Array) -> results.Variables:

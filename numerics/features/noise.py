@@ -6,18 +6,20 @@ kicks. The loop is linear, with one unknown for each cluster, and it diverges on
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
 
 from numerics.checks import Array
-from numerics.errors import DivergenceError
+from numerics.errors import AccuracyWarning, DivergenceError
 from numerics.features import formulas
 from numerics.features.regression import Regression
 from numerics.features.solver import eigenmodes
 from numerics.features.structure import Structure
 
 SPIKE = 0.01  # a direction with this share of tr Ωᶻ is told apart from the bulk
+CLOSE = 0.7  # of the largest stable rate, which real data can lower by 15%
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,18 @@ class Modes:
         return 1 / gain if gain else np.inf
 
     def require_stable(self, eta: float) -> None:
-        """Refuse a rate at which SGD diverges."""
+        """Refuse a rate at which SGD diverges, and warn of one that comes close."""
         if eta >= (largest := self.largest_stable_eta):
             raise DivergenceError(
                 f"SGD on these features diverges at eta = {eta:g}; the largest stable rate is "
                 f"about {largest:.4g}"
+            )
+        if eta > CLOSE * largest:
+            warnings.warn(
+                f"eta = {eta:g} is close to the largest stable rate, about {largest:.4g}: expect "
+                "the real excess error to be larger than predicted, and single runs to vary widely",
+                AccuracyWarning,
+                stacklevel=3,
             )
 
     def final_variance(self, eta: float, pmse: Array) -> Array:
