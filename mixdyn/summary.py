@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 
 from mixdyn import console
-from numerics.plots.sources import DATA, SGD, THEORY, split
+from numerics.plots.sources import THEORY, split
+from numerics.plots.sweeps import curves_of
 from numerics.results.selection import SCORES, final
 
 MOST_ROWS = 50
@@ -16,6 +17,8 @@ MOST_ROWS = 50
 def show(result: xr.Dataset) -> None:
     """The final scores, with theory, SGD and the oracle side by side."""
     scores = split(result, None, SCORES)
+    if any(set(c.dims) - {"run", "time"} for curves in scores.values() for c in curves.values()):
+        return  # such as the branches of a scan, which no one number stands for
     labels = {source: source.label for curves in scores.values() for source in curves}
     if "input_labels" in result:
         console.say(setting(result))
@@ -50,8 +53,7 @@ def setting(result: xr.Dataset) -> str:
 def show_sweep(result: xr.Dataset) -> None:
     """The final scores of the first points."""
     swept = result.attrs["swept"]
-    names = [name + source.suffix for name in SCORES for source in (THEORY, SGD, DATA)]
-    names = [n for n in names if n in result and set(result[n].dims) <= {*swept, "run", "time"}]
+    names = [str(curve.name) for curves in curves_of(result).values() for curve in curves.values()]
     points = itertools.product(*(result[key].values.tolist() for key in swept))
     rows = []
     for values in itertools.islice(points, MOST_ROWS):

@@ -1,6 +1,7 @@
 """`mixdyn sweep`."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from mixdyn.experiments.keys import Experiment
 from mixdyn.experiments.sweeps import Sweep
 from mixdyn.output import RESULT, RESULTS, Overwrite, output
 from numerics.errors import ComputationError, InputError
+from numerics.plots.sweeps import curves_of
 from numerics.results.datasets import stamp
 
 
@@ -45,8 +47,11 @@ def command(
     with output(out, file.stem, overwrite or holds_the_same(out / RESULT, sweep)) as folder:
         with console.progress("Sweeping") as progress:
             result = sweep.run(out, workers, scheduler, progress)
-        summary.show_sweep(result)
-        folder.keep(result)
+        if curves_of(result):
+            summary.show_sweep(result)
+            folder.keep(result)
+        else:  # points such as whole scans have no one number to show
+            replace(folder, figures=()).keep(result)
     if (result.failure != "").any():
         raise ComputationError(f"some points failed: see the variable failure in {out / RESULT}")
 

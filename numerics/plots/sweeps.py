@@ -11,6 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from numerics import checks
+from numerics.errors import InputError
 from numerics.plots import sources, style
 from numerics.results.selection import SCORES, final
 
@@ -28,13 +29,8 @@ def draw(
     if x is None:
         x = max(swept, key=lambda k: (not is_repeat(k), is_numeric(result[k]), result.sizes[k]))
     x = checks.choice("x", x, swept) if x not in swept else x
-    drawable = [
-        str(name).removesuffix(sources.SGD.suffix).removesuffix(sources.DATA.suffix)
-        for name, variable in result.data_vars.items()
-        if variable.dtype.kind in "biuf" and set(variable.dims) <= {*swept, "run", "time"}
-    ]
-    scores = [name for name in SCORES if name in drawable]
-    by_source = sources.split(result, variables or scores, list(dict.fromkeys(drawable)))
+    if not (by_source := curves_of(result, variables)):
+        raise InputError("this sweep has no variable with one number for each point to draw")
 
     others = [key for key in swept if key != x and not is_repeat(key) and result.sizes[key] > 1]
     settings = list(itertools.product(*(result[key].values.tolist() for key in others)))
@@ -65,6 +61,20 @@ def draw(
         entries = handles[::every], labels[::every]
         figure.legend(*entries, loc="outside lower center", ncols=columns, handlelength=0.8)
     return figure
+
+
+def curves_of(result: xr.Dataset, variables: Sequence[str] | None = None) -> sources.Curves:
+    """Variables with one number for each point, run and time: by default the scores, if any."""
+    dims = {*result.attrs["swept"], "run", "time"}
+    names = [
+        str(name).removesuffix(sources.SGD.suffix).removesuffix(sources.DATA.suffix)
+        for name, variable in result.data_vars.items()
+        if variable.dtype.kind in "biuf" and set(variable.dims) <= dims
+    ]
+    names = list(dict.fromkeys(names))
+    outputs = [name for name in names if not name.startswith(("accuracy_", "oracle_"))]
+    chosen = variables or [name for name in SCORES if name in names] or outputs[:3]
+    return sources.split(result, chosen, names) if chosen else {}
 
 
 def is_repeat(dim: Hashable) -> bool:

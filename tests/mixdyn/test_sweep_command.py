@@ -113,3 +113,8 @@ def test_a_dask_cluster_gives_the_same_numbers_without_a_shared_disk(tmp_path):
     xr.testing.assert_identical(remote, sweep.run(None, 1, None))
     assert np.isfinite(remote.pmse.sel(eta=0.1)).all()
     assert len(os.listdir(tmp_path / "points")) == 2
+
+
+def test_fixed_points_can_be_swept():
+    result = mixdyn.sweep(grid={"kappa": [0.1, 0.25]}, job="fixed-point", workers=1)
+    assert result.pmse.values == pytest.approx([0.153509, 0.5], abs=1e-6)

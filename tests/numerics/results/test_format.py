@@ -1,0 +1,48 @@
+"""Files of format 1 must stay readable, and their names must keep their meaning.
+
+The files in format_1 are never made again. A new format gets a folder of its own.
+"""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import xarray as xr
+
+import numerics as nm
+from numerics.plots import PLOTS
+from numerics.results.datasets import inputs
+
+FOLDER = Path(__file__).with_name("format_1")
+
+pytestmark = pytest.mark.filterwarnings("ignore::numerics.AccuracyWarning")
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.nc")), ids=lambda path: path.stem)
+def test_each_kind_loads_plots_and_exports(path, tmp_path):
+    result = nm.load(path)
+    assert result.attrs["kind"].replace(" ", "_") == path.stem
+    if result.attrs["kind"] in PLOTS:
+        assert nm.plot(result).axes
+    nm.export_csv(result, tmp_path / "table.csv")
+    assert len(pd.read_csv(tmp_path / "table.csv"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "compute"),
+    [
+        ("evaluation", lambda mixture, network, sgd: nm.evaluate(mixture, network)),
+        ("rates", nm.rates),
+        ("ode", lambda *inputs: nm.integrate(*inputs, [0, 1])),
+        ("simulation", lambda *inputs: nm.simulate(*inputs, [0, 1], runs=2)),
+        ("comparison", lambda *inputs: nm.compare(*inputs, [0, 1], runs=2)),
+    ],
+)
+def test_the_inputs_in_a_file_give_its_result_again(kind, compute):
+    saved = nm.load(FOLDER / f"{kind}.nc")
+    fresh = compute(*inputs(saved))
+    for name, variable in saved.data_vars.items():
+        assert fresh[name].dims == variable.dims
+        # Random streams are NumPy's to change, so runs are compared where they start.
+        where = {"time": 0} if "run" in variable.dims else {}
+        xr.testing.assert_allclose(fresh[name][where], variable[where], atol=2e-3)
