@@ -82,6 +82,7 @@ def feature_curves(
     result = results.result("feature_curves", variables, model, **settings)
     result = result.assign_coords(time=times).assign_attrs(method_error=results.GAUSSIAN_OUTPUT)
     if not runs:
+        problem.warn_unless_gaussian("runs")
         return result
 
     sampler = Sampler(model, problem.offset, seed)

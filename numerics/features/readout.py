@@ -109,6 +109,8 @@ def random_features(
         variables["largest_stable_eta"] = (), modes.largest_stable_eta
     if samples:
         variables |= _sampled(Sampler(model, problem.offset, seed), theta, samples)
+    else:
+        problem.warn_unless_gaussian("samples")
     settings = {
         "eta": eta,
         "kappa": kappa,

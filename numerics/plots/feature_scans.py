@@ -28,7 +28,7 @@ def draw(result: xr.Dataset) -> Figure:
     gammas = result.gamma.values if x != "gamma" else []
     colours = dict(zip(gammas, style.colours(len(gammas)), strict=True))
     figure, panels = style.panels(len(titles))
-    entries: dict[object, Line2D] = {}
+    entries: dict[str, Line2D] = {}
     for number, (axes, (title, score)) in enumerate(zip(panels, titles, strict=True)):
         for curve in result.data_vars.values():
             if number in curve.attrs["panels"]:

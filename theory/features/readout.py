@@ -83,17 +83,8 @@ error = _over_clusters(cluster_error)  # D.11
 _relaxation = -P * mode_step.diff(w_mode)
 mode_mean = mode_fixed_point * (1 - sp.exp(-sp.factor(_relaxation) * time))
 mode_variance_rate = -2 * sp.factor(_relaxation) * S + eta**2 * noise / P
-(mode_final_variance,) = sp.solve(mode_variance_rate / eta, S)
 
 # Δ² barely depends on one mode among many, so within a cluster E Δ²z̃² = E Δ² E z̃².
 # With `power`[α] = E z̃² in cluster α, and the same pmse in each cluster, N = 2ρ pmse.
 power, pmse_ = sp.IndexedBase("r", nonnegative=True), sp.IndexedBase("pmse", nonnegative=True)
 mode_noise = _over_clusters(2 * pmse_[alpha] * power[alpha])
-
-
-def plateau(pmse_limit: sp.Expr, trace: sp.Expr) -> sp.Expr:
-    """The pmse at which SGD settles if κ = 0 and the clusters are alike, from D.7 and tr Ωᶻ."""
-    settled = sp.Dummy("pmse")
-    excess = (rho * mode_final_variance / 2).subs({noise: 2 * rho * settled, kappa: 0})
-    (value,) = sp.solve(pmse_limit + excess.subs(rho, trace) - settled, settled)
-    return value

@@ -6,6 +6,8 @@ import pytest
 import numerics as nm
 from numerics.data import fashion
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*the output is not Gaussian")
+
 SIGMA = np.sqrt(0.05)
 MIXTURES = {
     "xor": nm.Mixture.xor(100, SIGMA),
@@ -162,6 +164,12 @@ def test_many_features_of_two_dimensions_approach_the_oracle(gaussian):
     found = nm.random_features(mixture, gaussian(80, 2), kappa=1e-6, samples=100_000)
     assert found.pmse == pytest.approx(found.pmse_sampled.item(), abs=0.003)
     assert found.error_sampled == pytest.approx(nm.oracle_error(mixture), abs=0.004)
+
+
+def test_a_strained_gaussian_assumption_is_reported(gaussian):
+    with pytest.warns(nm.AccuracyWarning, match="not Gaussian"):
+        found = nm.random_features(mixture := nm.Mixture.xor(3, 0.4), gaussian(40, 3))
+    assert found.error < nm.oracle_error(mixture)
 
 
 def test_rounding_that_limits_the_answer_is_reported(gaussian):

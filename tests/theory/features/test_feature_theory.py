@@ -152,8 +152,3 @@ def test_readout_on_three_samples():
     assert float(value(readout.final_pmse, **modes)) == pytest.approx(
         np.mean((z @ best / 2**0.5 - y) ** 2) / 2
     )
-
-
-def test_plateau():
-    limit, trace = sp.symbols("limit trace")
-    assert sp.simplify(readout.plateau(limit, trace) - limit / (1 - eta * trace / (2 * P))) == 0
