@@ -19,7 +19,7 @@ _SMOOTH = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf, s
 
 def prove(statement: Statement) -> Evidence:
     """Prove the statement, or raise `Inconclusive`."""
-    if not statement.provable or statement.sampler:
+    if not (statement.provable and statement.by_rules) or statement.sampler:
         raise Inconclusive("no proof was tried")
     gap = unfold(statement.lhs - statement.rhs, statement.where)
     if canonical(gap, statement.conventions) == 0:
@@ -27,8 +27,8 @@ def prove(statement: Statement) -> Evidence:
         return Evidence(Outcome.PROVED, Method.PROOF, detail)
     instances = list(cases(statement))
     sides = instances[0].sides
-    if not statement.by_rules or any(degree(sides, f) == sp.oo for f in undefined(sides)):
-        raise Inconclusive("no proof applies")
+    if any(degree(sides, f) == sp.oo for f in undefined(sides)):
+        raise Inconclusive("no proof applies, since it is not a polynomial in its functions")
     if not all(map(_holds, instances)):
         # Sums of two exponentials can satisfy a false identity of a higher degree.
         if undefined(sides) and not (found := search(statement, thorough=True)).passed:

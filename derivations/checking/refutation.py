@@ -90,7 +90,7 @@ def _trial(statement: Statement, case: Case, trial: int, terms: int | None) -> E
 
 def _decimal(value: sp.Expr) -> str:
     """The fractions that are drawn are short decimals, and read better as such."""
-    fractions = {number for number in sp.S(value).atoms(sp.Rational) if number.q > 2}
+    fractions = {number for number in sp.S(value).atoms(sp.Rational) if number.q > 1}
     return str(sp.sstr(sp.S(value).xreplace({q: q.n() for q in fractions}), full_prec=False))
 
 

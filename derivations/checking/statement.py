@@ -72,7 +72,7 @@ class Statement:
     provable
         False where a proof would take too long.
     by_rules
-        False if a side came from `theory.expect`, so that expectations must be integrated.
+        False if a side came from `theory.expect`. Expectations are then integrated, not proved.
     sampler
         Draws independent samples whose mean is `lhs`, from a NumPy generator.
     """

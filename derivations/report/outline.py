@@ -79,7 +79,8 @@ def derivation(result: Result) -> Iterator[Block]:
     equation = result.source
     yield Heading(2, f"{equation.name} {equation.title}".strip())
     method = "" if result.method == Method.NONE else f" ({result.method})"
-    yield Paragraph("Verdict", f"{result.verdict}{method}. {equation.note}".strip())
+    assumed = f" It assumes that {'; '.join(result.assumptions)}." if result.assumptions else ""
+    yield Paragraph("Verdict", f"{result.verdict}{method}. {equation.note}".strip() + assumed)
     yield from (Formula(key, "≡", value, None, {}) for key, value in equation.defines.items())
     yield from _laws(_distinct_laws(equation.defines.values()), {})
     known: dict[object, Formula] = {}

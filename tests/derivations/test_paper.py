@@ -28,9 +28,11 @@ settle = Judge(time_limit=None).settle
 
 def mutants(statement):
     """The statement with the sign of its first term flipped, and with its last term 5% larger."""
-    terms = sp.Add.make_args(statement.rhs)
+    side = "lhs" if statement.rhs == 0 else "rhs"
+    expr = getattr(statement, side)
+    terms = sp.Add.make_args(expr)
     for change in (-2 * terms[0], terms[-1] / 20):
-        yield replace(statement, rhs=statement.rhs + change)
+        yield replace(statement, **{side: expr + change})
 
 
 def test_all_63_equations_are_covered_in_order():

@@ -84,7 +84,10 @@ def canonical(expr: sp.Expr, conventions: Conventions) -> sp.Expr:
     for monomial in monomials(expr, _dummies):
         body, limits = _renamed(_contracted(monomial, conventions), conventions)
         groups[limits].append(body)
-    bodies = {limits: sp.cancel(sp.Add(*terms)) for limits, terms in groups.items()}
+    # Outside the sums, a large closed form would keep `cancel` busy for minutes.
+    bodies = {
+        key: (sp.cancel if key else sp.expand)(sp.Add(*terms)) for key, terms in groups.items()
+    }
     return sp.Add(*(_summed(body, limits) for limits, body in bodies.items() if body != 0))
 
 
