@@ -47,7 +47,7 @@ def described(point: Point, mixture: Mixture, tolerance: float) -> tuple[Variabl
         "flat_directions": ((), spectrum.flats),
         "norm": (("unit",), flow.norms(x)),
     }
-    if mixture.name == "xor":
+    if mixture.name == "xor" and mixture.spectrum.isotropic and flow.inner == 2:
         angle, tilt = angles(*state.w[:2])
         variables |= {"angle": (("unit",), angle), "tilt": (("unit",), tilt)}
         variables["norm_outside"] = (("unit",), flow.norms(x, first_row=2))

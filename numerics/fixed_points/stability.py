@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numerics.checks import Array
+from numerics.codegen import activations
 from numerics.fixed_points.flow import Flow
 from numerics.ode.modes import State
 from numerics.ode.system import pack
 
-PROBE = 1e-8  # the size at which a dormant unit is tried out
+# The sizes at which a dormant unit is tried out. At a kink the differences are only one-sided.
+PROBE, KINK_PROBE = 1e-6, 1e-8
 MOST_ITERATIONS = 300
 
 
@@ -63,46 +65,76 @@ def _outside(flow: Flow, x: Array) -> Any:
 
 
 def waking(flow: Flow, x: Array, unit: int) -> tuple[float, Array]:
-    """The fastest growth rate of a dormant unit, and the direction of size 1 that has it.
+    """The fastest growth rate of a dormant unit, and the direction of size 1 that has it."""
+    probe = _Probe(flow, x, unit)
+    is_kinked = any(place == 0 for place, *_ in activations.spikes(flow.g, 2))
+    rate, direction = probe.by_iteration() if is_kinked else probe.by_eigenvalues()
+    return float(rate), direction
 
-    With a kink at zero there is no Jacobian: the rates are proportional to the unit's size, but
-    not linear. So the unit is followed from several directions, and rescaled after each step.
-    """
-    is_it = np.arange(len(flow.like.v)) == unit
-    own, small = flow.spread(~is_it) == 0, flow.spread(np.where(is_it, PROBE, 1))
-    degree = np.log2(flow.spread(np.where(is_it, 2, 1)))
 
-    def velocity(direction: Array) -> Array:
-        return flow(x + small * direction) * own / small
+class _Probe:
+    """A dormant unit with tiny weights. Its rates are proportional to its size."""
 
-    def rescaled(direction: Array) -> tuple[float, Array]:
-        size = flow.sizes(direction)[unit]
-        return size, direction * flow.spread(np.where(is_it, 1 / size, 1))
+    def __init__(self, flow: Flow, x: Array, unit: int) -> None:
+        self.flow, self.x, self.unit = flow, x, unit
+        # The power of the unit's size in each coordinate: 2 in S[k, k], and 0 in those of others.
+        self.degree = np.log2(flow.spread(1 + (np.arange(len(flow.like.v)) == unit)))
 
-    def followed(direction: Array, tolerance: float) -> tuple[float, Array]:
+    def velocity(self, direction: Array, size: float = KINK_PROBE) -> Array:
+        small = size**self.degree
+        return self.flow(self.x + small * direction) * (self.degree > 0) / small
+
+    def rescaled(self, direction: Array) -> Array:
+        return (
+            direction
+            * (self.degree > 0)
+            / (self.flow.sizes(direction)[self.unit] or 1) ** self.degree
+        )
+
+    def by_eigenvalues(self) -> tuple[float, Array]:
+        """For a smooth g the rates are linear."""
+        degrees = self.flow.state(self.degree)
+        basis = np.eye(len(self.x))[pack(degrees._replace(S=degrees.S * self.flow.is_noisy)) == 1]
+        columns = [(self.velocity(row, PROBE) - self.velocity(-row, PROBE)) / 2 for row in basis]
+        values, vectors = np.linalg.eig(basis @ np.transpose(columns))
+        fastest = values.real.argmax()
+        return values.real[fastest], self.rescaled(vectors[:, fastest].real @ basis)
+
+    def by_iteration(self) -> tuple[float, Array]:
+        """With a kink at zero they are not, so the unit is followed from several directions."""
+        flow, starts = self.flow, {}
+        for first in map(self.rescaled, _first_layers(flow)):
+            # The second layer grows along its drive, which the first layer alone sets.
+            drive = flow.state(self.velocity(first)).v
+            if (strength := float(np.linalg.norm(drive))) > 0:
+                first = pack(flow.state(first)._replace(v=drive / strength))
+            starts[round(strength, 6)] = self.rescaled(first)
+        sgd, strongest = flow.system.sgd, sorted(starts, reverse=True)
+        pace = (3 * strongest[0] + sgd.kappa + 1e-3) * max(1, sgd.eta / sgd.second_layer_rate)
+        if flow.is_noisy:  # its covariance with the other units relaxes at their pace
+            awake, B = ~flow.dormant(self.x), flow.system.averages(flow.state(self.x))["B"]
+            pace += flow.system.modes.noise_rho.max() * np.abs(B[:, awake][:, :, awake]).sum(2).max(
+                initial=0
+            )
+        rivals = (starts[strength] for strength in strongest[:3] if strength >= 0.7 * strongest[0])
+        _, best = max(
+            (self._followed(start, pace, 1e-5) for start in rivals), key=lambda end: end[0]
+        )
+        return self._followed(best, pace, 1e-12)
+
+    def _followed(self, direction: Array, pace: float, tolerance: float) -> tuple[float, Array]:
         rate = np.inf
         for _ in range(MOST_ITERATIONS):
-            change = velocity(direction)
+            change = self.velocity(direction)
             # The derivative of the squared size, which is quadratic in w and v and linear in S.
-            ahead, behind = (flow.sizes(direction + t * change)[unit] ** 2 for t in (1e-3, -1e-3))
-            previous, rate = rate, (ahead - behind) / 4e-3
+            ahead, behind = (
+                self.flow.sizes(direction + t * change)[self.unit] for t in (1e-3, -1e-3)
+            )
+            previous, rate = rate, (ahead**2 - behind**2) / 4e-3
             if not abs(rate - previous) > tolerance:
                 break
-            direction = rescaled(direction + (change - rate * degree * direction) / pace)[1]
+            direction = self.rescaled(direction + (change - rate * self.degree * direction) / pace)
         return rate, direction
-
-    # The second layer of a new unit grows along its drive, which its first layer alone sets.
-    starts = {}
-    for first in (rescaled(start * own)[1] for start in _first_layers(flow)):
-        drive = flow.state(velocity(first)).v
-        if (strength := float(np.linalg.norm(drive))) > 0:
-            first = pack(flow.state(first)._replace(v=drive / strength))
-        starts[round(strength, 6)] = rescaled(first)[1]
-    sgd, strongest = flow.system.sgd, sorted(starts, reverse=True)
-    pace = (3 * strongest[0] + sgd.kappa + 1e-3) * max(1, sgd.eta / sgd.second_layer_rate)
-    tried = [followed(starts[s], 1e-5) for s in strongest[:3] if s >= 0.7 * strongest[0]]
-    rate, direction = followed(max(tried, key=lambda found: found[0])[1], 1e-12)
-    return float(rate), direction
 
 
 def _first_layers(flow: Flow) -> list[Array]:

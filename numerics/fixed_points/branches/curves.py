@@ -16,7 +16,7 @@ from numerics.fixed_points.roots import Inverse, newton
 from numerics.fixed_points.settling import FADED
 from numerics.fixed_points.stability import Spectrum, spectrum
 
-SHORTEST, FIRST, LONGEST = 1e-4, 0.05, 0.2  # steps along a curve
+SHORTEST, FIRST, LONGEST = 1e-4, 0.05, 0.3  # steps along a curve
 MOST_BEND = 0.3
 MOST_NODES = 600
 UNBOUNDED = 1e3

@@ -15,7 +15,7 @@ from numerics.model.network import SGD, Network
 from numerics.simulation.simulate import simulate
 
 VALUES = 7  # of the parameter, spread over the scan
-RELAXATIONS = 4.0  # the length of a run, in units of 1/(ηκ)
+RELAXATIONS = 5.0  # the length of a run, in times of the slowest approach to the fixed point
 
 
 def near_the_centres(network: Network) -> Network:
@@ -49,9 +49,10 @@ def with_runs(
     checks.count("runs", runs)
     ends = []
     try:
-        for index, (*model, rule) in enumerate(setups.values()):
-            time = RELAXATIONS / (rule.eta * rule.kappa)
-            end = simulate(*model, rule, [time], runs, seed).isel(time=0, drop=True)  # type: ignore[call-arg, arg-type]
+        for index, (value, (data, start, rule)) in enumerate(setups.items()):
+            slowest = -scan.leading_eigenvalue.where(scan.best).sel({parameter: value}).sum().item()
+            time = RELAXATIONS / (rule.eta * np.clip(slowest, rule.kappa / 10, rule.kappa))
+            end = simulate(data, start, rule, [time], runs, seed).isel(time=0, drop=True)
             if "tilt" in scan:
                 end["tilt"] = (("run", "unit"), angles(end.M.values[:, 0], end.M.values[:, 2])[1])
             ends.append(end[[name for name in ("pmse", "error", "loss", "tilt") if name in end]])

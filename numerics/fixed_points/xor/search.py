@@ -87,6 +87,10 @@ def candidates(limit: Flow, flow: Flow, ansatz: str, retune: bool = True) -> lis
     states = planar_states(limit) if is_free else symmetric_states(limit)
     points: list[Point] = []
     for index, x in enumerate(states):
+        # Noise raises the objective, so a minimum that is higher even without it cannot win.
+        stable = (p.flow.objective(p.x) for p in points if p.spectrum.is_stable)
+        if min(stable, default=np.inf) <= limit.objective(x) + SAME:
+            break
         if flow.is_noisy and index >= MOST_FOLLOWED and x.any():
             continue
         try:
@@ -99,8 +103,6 @@ def candidates(limit: Flow, flow: Flow, ansatz: str, retune: bool = True) -> lis
             # To pass over the lowest would be to return a worse one without a word.
             if index == 0:
                 raise
-        if not flow.is_noisy and points[-1].spectrum.is_stable:
-            break
     return sorted(points, key=lambda point: point.flow.objective(point.x))
 
 
