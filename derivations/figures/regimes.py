@@ -13,7 +13,7 @@ from numerics.results import datasets
 
 REGIMES = ["low", "high", "mixed"]
 SIGMA, WIDTH, GAMMA, SGD = math.sqrt(0.05), 10, 2, nm.SGD(eta=0.1)
-TIMES = np.geomspace(0.01, 1e5, 29)
+TIMES = np.geomspace(0.1, 1e5, 25)
 NETWORK_TIME = 1e4
 SHOWN = 1500  # samples in a scatter plot
 

@@ -30,13 +30,13 @@ def against_noise(
 ) -> xr.Dataset:
     """Fig. 9: the error of ReLU features on XOR.
 
-    At the paper's η = 0.1, SGD would need 10⁷ to 10⁹ steps a point. So it runs at a tenth of the
-    largest stable rate, beside the theory for that rate, and not for the largest γ.
+    The first panel is the paper's prediction. At its η = 0.1, SGD would need up to 10⁹ steps a
+    point. So in the second it runs at a tenth of the largest stable rate, beside the theory for
+    that rate, and not for the largest γ.
     """
-    titles = [r"$\eta$ = 0.1", r"$\eta$ = a tenth of the largest stable rate"]
+    titles = [r"$\eta \to 0$", r"$\eta$ = a tenth of the largest stable rate"]
     settings: dict[str, Any] = {
         "dim": dim,
-        "eta": 0.1,
         "share_of_stable_eta": 0.1,
         "steps_per_feature": 60,
     }
@@ -45,16 +45,14 @@ def against_noise(
     )
     result.attrs["panels"] = [[f"$D$ = {dim}, {title}", "error"] for title in titles]
     _add(result, "error", "theory", "theory", [0])
-    _add(result, "error_sampled", "simulation", SAMPLED, [0])
+    _add(result, "error_sampled", "sampled", SAMPLED, [0])
     _add(result, "error_fast", "theory", "theory", [1])
     _add(result, "error_fast_sgd", "simulation", "SGD", [1])
     _add(result, "oracle_error", "reference", "oracle", [0, 1], ["sigma"])
     with _kept_if_interrupted(result):
         for (j, sigma), (i, gamma) in itertools.product(enumerate(sigmas), enumerate(gammas)):
             mixture, F = nm.Mixture.xor(dim, sigma), random_projection(round(gamma * dim), dim)
-            slow = nm.random_features(
-                mixture, F, eta=settings["eta"], samples=SAMPLES * (j % 2 == 0)
-            )
+            slow = nm.random_features(mixture, F, samples=SAMPLES * (j % 2 == 0))
             result.error[i, j] = slow.error
             result.error_sampled[i, j] = slow.get("error_sampled", np.nan)
             if gamma < max(gammas):
@@ -87,7 +85,7 @@ def against_dimension(
     """The paper's message: as D grows, γD features fall towards chance and eight units do not."""
     settings: dict[str, Any] = {
         "sigma": math.sqrt(0.05),
-        "eta": 0.1,
+        "eta_network": 0.1,
         "width": 8,
         "kappa_network": 0.01,
         "time": 1000,
@@ -96,16 +94,16 @@ def against_dimension(
     result.attrs["panels"] = [[r"XOR, $\sigma^2$ = 0.05, ReLU", "error"]]
     result.coords["run"] = np.arange(9)
     _add(result, "error", "theory", "random features, theory", [0])
-    _add(result, "error_sampled", "simulation", SAMPLED, [0])
+    _add(result, "error_sampled", "sampled", SAMPLED, [0])
     _add(result, "network_error_sgd", "network", "8-unit network, median", [0], ["run", "dim"])
     _add(result, "oracle_error", "reference", "oracle", [0], ["dim"])
-    sgd = nm.SGD(settings["eta"], settings["kappa_network"])
+    sgd = nm.SGD(settings["eta_network"], settings["kappa_network"])
     with _kept_if_interrupted(result):
         for j, dim in enumerate(dims):
             mixture = nm.Mixture.xor(dim, settings["sigma"])
             for i, gamma in enumerate(gammas):
                 F = random_projection(round(gamma * dim), dim)
-                final = nm.random_features(mixture, F, eta=sgd.eta, samples=SAMPLES)
+                final = nm.random_features(mixture, F, samples=SAMPLES)
                 result.error[i, j], result.error_sampled[i, j] = final.error, final.error_sampled
             starts = [
                 nm.Network.random(settings["width"], dim, seed=run)
@@ -137,7 +135,7 @@ def towards_kernel(
     result = _scan("gamma", {"gamma": gammas}, gammas[::2], settings)
     result.attrs["panels"] = [[rf"XOR, $D$ = {dim}, $\sigma$ = 0.3, ReLU", "pmse"]]
     _add(result, "pmse", "theory", "random features, theory", [0])
-    _add(result, "pmse_sampled", "simulation", SAMPLED, [0])
+    _add(result, "pmse_sampled", "sampled", SAMPLED, [0])
     _add(result, "kernel_pmse", "reference", "kernel regression", [0])
     with _kept_if_interrupted(result):
         (X, y), (X_test, y_test) = mixture.sample(training), mixture.sample(SAMPLES, seed=1)

@@ -14,6 +14,7 @@ from numerics.plots import sources, style
 LOOKS = {
     "theory": style.THEORY,
     "simulation": style.SIMULATION,
+    "sampled": style.SIMULATION | {"marker": "x"},
     "network": style.SIMULATION | {"marker": "s", "markerfacecolor": "black"},
     "reference": style.REFERENCE,
 }
@@ -37,7 +38,7 @@ def draw(result: xr.Dataset) -> Figure:
         axes.set_xticks(result.attrs["ticks"])
         axes.xaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
         if score == "error" and colours:
-            axes.set_ylim(-0.015, 0.5)  # from a perfect score to chance
+            axes.set_ylim(-0.015, 0.515)  # from a perfect score to chance
     figure.legend(
         entries.values(),
         entries,
