@@ -1,4 +1,5 @@
 import os
+import runpy
 import socket
 from pathlib import Path
 
@@ -118,3 +119,12 @@ def test_a_dask_cluster_gives_the_same_numbers_without_a_shared_disk(tmp_path):
 def test_fixed_points_can_be_swept():
     result = mixdyn.sweep(grid={"kappa": [0.1, 0.25]}, job="fixed-point", workers=1)
     assert result.pmse.values == pytest.approx([0.153509, 0.5], abs=1e-6)
+
+
+def test_the_example_on_overparametrisation(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/overparametrisation.py"))
+    result = example["learned_share"](widths=[2, 8], runs=4, dim=100, folder=tmp_path)
+    narrow, wide = result.learned_sgd.mean("run").values
+    assert narrow == 0  # two ReLU units cannot represent XOR
+    assert wide > 0.5
