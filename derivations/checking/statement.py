@@ -13,7 +13,7 @@ from sympy.core.function import AppliedUndef
 from theory.dynamics.canonical import Conventions
 from theory.dynamics.definitions import Definitions
 from theory.errors import InputError, MixdynError
-from theory.gaussian.unevaluated import Expectation
+from theory.gaussian.unevaluated import Expectation, scalar
 
 
 class Method(StrEnum):
@@ -141,12 +141,7 @@ def E(expr: Any, variables: Any, mean: Any = None, cov: Any = None) -> sp.Expr:
 
 
 def _exact(name: str, value: Any) -> sp.Expr:
-    try:
-        expr = sp.sympify(value, strict=True)
-    except sp.SympifyError:
-        expr = None
-    if not isinstance(expr, sp.Expr) or expr.is_Matrix:
-        raise InputError(f"{name} must be a scalar SymPy expression, not {value!r}")
+    expr = scalar(name, value)
     if expr.has(sp.Order):
         raise InputError(f"{name} holds an O(...); give it as the error, as in error=eps**2")
     if expr.has(sp.nan, sp.zoo):

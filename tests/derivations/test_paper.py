@@ -28,11 +28,13 @@ settle = Judge(time_limit=None).settle
 
 def mutants(statement):
     """The statement with the sign of its first term flipped, and with its last term 5% larger."""
-    side = "lhs" if statement.rhs == 0 else "rhs"
-    expr = getattr(statement, side)
-    terms = sp.Add.make_args(expr)
+    side, part = "rhs", statement.rhs
+    if part == 0:  # a product that vanishes stays zero, so the change goes into its numerator
+        numerator = sp.Mul.make_args(statement.lhs.as_numer_denom()[0])
+        side, part = "lhs", max(numerator, key=sp.count_ops)
+    terms = sp.Add.make_args(part)
     for change in (-2 * terms[0], terms[-1] / 20):
-        yield replace(statement, **{side: expr + change})
+        yield replace(statement, **{side: part + change})
 
 
 def test_all_63_equations_are_covered_in_order():

@@ -20,15 +20,9 @@ class Expectation(sp.Expr):
     def of(cls, expr: Any, variables: Any, mean: Any, cov: Any) -> Expectation:
         """The expectation with the arguments of `theory.expect`, checked in the same way."""
         expect(1, variables, mean, cov)
-        try:
-            body = sp.sympify(expr, strict=True)
-        except sp.SympifyError:
-            body = None
-        if not isinstance(body, sp.Expr) or body.is_Matrix:
-            raise InputError(f"expr must be a scalar SymPy expression, not {expr!r}")
         variables, mean, cov = map(_flat, (variables, mean, cov))
         rows = (sp.Tuple(*row) for row in sp.Matrix(len(mean), len(mean), cov).tolist())
-        return cls(body, sp.Tuple(*variables), sp.Tuple(*mean), sp.Tuple(*rows))
+        return cls(scalar("expr", expr), sp.Tuple(*variables), sp.Tuple(*mean), sp.Tuple(*rows))
 
     @property
     def body(self) -> sp.Expr:
@@ -77,6 +71,17 @@ class Expectation(sp.Expr):
 
     def _sympystr(self, printer: Any) -> str:
         return f"E[{printer._print(self.body)}]"
+
+
+def scalar(name: str, value: Any) -> sp.Expr:
+    """The argument `name` as a scalar expression. Text is never evaluated."""
+    try:
+        expr = sp.sympify(value, strict=True)
+    except sp.SympifyError:
+        expr = None
+    if not isinstance(expr, sp.Expr) or expr.is_Matrix:
+        raise InputError(f"{name} must be a scalar SymPy expression, not {value!r}")
+    return expr
 
 
 def _flat(value: Any) -> list[Any]:
