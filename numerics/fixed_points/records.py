@@ -1,6 +1,7 @@
 """What a result says about one fixed point."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from numerics.errors import AccuracyWarning
 from numerics.fixed_points.planar import planar_error
 from numerics.fixed_points.settling import Point
 from numerics.model.mixture import Mixture
-from numerics.ode.averages import Accuracy
+from numerics.ode.averages import Accuracy, Sampled
 from numerics.results.datasets import Variables
 from numerics.results.measure import measured, worst
 
@@ -67,9 +68,19 @@ def with_eigenvalues(point: Point, mixture: Mixture) -> tuple[Variables, Report]
     """`described` at full accuracy, with the whole spectrum."""
     warn_of_kink(point)
     variables, accuracy = described(point, mixture, 1e-5)
+    if point.flow.is_sampled:
+        accuracy["state"] = Accuracy("solved again with another Sobol rule", _shift(point))
     values = point.spectrum.values
     more = {"eigenvalues": (("mode",), values.real), "frequencies": (("mode",), values.imag)}
     return variables | more, accuracy
+
+
+def _shift(point: Point) -> float:
+    """How far the fixed point moves with the rule. A soft direction magnifies the rule's error."""
+    flow, x, _ = point
+    parts = (replace(p, seed=2) if isinstance(p, Sampled) else p for p in flow.system.parts)
+    root = replace(flow, system=replace(flow.system, parts=tuple(parts))).root(x, refreshes=2)
+    return np.inf if root is None else float(np.abs(root - x).max())
 
 
 def warn_of_kink(point: Point) -> None:

@@ -1,10 +1,12 @@
 import numpy as np
+import pytest
 
 import numerics as nm
 from derivations.figures import bifurcations
 from tests.numerics.fixed_points import referee
 
 
+@pytest.mark.filterwarnings("error")
 def test_the_phases_have_their_critical_lines():
     sigmas = np.sqrt([0.1, 1.0])
     result = bifurcations.phases(lambda _: None, sigmas)

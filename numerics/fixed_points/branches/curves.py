@@ -102,7 +102,9 @@ def nodes_from(family: Family, node: Node, length: float = FIRST) -> Iterator[No
             return
         if np.abs(node.x).max() > UNBOUNDED:
             raise LostError("its weights grow without bound")
-        longest = LONGEST * max(1, np.linalg.norm(node.x) / 4)
+        # Steps may be longer where the weights are large, or hardly move.
+        speed = max(np.linalg.norm(node.tangent[:-1]), 0.01)
+        longest = LONGEST * max(1, np.linalg.norm(node.x) / 4, 0.04 / speed)
         length = min(length, longest, _room(family.flow(node.place), node))
         if length < SHORTEST:
             raise LostError("no step along it converges")

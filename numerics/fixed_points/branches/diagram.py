@@ -107,6 +107,8 @@ class Diagram:
                 for crossing in crossings:
                     self._record(crossing, branch, arc)
                 last = node
+                if is_known:
+                    self._has_met(branch, node, node.x)
                 if is_known or not self._has_room(node.place):
                     return
         except LostError as error:
@@ -163,24 +165,35 @@ class Diagram:
         """A branch that stops has usually met a more symmetric one, which goes on beyond it."""
         flow = self.family.flow(last.place)
         beyond = np.clip(last.place + np.copysign(OFFSET / 4, last.tangent[-1]), 0, SPAN)
-        x = flow.snapped(last.x, 3 * FADED)
-        point = at_place(self.family, np.append(x, beyond), refreshes=12)
-        if point is not None and np.linalg.norm(point[:-1] - x) < 5 * OFFSET:
+        guesses = (np.append(flow.snapped(last.x, size), beyond) for size in (3 * FADED, OFFSET))
+        roots = (at_place(self.family, guess, refreshes=12) for guess in guesses)
+        near_roots = (
+            p for p in roots if p is not None and np.linalg.norm(p - last.point) < 5 * OFFSET
+        )
+        if (point := next(near_roots, None)) is not None:
             self._through(point)
-            near = [b for b in self.bifurcations if abs(b.node.place - last.place) < OFFSET]
-            for bifurcation in sorted(
-                near, key=lambda b: np.abs(b.node.scores - last.scores).max()
-            )[:1]:
-                # The bifurcation may be on record for a symmetric copy of this state.
-                meeting = at_place(self.family, np.append(point[:-1], bifurcation.node.place))
-                if meeting is not None and np.allclose(
-                    flow.scores(meeting[:-1]), bifurcation.node.scores, 1e-2, 1e-4
-                ):
-                    self._join(branch, last, meeting, bifurcation)
-                    return
-            if self._is_known(last.point, branch):
+            if self._has_met(branch, last, point[:-1]) or self._is_known(last.point, branch):
                 return
         self.losses.append((last.place, reason))
+
+    def _has_met(self, branch: Branch, last: Node, parent: Array) -> bool:
+        """Join a branch to the bifurcation near its last node, if there is one.
+
+        That may be on record for a symmetric copy, so it is solved for again from `parent`.
+        """
+        near = (b for b in self.bifurcations if abs(b.node.place - last.place) < OFFSET)
+        others = [b for b in near if branch not in b.branches]
+        if not others:
+            return False
+        bifurcation = min(others, key=lambda b: np.abs(b.node.scores - last.scores).max())
+        place = bifurcation.node.place
+        meeting = at_place(self.family, np.append(parent, place))
+        if meeting is None or np.array_equal(meeting, last.point):
+            return False
+        scores = self.family.flow(place).scores(meeting[:-1])
+        if has_met := np.allclose(scores, bifurcation.node.scores, 1e-2, 1e-4):
+            self._join(branch, last, meeting, bifurcation)
+        return bool(has_met)
 
     def _join(self, branch: Branch, node: Node, meeting: Array, bifurcation: Bifurcation) -> None:
         """Close the gap between a branch point and the nearest node of a branch."""

@@ -38,7 +38,7 @@ CASES = {
 def test_it_is_where_the_ode_ends_and_so_is_its_continuation(name):
     mixture, network, sgd = CASES[name]
     result = nm.fixed_point(mixture, network, sgd)
-    end = nm.integrate(mixture, network, sgd, [3e4], rtol=1e-9).isel(time=-1)
+    end = nm.integrate(mixture, network, sgd, [4e4], rtol=1e-8).isel(time=-1)
     assert result.stable
     assert result.residual < 1e-11
     for variable in ("M", "Q", "v", "pmse", *["bias"] * (network.bias is not None)):
@@ -46,7 +46,7 @@ def test_it_is_where_the_ode_ends_and_so_is_its_continuation(name):
 
     scan = nm.continuation(result, "kappa", [sgd.kappa, 1.04 * sgd.kappa])
     later = nm.SGD(sgd.eta, 1.04 * sgd.kappa, eta_v=sgd.eta_v)
-    end = nm.integrate(mixture, network, later, [3e4], rtol=1e-9).isel(time=-1)
+    end = nm.integrate(mixture, network, later, [4e4], rtol=1e-8).isel(time=-1)
     assert float(scan.pmse[0, 1]) == pytest.approx(float(end.pmse), abs=1e-7)
 
 
@@ -70,7 +70,8 @@ def test_the_logistic_loss_is_at_rest_to_the_accuracy_of_its_rule():
     assert np.abs(pull @ value + 0.05 * v).max() < 1e-3
     assert float(result.loss) == pytest.approx(weight @ np.logaddexp(0, -y * (value @ v)), abs=1e-3)
     assert result.norm.min() > 0.5
-    assert "Sobol" in result.attrs["method_a"]
+    # All four units would have one norm, were it not for the rule.
+    assert np.ptp(result.norm.values) / 5 < result.attrs["accuracy_state"] < 0.01
 
 
 def test_cross_entropy_and_its_continuation():
@@ -106,7 +107,11 @@ def test_newton_finds_a_saddle_whose_dormant_unit_would_grow():
 
 def test_no_fixed_point_ahead_is_an_error():
     with pytest.raises(nm.DivergenceError, match="smaller eta"):
-        nm.fixed_point(nm.Mixture.xor(DIM, 1.0), RELUS, nm.SGD(30, 0.01))
+        nm.fixed_point(
+            nm.Mixture.xor(DIM, 1.0),
+            nm.Network(WEIGHTS[:1], [1], "linear"),
+            nm.SGD(3, 0.1, eta_v=0),
+        )
 
 
 @pytest.mark.parametrize(
@@ -123,3 +128,12 @@ def test_no_fixed_point_ahead_is_an_error():
 def test_bad_input(arguments, message):
     with pytest.raises(nm.InputError, match=message):
         nm.fixed_point(*arguments())
+
+
+@pytest.mark.filterwarnings("ignore::numerics.AccuracyWarning")
+def test_a_full_covariance_keeps_its_accuracy_when_its_spectrum_is_compressed():
+    inputs = nm.Mixture.random(100, 2), nm.Network.random(1, 100, "erf"), nm.SGD(0.2, 0.05)
+    result, end = nm.fixed_point(*inputs), nm.integrate(*inputs, [1500])
+    assert "Gauss rule" in result.attrs["method_spectrum"]
+    np.testing.assert_allclose(result.M, end.M[0], atol=1e-5)
+    np.testing.assert_allclose(result.Q, end.Q[0], atol=1e-5)

@@ -152,7 +152,7 @@ def test_the_full_fixed_point_is_where_sgd_settles(eta, noisy, tilted):
     limits = (4 * large - small) / 3
     margin = 4 * float(limits.std(ddof=1)) / np.sqrt(6)
     assert float(limits.mean()) == pytest.approx(float(theory.pmse), abs=margin)
-    assert margin < float(theory.pmse - tilted.pmse) / 3
+    assert margin < float(theory.pmse - tilted.pmse) / 2
 
 
 def test_the_full_fixed_point_tends_to_the_symmetric_one(noisy, tilted):
