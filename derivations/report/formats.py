@@ -12,22 +12,22 @@ from derivations.report.printers import Latex, Text
 _RELATIONS = {"=": "=", "≡": r"\equiv", "~": r"\sim"}
 _ROW = 260  # characters of LaTeX that about fill a line
 
-_PREAMBLE = rf"""\documentclass[10pt,fleqn]{{article}}
-\usepackage[T1]{{fontenc}}
-\usepackage[a4paper,margin=2cm]{{geometry}}
-\usepackage{{amsmath,amssymb,booktabs,longtable,breqn}}
-\IfFileExists{{lmodern.sty}}{{\usepackage{{lmodern}}}}{{}}
-\setcounter{{secnumdepth}}{{0}}
-\setlength{{\parindent}}{{0pt}}
-\setlength{{\parskip}}{{4pt}}
+_PREAMBLE = r"""\documentclass[10pt,fleqn]{article}
+\usepackage[T1]{fontenc}
+\usepackage[a4paper,margin=2cm]{geometry}
+\usepackage{amsmath,amssymb,booktabs,longtable,breqn}
+\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}
+\setcounter{secnumdepth}{0}
+\setlength{\parindent}{0pt}
+\setlength{\parskip}{4pt}
 \raggedright
-\title{{{TITLE}}}
-\author{{}}
-\date{{}}
-\begin{{document}}
+\title{TITLE}
+\author{}
+\date{}
+\begin{document}
 \maketitle
-\setlength{{\abovedisplayskip}}{{3pt}}
-\setlength{{\belowdisplayskip}}{{3pt}}"""
+\setlength{\abovedisplayskip}{3pt}
+\setlength{\belowdisplayskip}{3pt}"""
 
 
 def text(blocks: Iterable[Block], width: int) -> str:
@@ -86,7 +86,7 @@ def markdown(blocks: Iterable[Block]) -> str:
     return "\n\n".join([f"# {TITLE}", *map(render, blocks)]) + "\n"
 
 
-def latex(blocks: Iterable[Block]) -> str:
+def latex(blocks: Iterable[Block], title: str = TITLE) -> str:
     """A whole document for pdfLaTeX. The package breqn breaks its long formulas."""
 
     def render(block: Block) -> str:
@@ -103,7 +103,9 @@ def latex(blocks: Iterable[Block]) -> str:
 
     # A formula continues the paragraph before it, so that no page breaks between the two.
     parts = (("" if isinstance(block, Formula) else "\n") + render(block) for block in blocks)
-    return "\n".join([_PREAMBLE, *parts, r"\end{document}"]) + "\n"
+    return (
+        "\n".join([_PREAMBLE.replace("TITLE", latex_text(title)), *parts, r"\end{document}"]) + "\n"
+    )
 
 
 def _long_table(table: Table) -> str:

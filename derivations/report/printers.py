@@ -109,7 +109,28 @@ class Text(StrPrinter):
         return f"{shown}({self.stringify(expr.args, ', ')})"
 
     def _print_g(self, expr: sp.Expr) -> str:
-        return f"g{'′' * int(expr.args[0])}({self._print(expr.args[1])})"
+        primes = ("′" * int(expr.args[0])).replace("′′", "″")
+        return f"g{primes}({self._print(expr.args[1])})"
+
+    def _print_NormalCDF(self, expr: sp.Function) -> str:
+        name = {1: "Φ", 3: "Φ₂", 6: "Φ₃", 10: "Φ₄"}[len(expr.args)]
+        return f"{name}({self.stringify(expr.args, ', ')})"
+
+    def _print_DiracDelta(self, expr: sp.DiracDelta) -> str:
+        u, order, *_ = (*expr.args, 0)
+        return f"δ{'′' * int(order)}({self._print(u)})"
+
+    def _print_Piecewise(self, expr: sp.Piecewise) -> str:
+        cases = (
+            self._print(value) + (" otherwise" if test == sp.true else f" if {self._print(test)}")
+            for value, test in expr.args
+        )
+        return f"{{{'; '.join(cases)}}}"
+
+    def _print_Derivative(self, expr: sp.Derivative) -> str:
+        if not isinstance(expr.expr, sp.Indexed) or len(expr.variables) > 1:
+            return str(super()._print_Derivative(expr))
+        return f"d{self._print(expr.expr)}/d{self._print(expr.variables[0])}"
 
     def _print_KroneckerDelta(self, expr: sp.KroneckerDelta) -> str:
         return f"δ[{self.stringify(expr.args, ',')}]"

@@ -39,7 +39,7 @@ def command(
     if emit:
         write(emit, nm.emit(g).encode(), overwrite)
     if latex:
-        print(formats.latex(sheet(g)), end="")
+        print(formats.latex(sheet(g), "The theory of an activation"), end="")
     else:
         console.say(formats.text(sheet(g), shutil.get_terminal_size((100, 24)).columns))
     if emit:

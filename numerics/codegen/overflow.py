@@ -1,11 +1,20 @@
 """Rewrites an expression so that large exponentials cancel before they can overflow."""
 
+from typing import Any
+
 import sympy as sp
 
 maximum = sp.Function("maximum", real=True)
 minimum = sp.Function("minimum", real=True)
 
 _LARGEST = 700  # exp of this is still a double
+
+
+class unless_zero(sp.Function):
+    """An exponent, or a very low one where its mantissa is zero."""
+
+    def _numpycode(self, printer: Any) -> str:
+        return "where({} == 0, -1e100, {})".format(*map(printer._print, self.args))
 
 
 def without_overflow(expr: sp.Expr) -> sp.Expr:
@@ -41,6 +50,11 @@ def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     mantissas, exponents = zip(*map(_scaled, expr.args), strict=True)
     if expr.is_Mul:
         return sp.Mul(*mantissas), sp.Add(*exponents)
+    # A term that a saturated tanh or erf has switched off must not set the scale.
+    exponents = tuple(
+        unless_zero(m, e) if e != 0 and m.has(sp.tanh, sp.erf) else e
+        for m, e in zip(mantissas, exponents, strict=True)
+    )
     top, *others = sp.ordered(set(exponents))
     for other in others:
         top = maximum(top, other)

@@ -70,6 +70,9 @@ class Averages(Protocol):
     def tuned(self, fields: Fields) -> Averages:
         """The same, with its rule fitted to `fields`. It stays smooth as they move."""
 
+    def rough(self) -> Averages:
+        """A cheap version for the drift alone."""
+
     def accuracy(self, fields: Fields) -> dict[str, Accuracy]:
         """Compares each kind of integral with a finer computation."""
 
@@ -95,6 +98,9 @@ class Tabulated:
 
     def tuned(self, fields: Fields) -> Tabulated:
         return self
+
+    def rough(self) -> Tabulated:
+        return replace(self, names=DRIFT)
 
     def accuracy(self, fields: Fields) -> dict[str, Accuracy]:
         used, finer = self._tables(fields, self.level), self._tables(fields, CHECK)
@@ -178,6 +184,9 @@ class Sampled:
             factor = 4 if excess > 4 * self.effort.tolerance and 4 * rule.points <= most else 2
             rule = replace(rule, points=factor * rule.points)
         return rule
+
+    def rough(self) -> Sampled:
+        return replace(self, names=DRIFT, points=FEWEST_POINTS)
 
     def accuracy(self, fields: Fields) -> dict[str, Accuracy]:
         gaps = self._gaps(fields).items()

@@ -15,7 +15,7 @@ from numerics.integrals.orthants import FINE
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD, Network, require_match
 from numerics.model.strain import warn_of_strain
-from numerics.ode.averages import DRIFT, ONCE, Accuracy, Sampled, Tabulated
+from numerics.ode.averages import ONCE, Accuracy, Sampled
 from numerics.ode.modes import State, reduce
 from numerics.ode.solver import BLOW_UP, solve
 from numerics.ode.system import System, pack, unpack
@@ -66,7 +66,7 @@ def integrate(
         Increasing, in units of D steps.
     rtol
         The solver's tolerance for one step. M, Q and v come out about that accurate. With a Sobol
-        rule in play, which is coarser, it is at least 1e-5.
+        rule in play, which is coarser, it is at least 1e-5; with another loss, 1e-4.
     progress
         Called with the fraction done.
 
@@ -129,7 +129,7 @@ def _legs(
 ) -> Iterator[tuple[System, list[State], Stop | None]]:
     """The states at `times`, a stretch at a time. A Sobol rule is fitted anew for each stretch."""
     sampled = any(isinstance(part, Sampled) for part in system.parts)
-    rtol = max(rtol, 1e-5) if sampled else rtol
+    rtol = max(rtol, 1e-5 if system.motion.model.polynomial else 1e-4) if sampled else rtol
     y, now, end = pack(state), 0.0, times[-1]
     size = min(1.0, np.abs(y).max()) or 1.0
     # S is a square, so it needs a finer floor than the weights.
@@ -140,7 +140,7 @@ def _legs(
         yield system.tuned(state), [state], None
     pace = max(system.sgd.eta, system.sgd.second_layer_rate)
     while now < end:
-        until = min(end, max(3 * now, 2 / pace)) if sampled and pace else end
+        until = min(end, max(4 * now, 2 / pace)) if sampled and pace else end
         system = system.tuned(unpack(y, state))
         wanted = times[(times > now) & (times <= until)]
         reached, stop = solve(
@@ -162,11 +162,10 @@ def _legs(
 
 def _method(system: System, like: State) -> dict[str, Any]:
     """LSODA where its Jacobian is cheap, for long runs are stiff. Otherwise Runge–Kutta."""
-    tables = system.parts[0]
-    if not isinstance(tables, Tabulated) or len(pack(like)) > MOST_IMPLICIT:
+    if len(pack(like)) > MOST_IMPLICIT:
         return {"method": "RK45"}
-    # Newton's iteration converges as well without the small, costly η² term.
-    drift = replace(system, parts=(replace(tables, names=DRIFT),))
+    # Newton's iteration converges as well with a rough rule, and without the small η² term.
+    drift = replace(system, parts=(system.parts[0].rough(),))
 
     def jacobian(_: float, y: Array) -> Array:
         steps = 1e-7 * np.maximum(np.abs(y), 1e-2)

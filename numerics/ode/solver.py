@@ -12,7 +12,7 @@ from numerics.errors import ComputationError
 from numerics.results.stops import Stop
 
 BLOW_UP = 1e8  # weights this many times their size at the start, or than 1, have diverged
-WINDOW, MOST_STEPS = 500, 500_000  # give up if the last steps promise more than this many
+WINDOW, MOST_STEPS = 500, 50_000  # give up if the last steps promise more than this many
 
 
 class _NotFiniteError(ArithmeticError):
@@ -44,10 +44,11 @@ def solve(
         on_step(solver.t)
         if not np.abs(solver.y).max() < limit:
             return "diverged"
-        if len(recent) == WINDOW and (recent[-1] - recent[0]) * MOST_STEPS < WINDOW * (
-            span[1] - solver.t
-        ):
-            return f"its steps shrank to {(recent[-1] - recent[0]) / WINDOW:.1e}"
+        # Steps grow as a run settles, so look no further ahead than it has come.
+        ahead = min(span[1] - solver.t, max(solver.t, 1e-4 * span[1]))
+        pace = (recent[-1] - recent[0]) / WINDOW
+        if len(recent) == WINDOW and ahead > MOST_STEPS * pace:
+            return f"its steps shrank to {pace:.1e}, as they do on a kink when sigma is near 0"
         return None
 
     # A step that fails, unlike one that raises, makes `solve_ivp` return what it has.

@@ -48,7 +48,7 @@ def build(function: type[sp.Basic], *arguments: sp.Basic) -> sp.Basic:
         raise InputError(f"the formula is not a real function: {error}") from None
     require_small(expr)
     if degree(expr) > MAX_DEGREE:
-        raise InputError(f"the exponents in {expr} add up to more than the limit of {MAX_DEGREE}")
+        raise InputError(f"the degree of the formula is past the limit of {MAX_DEGREE}")
     if expr.has(sp.I, sp.nan, sp.zoo, sp.oo, -sp.oo):
         raise InputError(f"the formula is not real and finite: a part of it is {expr}")
     if isinstance(expr, sp.Expr) and expr.is_number and expr != 0:
