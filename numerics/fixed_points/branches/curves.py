@@ -103,7 +103,7 @@ def nodes_from(family: Family, node: Node, length: float = FIRST) -> Iterator[No
         if np.abs(node.x).max() > UNBOUNDED:
             raise LostError("its weights grow without bound")
         # Steps may be longer where the weights are large, or hardly move.
-        speed = max(np.linalg.norm(node.tangent[:-1]), 0.01)
+        speed = max(float(np.linalg.norm(node.tangent[:-1])), 0.01)
         longest = LONGEST * max(1, np.linalg.norm(node.x) / 4, 0.04 / speed)
         length = min(length, longest, _room(family.flow(node.place), node))
         if length < SHORTEST:
