@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
-from scipy.interpolate import PchipInterpolator
+from scipy.interpolate import Akima1DInterpolator
 
 from numerics.plots import sources, style
 from numerics.plots.branches import PALETTE
@@ -16,7 +16,8 @@ def draw(result: xr.Dataset) -> Figure:
     sigma = np.geomspace(result.sigma.min().item(), result.sigma.max().item(), 300)
 
     def line(kappa: xr.DataArray) -> np.ndarray:
-        return np.exp(PchipInterpolator(np.log(result.sigma), np.log(kappa))(np.log(sigma)))
+        curve = Akima1DInterpolator(np.log(result.sigma), np.log(kappa), method="makima")
+        return np.exp(curve(np.log(sigma), extrapolate=True))
 
     critical, star = line(result.kappa_c), line(result.kappa_star)
     leave, back = (
