@@ -88,7 +88,9 @@ def _moments(g: theory.Activation, names: tuple[str, ...]) -> Iterator[Block]:
         spelled = {face: _tidy(face.explicit().xreplace(plain)) for face in faces}
         if len(faces) > FEW_FACES:
             for face, text in spelled.items():
-                spelled[face] = labels.setdefault(text, sp.Symbol(f"F_{len(labels) + 1}"))
+                spelled[face] = labels.setdefault(
+                    text, sp.Symbol(f"{'FG'[size - 1]}_{len(labels) + 1}")
+                )
         # The moment is linear in its faces.
         marks = {face: sp.Dummy() for face in faces}
         linear = value.xreplace(marks).xreplace(plain)

@@ -117,7 +117,7 @@ class Text(StrPrinter):
         return f"{name}({self.stringify(expr.args, ', ')})"
 
     def _print_DiracDelta(self, expr: sp.DiracDelta) -> str:
-        u, order, *_ = (*expr.args, 0)
+        u, order = expr.args[0], sum(expr.args[1:])
         return f"δ{'′' * int(order)}({self._print(u)})"
 
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:

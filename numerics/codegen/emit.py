@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from importlib import resources
 from types import ModuleType
+from typing import cast
 
 import sympy as sp
 
@@ -82,6 +83,7 @@ def emit(activation: ActivationLike) -> str:
         if name in INTEGRALS
     }
     kinds = tuple(needed.values())
+    groups: dict[str, tuple[tables.Pattern, ...]]
     groups = {f"_{name}": (tuple((n,) for n in orders),) for name, orders in INTEGRALS.items()}
     groups |= {
         f"_tables_{size}": tables.patterns(kinds, size) for size in range(1, 5 if closed else 3)
@@ -133,8 +135,10 @@ def _folded(code: str) -> str:
     """Give each result a line of its own, and break long lines."""
 
     def fold(text: str, hanging: int) -> str:
-        indents = {"initial_indent": " " * 8, "subsequent_indent": " " * (8 + hanging)}
-        return textwrap.fill(text, 100, break_long_words=False, break_on_hyphens=False, **indents)
+        margins = " " * 8, " " * (8 + hanging)
+        return textwrap.TextWrapper(
+            100, *margins, break_long_words=False, break_on_hyphens=False
+        ).fill(text)
 
     def statement(line: str) -> str:
         if len(line) <= 100 or not re.match(r"    (return \[|_t)", line):
@@ -143,9 +147,8 @@ def _folded(code: str) -> str:
             name, value = line.split(" = ", 1)
             return f"{name} = (\n{fold(value, 0)}\n    )"
         results = line.removeprefix("    return ")
-        items = [
-            ast.get_source_segment(results, e) for e in ast.parse(results, mode="eval").body.elts
-        ]  # type: ignore[attr-defined]
+        listed = cast(ast.List, ast.parse(results, mode="eval").body)
+        items = [ast.get_source_segment(results, item) for item in listed.elts]
         return "\n".join(["    return [", *(fold(f"{item},", 4) for item in items), "    ]"])
 
     return "\n".join(map(statement, code.split("\n")))

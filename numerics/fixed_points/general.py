@@ -17,7 +17,7 @@ from numerics.model.network import SGD, Network, require_match
 from numerics.results import datasets
 
 METHODS = ("dynamics", "newton")
-STARTS = ("ode", "simulation", "comparison", "fixed point")
+STARTS = ("ode", "simulation", "comparison", "fixed_point")
 
 
 def fixed_point(
@@ -51,7 +51,7 @@ def fixed_point(
     mixture, network, sgd = problem_of(start, network, sgd)
     point = solved(mixture, network, sgd, method, progress=progress)
     variables, accuracy = with_eigenvalues(point, mixture)
-    return datasets.result("fixed point", variables, mixture, network, sgd, accuracy, method=method)
+    return datasets.result("fixed_point", variables, mixture, network, sgd, accuracy, method=method)
 
 
 def solved(

@@ -170,12 +170,11 @@ def moment(
         np.atleast_1d(checks.array("mean", mean, 0, 1)),
         np.atleast_2d(checks.array("cov", cov, 0, 1, 2)),
     )
-    for name, value, shape in (("mean", mean, (size,)), ("cov", cov, (size, size))):
-        if value.shape != shape:
-            raise InputError(f"{name} must have shape {shape} to go with orders, not {value.shape}")
+    for name, given, shape in (("mean", mean, (size,)), ("cov", cov, (size, size))):
+        if given.shape != shape:
+            raise InputError(f"{name} must have shape {shape} to go with orders, not {given.shape}")
     checks.eigensystem("cov", cov)
     batch = mean[:, None], without_rounding(cov)[:, :, None]
-    value: float
     if any(order > 0 for (n,) in pattern for *_, order in activations.spikes(moments.g, n)):
         value = _with_delta_derivatives(moments, pattern, *batch)
     else:

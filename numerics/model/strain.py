@@ -15,7 +15,7 @@ CURVATURE = {"squared": 1.0, "logistic": 0.25, "cross_entropy": 0.5}  # the most
 
 def warn_of_strain(mixture: Mixture, network: Network, sgd: SGD) -> None:
     """Say what strains the theory, and what to expect."""
-    for message in filter(None, (_dimension(mixture), _rate(mixture, network, sgd))):
+    for message in filter(None, (_dimension(mixture), _distance(mixture), _rate(mixture, network, sgd))):
         warnings.warn(message, AccuracyWarning, stacklevel=3)
 
 
@@ -32,6 +32,17 @@ def _dimension(mixture: Mixture) -> str | None:
             f"a few eigenvalues dominate the covariance, so it acts like D = {effective:.0f}, not "
             f"{mixture.dim}: expect the mean pmse of SGD to follow the ODE, but M and Q of single "
             "runs to stray from it"
+        )
+    return None
+
+
+def _distance(mixture: Mixture) -> str | None:
+    """The limit holds the centres fixed as D grows, so it drops their part of the noise of SGD."""
+    share = np.mean(mixture.means**2, axis=1).max()
+    if share > 0.5 and mixture.dim >= FEW_DIMENSIONS:
+        return (
+            f"a centre lies at a distance of {share**0.5:.2g} √D, so single steps along it are not "
+            "small: expect SGD to be noisier than the ODE, and to leave plateaus at other times"
         )
     return None
 

@@ -21,7 +21,7 @@ PLOTS = {
     "simulation": "trajectories",
     "comparison": "trajectories",
     "sweep": "sweeps",
-    "fixed point": "planes",
+    "fixed_point": "planes",
     "scan": "branches",
     "phases": "phases",
     "features": "outputs",

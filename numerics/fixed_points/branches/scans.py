@@ -75,7 +75,7 @@ def continuation(
         "kappa", "eta", "sigma", or a parameter of the activation. σ is the root of the mean
         variance of an input, and scales every covariance.
     """
-    if checks.instance("start", start, xr.Dataset).attrs.get("kind") != "fixed point":
+    if checks.instance("start", start, xr.Dataset).attrs.get("kind") != "fixed_point":
         raise InputError("start must be a result of fixed_point or of xor_fixed_point")
     if "ansatz" in start.attrs:
         settings = (start.attrs[name] for name in ("sigma", "kappa", "width", "activation", "eta"))

@@ -80,7 +80,7 @@ def xor_fixed_point(
             AccuracyWarning,
             stacklevel=2,
         )
-    return problem.result("fixed point", variables, accuracy, ansatz)
+    return problem.result("fixed_point", variables, accuracy, ansatz)
 
 
 def _best(points: list[Point]) -> Point:
