@@ -1,6 +1,5 @@
 """The theory of one activation, as the blocks of a report."""
 
-import itertools
 from collections.abc import Iterator
 
 import sympy as sp
@@ -12,7 +11,7 @@ from theory.dynamics.symbols import g as generic
 from theory.features.kernels import kernel
 from theory.features.low_snr import POWERS, constants
 from theory.features.symbols import sigma, zeta
-from theory.gaussian.cdf import Face
+from theory.gaussian.cdf import Face, explicit
 from theory.gaussian.moments import FIELD, INTEGRALS, closed_form, statistics
 from theory.gaussian.unevaluated import Expectation
 
@@ -67,6 +66,52 @@ def _definition(name: str) -> sp.Expr:
     return _expectation(sp.Mul(*factors, evaluate=False), *fields)
 
 
+def _pattern(name: str) -> tuple[tuple[int], ...]:
+    return tuple((n,) for n in INTEGRALS[name])
+
+
+class _Abbreviations:
+    """Short names for the long parts that the formulas of a section share."""
+
+    def __init__(self, letter: str) -> None:
+        self._letter = letter
+        self._names: dict[sp.Expr, sp.Symbol] = {}
+
+    def __call__(self, expr: sp.Expr) -> sp.Symbol:
+        name = sp.Symbol(f"{self._letter}_{len(self._names) + 1}", real=True)
+        return self._names.setdefault(expr, name)
+
+    def in_denominators(self, expr: sp.Expr) -> sp.Expr:
+        """Name each long determinant. They are 1 where the fields have no variance."""
+
+        def named(polynomial: sp.Expr) -> sp.Expr:
+            sign = polynomial.as_coeff_Add()[0]
+            return sign * self(sp.expand(sign * polynomial))
+
+        bases = {power.base for power in expr.atoms(sp.Pow) if power.exp.is_negative}
+        long = (b for b in sp.ordered(bases) if len(b.args) > 3 and abs(b.as_coeff_Add()[0]) == 1)
+        return expr.xreplace({base: named(base) for base in long})
+
+    def definitions(self) -> Iterator[Block]:
+        if self._names:
+            yield Paragraph("Where", "")
+        yield from (_equal(name, expr) for expr, name in self._names.items())
+
+
+def _readable(value: sp.Expr, plain: dict[sp.Symbol, sp.Expr], names_of: _Abbreviations) -> sp.Expr:
+    """A moment as a sum over its CDFs and exponentials, in which it is linear."""
+    waves = value.has(sp.sin, sp.cos)
+    parts = list(sp.ordered(value.atoms(Face) | (set() if waves else value.atoms(sp.exp))))
+    marks = {part: sp.Dummy() for part in parts}
+    linear = value.xreplace(marks).xreplace(plain)
+    terms = [_tidy(sp.expand_mul(linear.xreplace(dict.fromkeys(marks.values(), sp.S.Zero))))]
+    for part, mark in marks.items():
+        spelled = names_of.in_denominators(_tidy(explicit(part).xreplace(plain)))
+        weight = names_of.in_denominators(sp.factor(_tidy(linear.diff(mark))))
+        terms.append(weight * (names_of(spelled) if len(parts) > FEW_FACES else spelled))
+    return sp.Add(*terms)
+
+
 def _moments(g: theory.Activation, names: tuple[str, ...]) -> Iterator[Block]:
     size = len(INTEGRALS[names[0]])
     mean, cov = statistics(size)
@@ -75,32 +120,17 @@ def _moments(g: theory.Activation, names: tuple[str, ...]) -> Iterator[Block]:
     plain |= (
         {cov[0][1]: sp.Symbol("rho") * sd[0] * sd[1]} if size == 2 else {mean[0]: sp.Symbol("m")}
     )
-    labels: dict[sp.Expr, sp.Symbol] = {}
-    numerical = []
+    numerical = [name for name in names if not has_closed_form(g, _pattern(name))]
+    names_of = _Abbreviations("FG"[size - 1])
     for name in names:
-        pattern = tuple((n,) for n in INTEGRALS[name])
-        if not has_closed_form(g, pattern):
-            numerical.append(name)
-            yield _equal(sp.Symbol(name), _definition(name))
-            continue
-        value = closed_form(g, pattern)
-        faces = list(sp.ordered(value.atoms(Face)))
-        spelled = {face: _tidy(face.explicit().xreplace(plain)) for face in faces}
-        if len(faces) > FEW_FACES:
-            for face, text in spelled.items():
-                spelled[face] = labels.setdefault(
-                    text, sp.Symbol(f"{'FG'[size - 1]}_{len(labels) + 1}")
-                )
-        # The moment is linear in its faces.
-        marks = {face: sp.Dummy() for face in faces}
-        linear = value.xreplace(marks).xreplace(plain)
-        terms = [sp.factor(linear.diff(mark)) * spelled[face] for face, mark in marks.items()]
-        rest = _tidy(sp.expand_mul(linear.xreplace(dict.fromkeys(marks.values(), 0))))
-        yield Paragraph(name, "")
-        yield _equal(_definition(name), sp.Add(*terms, rest))
-    if labels:
-        yield Paragraph("Where", "")
-        yield from itertools.starmap(_equal, ((label, text) for text, label in labels.items()))
+        if name not in numerical:
+            yield Paragraph(name, "")
+            yield _equal(
+                _definition(name), _readable(closed_form(g, _pattern(name)), plain, names_of)
+            )
+    yield from names_of.definitions()
+    for name in numerical:
+        yield _equal(sp.Symbol(name), _definition(name))
     if numerical:
         yield Paragraph("", f"No closed form: {', '.join(numerical)} come from quadrature.")
 
@@ -132,7 +162,11 @@ def _features(g: theory.Activation) -> Iterator[Block]:
         "The kernel", "K(x, y) = E g(f·x/√D) g(f·y/√D), with θ the angle between x and y."
     )
     if has_closed_form(g, ((0,), (0,))):
-        yield _equal(sp.Symbol("K"), kernel(g))
+        value = kernel(g)
+        # A long product cannot be broken across lines, but a sum can.
+        yield _equal(
+            sp.Symbol("K"), sp.expand_mul(value, deep=False) if sp.count_ops(value) > 40 else value
+        )
     else:
         yield Paragraph("", "It is I2 at m₁ = m₂ = 0, s₁ = |x|/√D, s₂ = |y|/√D and ρ = cos θ.")
 

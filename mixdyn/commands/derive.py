@@ -12,6 +12,7 @@ from derivations.report import formats
 from derivations.report.activation import sheet
 from mixdyn import console
 from mixdyn.output import Overwrite
+from numerics.codegen import cache
 from numerics.results.writing import write
 
 
@@ -38,9 +39,14 @@ def command(
     g = theory.activation(formula)
     if emit:
         write(emit, nm.emit(g).encode(), overwrite)
-    if latex:
-        print(formats.latex(sheet(g), "The theory of an activation"), end="")
-    else:
-        console.say(formats.text(sheet(g), shutil.get_terminal_size((100, 24)).columns))
+    width = shutil.get_terminal_size((100, 24)).columns
+
+    def typeset() -> str:
+        if latex:
+            return formats.latex(sheet(g), "The theory of an activation").rstrip()
+        return formats.text(sheet(g), width)
+
+    typesetters = cache.fingerprint(Path(formats.__file__).parent)
+    console.say(cache.derived(("sheet", str(g), latex, width, typesetters), typeset))
     if emit:
         console.note(f"Wrote {emit}")

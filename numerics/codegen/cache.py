@@ -20,6 +20,8 @@ import theory
 
 Entry = dict[str, bytes]
 
+_GENERATORS = Path(theory.__file__).parent, Path(__file__).parents[1]
+
 
 def folder() -> Path:
     """`MIXDYN_CACHE` if it is set, else `mixdyn` in the user's cache folder."""
@@ -60,9 +62,9 @@ def _seal(key: str, entry: Entry) -> bytes:
 
 
 def derived(request: object, derive: Callable[[], str]) -> str:
-    """The source code that `derive` generates. `request` says all that it depends on, besides
+    """The text that `derive` generates. `request` says all that it depends on, besides
     the theory and the generators themselves."""
-    key = digest(request, _generators())
+    key = digest(request, sympy.__version__, fingerprint(*_GENERATORS))
     if entry := read(key):
         return entry["source"].decode()
     source = derive()
@@ -71,7 +73,7 @@ def derived(request: object, derive: Callable[[], str]) -> str:
 
 
 @functools.cache
-def _generators() -> str:
-    packages = Path(theory.__file__).parent, Path(__file__).parents[1]
-    files = sorted(file for package in packages for file in package.rglob("*.py"))
-    return digest(sympy.__version__, [hashlib.sha256(f.read_bytes()).digest() for f in files])
+def fingerprint(*folders: Path) -> str:
+    """A hash of the Python files below these folders."""
+    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
+    return digest([hashlib.sha256(file.read_bytes()).digest() for file in files])

@@ -110,7 +110,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
         full[moving] = part
         return full
 
-    def rates(part: Array) -> Array:
+    def rates(_: float, part: Array) -> Array:
         return flow(whole(part))[moving]
 
     def count(_: float) -> None:

@@ -17,7 +17,7 @@ from numerics.integrals.cubature import sobol_normals
 from theory import Activation
 
 RULES = 4
-FEWEST_LINES = 16
+FEWEST_LINES = 64
 BATCH = 2**21  # numbers held at once
 
 

@@ -15,7 +15,9 @@ CURVATURE = {"squared": 1.0, "logistic": 0.25, "cross_entropy": 0.5}  # the most
 
 def warn_of_strain(mixture: Mixture, network: Network, sgd: SGD) -> None:
     """Say what strains the theory, and what to expect."""
-    for message in filter(None, (_dimension(mixture), _distance(mixture), _rate(mixture, network, sgd))):
+    for message in filter(
+        None, (_dimension(mixture), _distance(mixture), _rate(mixture, network, sgd))
+    ):
         warnings.warn(message, AccuracyWarning, stacklevel=3)
 
 

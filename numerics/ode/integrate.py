@@ -1,8 +1,6 @@
 """The ODE's prediction: its rates at one network, and its trajectory from there."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 import xarray as xr
@@ -15,10 +13,10 @@ from numerics.integrals.orthants import FINE
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD, Network, require_match
 from numerics.model.strain import warn_of_strain
-from numerics.ode.averages import ONCE, Accuracy, Sampled
-from numerics.ode.modes import State, reduce
-from numerics.ode.solver import BLOW_UP, solve
-from numerics.ode.system import System, pack, unpack
+from numerics.ode.averages import ONCE, Accuracy
+from numerics.ode.modes import reduce
+from numerics.ode.stepping import legs
+from numerics.ode.system import System, pack
 from numerics.results import datasets
 from numerics.results.measure import measured, require_storable, worst
 from numerics.results.stops import Stop
@@ -27,7 +25,6 @@ Progress = Callable[[float], None]
 
 # What each level of the normal CDFs in N costs a trajectory, in units of ηρ, as measured on XOR.
 NOISE_ERRORS = (1.9e-4, 2e-5, 1e-7)
-MOST_IMPLICIT = 1500  # unknowns up to which a stiff solver's Jacobian pays
 
 
 def rates(mixture: Mixture, network: Network, sgd: SGD) -> xr.Dataset:
@@ -95,7 +92,7 @@ def integrate(
 
     rows, reports, stop = [], [], None
     try:
-        for tuned, states, stop in _legs(system, state, times, rtol, progress or (lambda _: None)):
+        for tuned, states, stop in legs(system, state, times, rtol, progress or (lambda _: None)):
             rows += [(*tuned.order_parameters(s), s.v, s.b) for s in states]
             if states and not stop:
                 reports += [
@@ -122,54 +119,3 @@ def _level(sgd: SGD, rho: Array, rtol: float) -> int:
     """N enters with the weight ηρ against the drift, so it may be computed that much less well."""
     weight = sgd.eta * rho.max()
     return next((i for i, error in enumerate(NOISE_ERRORS) if weight * error <= rtol), FINE)
-
-
-def _legs(
-    system: System, state: State, times: Array, rtol: float, progress: Progress
-) -> Iterator[tuple[System, list[State], Stop | None]]:
-    """The states at `times`, a stretch at a time. A Sobol rule is fitted anew for each stretch."""
-    sampled = any(isinstance(part, Sampled) for part in system.parts)
-    rtol = max(rtol, 1e-5 if system.motion.model.polynomial else 1e-4) if sampled else rtol
-    y, now, end = pack(state), 0.0, times[-1]
-    size = min(1.0, np.abs(y).max()) or 1.0
-    # S is a square, so it needs a finer floor than the weights.
-    floor = State(*(np.full(np.shape(part), 1e-2 * size) for part in state))
-    atol = rtol * pack(floor._replace(S=floor.S * 0.1 * size))
-    limit = BLOW_UP * max(1.0, np.abs(y).max())
-    if times[0] == 0:
-        yield system.tuned(state), [state], None
-    pace = max(system.sgd.eta, system.sgd.second_layer_rate)
-    while now < end:
-        until = min(end, max(4 * now, 2 / pace)) if sampled and pace else end
-        system = system.tuned(unpack(y, state))
-        wanted = times[(times > now) & (times <= until)]
-        reached, stop = solve(
-            lambda y, system=system: pack(system.rates(unpack(y, state))),  # type: ignore[misc]
-            y,
-            (now, until),
-            np.union1d(wanted, until),
-            on_step=lambda t: progress(t / end),
-            limit=limit,
-            rtol=rtol,
-            atol=atol,
-            **_method(system, state),
-        )
-        yield system, [unpack(row, state) for row in reached[: len(wanted)]], stop
-        if stop:
-            return
-        y, now = reached[-1], until
-
-
-def _method(system: System, like: State) -> dict[str, Any]:
-    """LSODA where its Jacobian is cheap, for long runs are stiff. Otherwise Runge–Kutta."""
-    if len(pack(like)) > MOST_IMPLICIT:
-        return {"method": "RK45"}
-    # Newton's iteration converges as well with a rough rule, and without the small η² term.
-    drift = replace(system, parts=(system.parts[0].rough(),))
-
-    def jacobian(_: float, y: Array) -> Array:
-        steps = 1e-7 * np.maximum(np.abs(y), 1e-2)
-        moved = [pack(drift.rates(unpack(row, like))) for row in np.vstack([y, y + np.diag(steps)])]
-        return (moved[1:] - moved[0]).T / steps
-
-    return {"method": "LSODA", "jac": jacobian}

@@ -20,7 +20,7 @@ class _NotFiniteError(ArithmeticError):
 
 
 def solve(
-    rates: Callable[[Array], Array],
+    rates: Callable[[float, Array], Array],
     start: Array,
     span: tuple[float, float],
     times: Array,
@@ -33,8 +33,8 @@ def solve(
     stops: list[Stop] = []
     recent = collections.deque([span[0]], maxlen=WINDOW)
 
-    def checked(_: float, y: Array) -> Array:
-        finite = np.abs(y).max() < 1e6 * limit and np.isfinite(value := rates(y)).all()
+    def checked(t: float, y: Array) -> Array:
+        finite = np.abs(y).max() < 1e6 * limit and np.isfinite(value := rates(t, y)).all()
         if not finite:
             raise _NotFiniteError
         return value

@@ -26,7 +26,9 @@ def test_the_sheet_of_relu(cli):
 def test_the_printed_moments_have_the_right_values(formula):
     g = theory.activation(formula)
     blocks = list(sheet(g))
-    named = {b.lhs: b.rhs for b in blocks if isinstance(b, Formula) and str(b.lhs)[:2] in ("F_", "G_")}
+    named = {
+        b.lhs: b.rhs for b in blocks if isinstance(b, Formula) and str(b.lhs)[:2] in ("F_", "G_")
+    }
     values = {
         "m": 0.3,
         "s": 1.2,
@@ -39,7 +41,7 @@ def test_the_printed_moments_have_the_right_values(formula):
         "alpha": 1,
     }
     for name in ("I1", "J1", "I22", "J2"):
-        printed = blocks[blocks.index((name, "")) + 1].rhs.xreplace(named)
+        printed = blocks[blocks.index((name, "")) + 1].rhs.xreplace(named).xreplace(named)
         value = printed.xreplace(
             {s: sp.Float(values[s.name]) for s in printed.free_symbols}
         ).evalf()

@@ -135,11 +135,11 @@ def test_the_solver_neither_hangs_nor_succeeds_on_nan(method):
     options = {"on_step": lambda t: None, "limit": 1e8, "rtol": 1e-8, "atol": 1e-10}
     times = np.array([0.5, 5.0])
     rows, stop = solve(
-        lambda y: np.where(y < 1, 1.0, np.nan), np.zeros(1), (0, 5), times, method, **options
+        lambda _, y: np.where(y < 1, 1.0, np.nan), np.zeros(1), (0, 5), times, method, **options
     )
     assert stop.reason == "diverged"
     assert np.isfinite(rows).all()
-    rows, stop = solve(lambda y: -np.sign(y), np.ones(1), (0, 5), times, method, **options)
+    rows, stop = solve(lambda _, y: -np.sign(y), np.ones(1), (0, 5), times, method, **options)
     assert (len(rows), round(stop.time, 2)) == (1, 1.0)
 
 
