@@ -7,7 +7,7 @@ run: .venv/ready
 	$(BIN)/mixdyn run
 
 test: .venv/ready
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/ready
 	$(BIN)/ruff check .

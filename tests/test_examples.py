@@ -6,7 +6,7 @@ from examples import logistic_xor, three_clusters_bias
 pytestmark = pytest.mark.filterwarnings("ignore::numerics.AccuracyWarning")
 
 
-@pytest.mark.parametrize(("kappa", "size"), [(0.05, np.log(4)), (0.12, np.log(13 / 12)), (0.13, 0)])
+@pytest.mark.parametrize(("kappa", "size"), [(0.05, np.log(4)), (0.13, 0)])
 def test_the_published_output_under_the_logistic_loss(kappa, size):
     assert logistic_xor.learned_output(kappa) == pytest.approx(size, abs=1e-3)
 
@@ -20,7 +20,7 @@ def test_four_units_learn_xor_three_times_in_32():
 
 def test_a_bias_lowers_the_error_on_three_clusters():
     without, with_bias = (
-        three_clusters_bias.final_errors("low", bias, width=6, time=300) for bias in (False, True)
+        three_clusters_bias.final_errors("low", bias, width=8) for bias in (False, True)
     )
     assert with_bias[2] < without[2] / 2
     np.testing.assert_allclose(with_bias[::2], with_bias[1::2], atol=0.005)

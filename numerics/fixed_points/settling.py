@@ -110,7 +110,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
         full[moving] = part
         return full
 
-    def rates(_: float, part: Array) -> Array:
+    def rates(part: Array) -> Array:
         return flow(whole(part))[moving]
 
     def count(_: float) -> None:
@@ -121,7 +121,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
         return x
     rtol = 1e-4 if flow.is_sampled else 1e-6
     reached, stop = solve(
-        rates,
+        lambda _, part: rates(part),
         x[moving],
         (start, end),
         np.array([end]),
