@@ -42,9 +42,15 @@ class Output:
     figures: Sequence[str]
     overwrite: bool
 
-    def keep(self, result: xr.Dataset, draw: Callable[[xr.Dataset], Figure] = nm.plot) -> None:
-        """Save a result, and then its figures."""
-        nm.save(result, self.folder / RESULT, self.overwrite)
+    def keep(
+        self,
+        result: xr.Dataset,
+        show: Callable[[xr.Dataset], None] = lambda _: None,
+        draw: Callable[[xr.Dataset], Figure] = nm.plot,
+    ) -> None:
+        """Save a result, so that a closed pipe cannot cost it; then show it, and draw it."""
+        nm.save(result, self.folder / RESULT, overwrite=self.overwrite)
+        show(result)
         console.say(f"Wrote {self.folder / RESULT}")
         for name in self.figures:
             style.save(draw(result), self.folder / name, self.overwrite)
@@ -68,7 +74,7 @@ def output(
             partial.attrs.setdefault("stopped", str(stop) or "interrupted")
             # A part never takes the place of an earlier result, which may be whole.
             path = folder / (STOPPED if (folder / RESULT).exists() else RESULT)
-            nm.save(partial, path, overwrite)
+            nm.save(partial, path, overwrite=overwrite)
             console.note(f"Stopped early. What was done is in {path}")
         raise
     finally:

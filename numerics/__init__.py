@@ -16,6 +16,7 @@ from numerics.errors import (
 from numerics.features.curves import feature_curves
 from numerics.features.kernels import kernel
 from numerics.features.low_snr import feature_constants, low_snr_limit
+from numerics.features.model import random_projection
 from numerics.features.moments import equivalent_mixture, feature_moments
 from numerics.features.readout import random_features
 from numerics.fixed_points.branches.scans import continuation, kappa_scan
@@ -63,6 +64,7 @@ __all__ = [
     "oracle_error",
     "plot",
     "random_features",
+    "random_projection",
     "rates",
     "read_dataset",
     "save",

@@ -3,7 +3,7 @@
 import difflib
 import math
 import numbers
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from numerics.errors import InputError
 from numerics.limits import LIMITS, require_within
 
 Array = NDArray[np.float64]
+Progress = Callable[[float], None] | None  # called with the fraction done
 T = TypeVar("T")
 
 ROUNDING = 1e-10  # relative asymmetry or negativity that a covariance may owe to rounding

@@ -1,7 +1,6 @@
 """The ODE beside SGD, in one result."""
 
 import functools
-import hashlib
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +13,7 @@ from numerics.errors import AccuracyWarning, ComputationError, InputError, Inter
 from numerics.limits import require_within
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD, Network, require_match
-from numerics.model.oracle import oracle_error
+from numerics.model.oracle import oracle_accuracy, oracle_error
 from numerics.ode.integrate import integrate
 from numerics.results import datasets
 from numerics.results.measure import require_storable
@@ -22,8 +21,6 @@ from numerics.results.selection import without_inputs
 from numerics.simulation.simulate import simulate
 
 Parts = list[tuple[str, xr.Dataset]]  # the suffix of each part's names, and the part
-
-ORACLE_ERRORS: dict[bytes, float] = {}
 
 
 def compare(
@@ -72,8 +69,10 @@ def compare(
     if not stages:
         raise InputError("there is nothing to compute: runs is 0, and the ODE is left out")
 
-    oracle: datasets.Variables = {"oracle_error": ((), remembered_oracle_error(mixture))}
-    frame = datasets.result("comparison", oracle, mixture, network, sgd, {})
+    oracle: datasets.Variables = {"oracle_error": ((), oracle_error(mixture))}
+    frame = datasets.result(
+        "comparison", oracle, mixture, network, sgd, {"oracle_error": oracle_accuracy(mixture)}
+    )
 
     def joined(parts: Parts) -> xr.Dataset:
         return side_by_side(frame, stacked_by_start(parts) if is_listed else parts)
@@ -94,16 +93,6 @@ def compare(
             raise stop from None
         parts.append((suffix, part))
     return joined(parts)
-
-
-def remembered_oracle_error(mixture: Mixture) -> float:
-    """The points of a sweep mostly share one mixture, whose oracle can cost more than they do."""
-    digest = hashlib.sha256()
-    for array in (mixture.means, mixture.labels, mixture.covariance, mixture.priors):
-        digest.update(repr(array.shape).encode() + array.tobytes())
-    if (key := digest.digest()) not in ORACLE_ERRORS:
-        ORACLE_ERRORS[key] = oracle_error(mixture)
-    return ORACLE_ERRORS[key]
 
 
 def stacked_by_start(parts: Parts) -> Parts:

@@ -21,5 +21,5 @@ def command(
     """Write a saved result as CSV: its curves, or the variables that you name."""
     result = nm.load(file)
     out = out or file.with_suffix(".csv")
-    nm.export_csv(result, out, names(variables), overwrite)
+    nm.export_csv(result, out, names(variables), overwrite=overwrite)
     console.say(f"Wrote {out}")

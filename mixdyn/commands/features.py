@@ -42,8 +42,7 @@ def command(
     with output(out, "features", overwrite) as folder:
         with console.progress("Running") as progress:
             result = from_keys(file, flags)(progress)
-        show(result)
-        folder.keep(result)
+        folder.keep(result, show)
 
 
 def show(result: xr.Dataset) -> None:

@@ -27,6 +27,5 @@ def command(
         console.say(entry.caption)
         with console.progress("Computing") as progress:
             result = entry.compute(progress)
-        if result.attrs["kind"] == "comparison":
-            summary.show(result)
-        folder.keep(result, entry.draw)
+        is_curve = result.attrs["kind"] == "comparison"
+        folder.keep(result, summary.show if is_curve else lambda _: None, entry.draw)

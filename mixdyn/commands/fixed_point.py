@@ -49,10 +49,7 @@ def command(
     with output(out, "fixed-point", overwrite) as folder:
         with console.progress("Solving") as progress:
             result = from_keys(file, flags | own_keys("fixed-point", width, eta))(progress)
-        try:
-            show(result)
-        finally:
-            folder.keep(result)
+        folder.keep(result, show)
 
 
 def own_keys(job: str, width: str | None, eta: str | None) -> dict[str, str]:

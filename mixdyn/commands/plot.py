@@ -28,5 +28,10 @@ def command(
     result = nm.load(file)
     out = out or file.with_suffix(".pdf")
     options = {"variables": names(variables), "x": x}
-    nm.plot(result, out, overwrite, **{name: value for name, value in options.items() if value})
+    nm.plot(
+        result,
+        out,
+        overwrite=overwrite,
+        **{name: value for name, value in options.items() if value},
+    )
     console.say(f"Wrote {out}")

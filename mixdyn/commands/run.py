@@ -1,6 +1,7 @@
 """`mixdyn run`."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -12,9 +13,10 @@ import numerics as nm
 from mixdyn import console, summary
 from mixdyn.experiments.files import is_result, read
 from mixdyn.experiments.flags import File, with_flags
-from mixdyn.experiments.jobs import Progress, perform
+from mixdyn.experiments.jobs import perform
 from mixdyn.experiments.trajectories import from_arrays
 from mixdyn.output import Out, Overwrite, output
+from numerics.checks import Progress
 from numerics.errors import InputError
 
 
@@ -31,10 +33,7 @@ def command(
         work = again(file) if file and is_result(file) and not flags else from_keys(file, flags)
         with console.progress("Running") as progress:
             result = work(progress)
-        try:
-            summary.show(result)
-        finally:  # a closed pipe must not cost the result
-            folder.keep(result)
+        folder.keep(result, summary.show)
 
 
 def from_keys(file: Path | None, flags: dict[str, Any]) -> Callable[[Progress], xr.Dataset]:
@@ -50,7 +49,8 @@ def again(file: Path) -> Callable[[Progress], xr.Dataset]:
     if saved.attrs.get("kind") == "sweep":
         raise InputError(f"{file} is a sweep: run it again with `mixdyn sweep`")
     if "experiment" in saved.attrs:
-        experiment = read(file).experiment()
+        with warnings.catch_warnings(action="ignore"):  # the note below says more
+            experiment = read(file).experiment()
         with suppress(InputError):
             if experiment.provenance().get("data_sha256") == saved.attrs.get("data_sha256"):
                 return functools.partial(perform, experiment)

@@ -31,10 +31,7 @@ def command(
     with output(out, "scan", overwrite) as folder:
         with console.progress("Scanning") as progress:
             result = from_keys(file, flags | own_keys("scan", width, eta))(progress)
-        try:
-            show(result)
-        finally:
-            folder.keep(result)
+        folder.keep(result, show)
 
 
 def show(result: xr.Dataset) -> None:

@@ -48,8 +48,7 @@ def command(
         with console.progress("Sweeping") as progress:
             result = sweep.run(out, workers, scheduler, progress)
         if curves_of(result):
-            summary.show_sweep(result)
-            folder.keep(result)
+            folder.keep(result, summary.show_sweep)
         else:  # points such as whole scans have no one number to show
             replace(folder, figures=()).keep(result)
     if (result.failure != "").any():

@@ -7,7 +7,8 @@ import xarray as xr
 import numerics as nm
 from mixdyn.experiments.keys import Experiment
 from numerics.errors import InputError
-from numerics.features.model import random_projection, require_two_labels
+from numerics.features.model import require_two_labels
+from numerics.model.oracle import oracle_accuracy
 
 
 def features(experiment: Experiment, progress: Callable[[float], None] | None) -> xr.Dataset:
@@ -19,7 +20,7 @@ def features(experiment: Experiment, progress: Callable[[float], None] | None) -
         raise InputError("random features take the squared loss, and have no eta_v and no bias")
     if (count := round(min(keys.gamma, 1e18) * mixture.dim)) < 1:
         raise InputError(f"gamma = {keys.gamma:g} leaves no feature at dim = {mixture.dim}")
-    F = random_projection(count, mixture.dim, network.seed)
+    F = nm.random_projection(count, mixture.dim, network.seed)
     seed = network.seed if run.seed is None else run.seed
     model = network.activation, keys.order
     if keys.curves:
@@ -46,4 +47,7 @@ def features(experiment: Experiment, progress: Callable[[float], None] | None) -
             samples=keys.samples,
             seed=seed,
         )
+    result.attrs["method_oracle_error"], result.attrs["accuracy_oracle_error"] = oracle_accuracy(
+        mixture
+    )
     return result.assign(oracle_error=nm.oracle_error(mixture))

@@ -4,7 +4,9 @@ import json
 import os
 import re
 import tomllib
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,6 +38,8 @@ def read(source: Source, changes: Mapping[str, Any] | None = None) -> Plan:
         if "experiment" not in attributes:
             raise InputError(f"{source} was not made from an experiment, so it has no keys")
         values, grid = plan_of(json.loads(attributes["experiment"]), Path())
+        if "data_sha256" in attributes and not grid:
+            warn_if_changed(values, attributes["data_sha256"])
     else:
         content = read_bytes(Path(source), "bytes in an experiment file")
         try:
@@ -44,6 +48,13 @@ def read(source: Source, changes: Mapping[str, Any] | None = None) -> Plan:
             raise InputError(f"{source}: {error}") from None
     changed, more = plan_of(changes or {}, Path())
     return Plan(values | changed, {k: v for k, v in grid.items() if k not in changed} | more)
+
+
+def warn_if_changed(values: Mapping[str, Any], checksum: str) -> None:
+    with suppress(InputError):  # a missing file is reported where it is needed
+        if Experiment.of(values).provenance().get("data_sha256") != checksum:
+            message = "the data file has changed since this result was computed"
+            warnings.warn(message, nm.AccuracyWarning, stacklevel=4)
 
 
 def is_result(path: PathLike) -> bool:

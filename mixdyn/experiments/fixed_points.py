@@ -1,6 +1,5 @@
 """The jobs "fixed-point" and "scan": where the dynamics end, and their branches."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,13 +8,12 @@ import xarray as xr
 import numerics as nm
 from mixdyn.experiments.keys import Experiment
 from numerics import checks
+from numerics.checks import Progress
 from numerics.errors import InputError
 from numerics.fixed_points.branches.runs import near_the_centres, with_runs
 from numerics.fixed_points.branches.scans import xor_scan
 from numerics.fixed_points.xor.problem import Problem
 from numerics.limits import require_within
-
-Progress = Callable[[float], None] | None
 
 KAPPAS = (0.001, 0.3)  # the range of a scan in κ, unless another is given
 
@@ -70,7 +68,7 @@ def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
     mixture, sgd = experiment.mixture.build(), experiment.sgd.build()
     network = experiment.network.build(mixture)
     network = network if ansatz == "none" else near_the_centres(network)
-    sgd = replace(sgd, eta=sgd.eta or keys.sgd_rate)
+    sgd = replace(sgd, eta=sgd.eta or keys.sgd_eta)
     return with_runs(
         result, mixture, network, sgd, keys.sgd_runs, experiment.network.seed, progress
     )

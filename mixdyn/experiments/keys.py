@@ -94,7 +94,7 @@ class ScanKeys(Section):
     high: Real | None = setting(None, "Its highest value; for kappa, 0.3 by default.")
     count: Whole = setting(60, "How many values; logarithmic over more than a decade.")
     sgd_runs: Whole = setting(0, "SGD runs to set beside the branches, at each of seven values.")
-    sgd_rate: Real = setting(0.1, "Their learning rate, if eta is 0.")
+    sgd_eta: Real = setting(0.1, "Their learning rate, if eta is 0.")
 
 
 class Experiment(Section):

@@ -23,6 +23,7 @@ from numerics.data import cells
 from numerics.data.reading import Samples
 from numerics.errors import InputError
 from numerics.limits import require_within
+from numerics.model.mixture import variance_of
 
 READING = ("data", "label", "ignore", "decimal")
 FITTING = ("positive", "standardise", "pooled")
@@ -119,10 +120,7 @@ class MixtureKeys(Section):
         checks.count("dim", self.dim, least=leading.shape[1])
         require_within("numbers in one array", len(leading) * self.dim, "clusters × dim")
         means = np.pad(leading, [(0, 0), (0, self.dim - leading.shape[1])])
-        checks.non_negative("sigma", min(self.sigma))
-        if len(self.sigma) not in (1, len(means)):
-            raise InputError(f"sigma must be one number, or one for each of {len(means)} clusters")
-        variance = np.square(sigma).reshape(() if np.ndim(sigma) == 0 else (-1, 1, 1))
+        variance = variance_of(sigma, len(means))
         return nm.Mixture(means, self.labels or (), variance, self.priors, name="custom")
 
 

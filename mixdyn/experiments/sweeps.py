@@ -8,8 +8,9 @@ import xarray as xr
 
 import numerics as nm
 from mixdyn.experiments.files import Plan
-from mixdyn.experiments.jobs import Progress, job_of, perform
+from mixdyn.experiments.jobs import perform, require_read
 from mixdyn.experiments.keys import Experiment
+from numerics.checks import Progress
 from numerics.data.reading import Samples
 from numerics.errors import InputError, Interrupted
 from numerics.results.writing import PathLike
@@ -30,7 +31,7 @@ class Sweep:
         checksums = []
         for point in grids.points(self.grid):
             experiment = Experiment.of(self.values | point)
-            job_of(experiment)
+            require_read(experiment, self.grid)
             if experiment.mixture.source not in self.samples:
                 self.samples[experiment.mixture.source] = experiment.mixture.read()
                 checksums.append(experiment.provenance().get("data_sha256", ""))

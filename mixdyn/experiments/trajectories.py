@@ -41,7 +41,7 @@ def from_arrays(saved: xr.Dataset, progress: Callable[[float], None] | None) -> 
     kind, attributes = saved.attrs.get("kind"), saved.attrs
     if kind not in ("ode", "simulation", "comparison"):
         raise InputError(f"a result of kind {kind!r} has no learning curves to run again")
-    if attributes.get("samples"):
+    if attributes.get("data_rows"):
         raise InputError("this result was trained on real samples, which it does not hold")
     mixture, network, sgd = inputs(saved)
     assert sgd is not None

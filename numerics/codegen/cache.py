@@ -20,7 +20,7 @@ import theory
 
 Entry = dict[str, bytes]
 
-_GENERATORS = Path(theory.__file__).parent, Path(__file__).parents[1]
+LIBRARY = Path(theory.__file__).parent, Path(__file__).parents[1]
 
 
 def folder() -> Path:
@@ -64,7 +64,7 @@ def _seal(key: str, entry: Entry) -> bytes:
 def derived(request: object, derive: Callable[[], str]) -> str:
     """The text that `derive` generates. `request` says all that it depends on, besides
     the theory and the generators themselves."""
-    key = digest(request, sympy.__version__, fingerprint(*_GENERATORS))
+    key = digest(request, sympy.__version__, fingerprint(*LIBRARY))
     if entry := read(key):
         return entry["source"].decode()
     source = derive()

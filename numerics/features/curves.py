@@ -53,8 +53,8 @@ def feature_curves(
     Returns
     -------
     xarray.Dataset
-        The predicted means over runs, `pmse` and `error`; their limits `final_pmse` and
-        `final_error`; `largest_stable_eta`; and `pmse_sgd` and `error_sgd` over run and time.
+        The predicted means over runs, `pmse` and `error`; their limits `pmse_final` and
+        `error_final`; `largest_stable_eta`; and `pmse_sgd` and `error_sgd` over run and time.
 
     Raises
     ------
@@ -132,7 +132,7 @@ def _predicted(problem: Regression, sgd: SGD, tau: Array) -> results.Variables:
     return {
         "pmse": (("time",), pmse[kept]),
         "error": (("time",), error[kept]),
-        "final_pmse": ((), pmse[-1]),
-        "final_error": ((), error[-1]),
+        "pmse_final": ((), pmse[-1]),
+        "error_final": ((), error[-1]),
         "largest_stable_eta": ((), modes.largest_stable_eta),
     }

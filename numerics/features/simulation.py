@@ -11,11 +11,10 @@ from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.features.model import FeatureModel
 from numerics.model.network import SGD
-from numerics.results.stops import Stop
+from numerics.results.stops import BLOW_UP, Stop
 
 BATCH = 256  # samples drawn at once
 BLOCK = 32  # steps taken at once
-DIVERGED = 1e8  # an output this large, for labels ±1
 TEST = 0  # the number of the stream of test samples; runs count from 1
 
 
@@ -100,7 +99,7 @@ def train(
                     with np.errstate(all="ignore"):
                         z, y = sampler.draw(stream, count)
                         theta[run] = descend(theta[run], z, y, sgd)
-                        if not abs(z[-1] @ theta[run]) < DIVERGED:
+                        if not abs(z[-1] @ theta[run]) < BLOW_UP:
                             return record[:, :reached], Stop(
                                 "diverged", steps / dim, f" in run {run}"
                             )

@@ -48,7 +48,7 @@ def fixed_point(
         If no fixed point is reached.
     """
     method = checks.choice("method", method, METHODS)
-    mixture, network, sgd = problem_of(start, network, sgd)
+    mixture, network, sgd = problem_of(start, network, sgd, method)
     point = solved(mixture, network, sgd, method, progress=progress)
     variables, accuracy = with_eigenvalues(point, mixture)
     return datasets.result("fixed_point", variables, mixture, network, sgd, accuracy, method=method)
@@ -76,14 +76,14 @@ def solved(
 
 
 def problem_of(
-    start: Mixture | xr.Dataset, network: Network | None = None, sgd: SGD | None = None
+    start: Mixture | xr.Dataset, network: Network | None, sgd: SGD | None, method: str
 ) -> tuple[Mixture, Network, SGD]:
     """The inputs that the arguments of `fixed_point` stand for."""
     if isinstance(start, xr.Dataset):
         if network is not None:
             raise InputError("a result brings its own network; to change the rule, pass sgd=…")
         mixture, initial, stored = _inputs(start)
-        network = _at_end(start, mixture, initial, is_same_rule=sgd in (None, stored))
+        network = _at_end(start, mixture, initial, sgd in (None, stored), method)
         start, sgd = mixture, sgd or stored
     network = checks.instance("network", network, Network)
     require_match(start, network)
@@ -99,7 +99,9 @@ def _inputs(result: xr.Dataset) -> tuple[Mixture, object, SGD | None]:
     return datasets.inputs(result)
 
 
-def _at_end(result: xr.Dataset, mixture: Mixture, initial: object, is_same_rule: bool) -> Network:
+def _at_end(
+    result: xr.Dataset, mixture: Mixture, initial: object, is_same_rule: bool, method: str
+) -> Network:
     """A network whose dynamics pass through the last state of `result`."""
     end = result.isel(time=-1, missing_dims="ignore")
     if "run" in end.M.dims:
@@ -112,6 +114,11 @@ def _at_end(result: xr.Dataset, mixture: Mixture, initial: object, is_same_rule:
         raise InputError(
             "for a covariance that is not a multiple of the identity, M and Q do not determine the "
             "weights: start from a network, or from an ODE trajectory under its own rule"
+        )
+    if method != (result.attrs["method"] if result.attrs["kind"] == "fixed_point" else "dynamics"):
+        raise InputError(
+            "for a covariance that is not a multiple of the identity, this result can only be "
+            f'reached again from its first network, which method="{method}" would not do'
         )
     return initial
 

@@ -13,8 +13,9 @@ from numerics.fixed_points.flow import LEAST_DECAY, Flow
 from numerics.fixed_points.stability import Spectrum, spectrum, waking
 from numerics.ode.averages import OFTEN
 from numerics.ode.modes import State
-from numerics.ode.solver import BLOW_UP, solve
+from numerics.ode.solver import solve
 from numerics.ode.system import pack
+from numerics.results.stops import BLOW_UP
 
 PATIENCE = 1e4  # the longest time followed, in units of 1/(ηκ)
 LONGEST = 1e7  # the same in units of 1/η, for a κ that is small or zero

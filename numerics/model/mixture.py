@@ -75,7 +75,7 @@ class Mixture:
 
         `sigma` is the standard deviation: one number, or one for each cluster.
         """
-        variance = _variance(sigma, 4)
+        variance = variance_of(sigma, 4)
         means = np.zeros((4, checks.count("dim", dim, least=2)))
         means[:, :2] = [[1, 0], [-1, 0], [0, 1], [0, -1]]
         return cls(means, [1, 1, -1, -1], variance, name="xor")
@@ -86,7 +86,7 @@ class Mixture:
 
         Those lie at +1 and −1 for `snr` "low", ±√D for "high", and +√D and −1 for "mixed".
         """
-        variance = _variance(sigma, 3)
+        variance = variance_of(sigma, 3)
         means = np.zeros((3, checks.count("dim", dim)))
         far = np.sqrt(dim)
         places = {"low": (1, -1), "high": (far, -far), "mixed": (far, -1)}
@@ -216,7 +216,8 @@ def _priors(value: ArrayLike | None, clusters: int) -> Array:
     return priors
 
 
-def _variance(sigma: ArrayLike, clusters: int) -> Array:
+def variance_of(sigma: ArrayLike, clusters: int) -> Array:
+    """The `covariance` argument for one standard deviation, or one for each cluster."""
     if np.ndim(sigma) == 0:
         return np.square(checks.non_negative("sigma", sigma))
     each = [checks.non_negative("sigma", s) for s in _per_cluster("sigma", sigma, clusters)]

@@ -1,5 +1,6 @@
 """The least classification error that any classifier can reach on a mixture."""
 
+import hashlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -13,6 +14,8 @@ from numerics.model.mixture import Mixture
 
 RIDGE = 1e-12  # relative; a direction without noise then separates the clusters that differ in it
 
+_known: dict[bytes, float] = {}
+
 
 def oracle_error(mixture: Mixture) -> float:
     """The error of the Bayes classifier, E[1 − max P(label | x)].
@@ -21,7 +24,26 @@ def oracle_error(mixture: Mixture) -> float:
     few coordinates that matter. Otherwise it samples whole inputs, and is good to about 2e-3.
     """
     checks.instance("mixture", mixture, Mixture)
-    few = mixture.shared or mixture.spectrum.isotropic
+    # The points of a sweep mostly share one mixture, whose oracle can cost more than they do.
+    digest = hashlib.sha256()
+    for array in (mixture.means, mixture.labels, mixture.covariance, mixture.priors):
+        digest.update(repr(array.shape).encode() + array.tobytes())
+    if (key := digest.digest()) not in _known:
+        _known[key] = _bayes_error(mixture)
+    return _known[key]
+
+
+def oracle_accuracy(mixture: Mixture) -> tuple[str, float]:
+    """The method of `oracle_error`, and its typical error."""
+    return ("Sobol cubature", 1e-5) if _few_coordinates(mixture) else ("Monte Carlo", 2e-3)
+
+
+def _few_coordinates(mixture: Mixture) -> bool:
+    return mixture.shared or mixture.spectrum.isotropic
+
+
+def _bayes_error(mixture: Mixture) -> float:
+    few = _few_coordinates(mixture)
     belongs = mixture.labels[:, None] == np.unique(mixture.labels)
     with np.errstate(divide="ignore"):
         log_priors = np.log(mixture.priors)

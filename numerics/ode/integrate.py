@@ -1,13 +1,11 @@
 """The ODE's prediction: its rates at one network, and its trajectory from there."""
 
-from collections.abc import Callable
-
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from numerics import checks
-from numerics.checks import Array
+from numerics.checks import Array, Progress
 from numerics.errors import ComputationError, InputError
 from numerics.integrals.orthants import FINE
 from numerics.model.mixture import Mixture
@@ -15,13 +13,11 @@ from numerics.model.network import SGD, Network, require_match
 from numerics.model.strain import warn_of_strain
 from numerics.ode.averages import ONCE, Accuracy
 from numerics.ode.modes import reduce
-from numerics.ode.stepping import legs
+from numerics.ode.stepping import finest_rtol, legs
 from numerics.ode.system import System, pack
 from numerics.results import datasets
 from numerics.results.measure import measured, require_storable, worst
 from numerics.results.stops import Stop
-
-Progress = Callable[[float], None]
 
 # What each level of the normal CDFs in N costs a trajectory, in units of ηρ, as measured on XOR.
 NOISE_ERRORS = (1.9e-4, 2e-5, 1e-7)
@@ -53,7 +49,7 @@ def integrate(
     times: ArrayLike,
     *,
     rtol: float = 1e-6,
-    progress: Progress | None = None,
+    progress: Progress = None,
 ) -> xr.Dataset:
     """The ODE's M, Q, v, pmse and classification error at `times`, from `network` at t = 0.
 
@@ -88,6 +84,7 @@ def integrate(
         sgd,
         level=_level(sgd, modes.noise_rho, rtol),
     )
+    rtol = max(rtol, finest_rtol(system))
     warn_of_strain(mixture, network, sgd)
 
     rows, reports, stop = [], [], None

@@ -11,7 +11,6 @@ from numerics.checks import Array
 from numerics.errors import ComputationError
 from numerics.results.stops import Stop
 
-BLOW_UP = 1e8  # weights this many times their size at the start, or than 1, have diverged
 WINDOW, MOST_STEPS = 500, 50_000  # give up if the last steps promise more than this many
 
 

@@ -32,7 +32,7 @@ PLOTS = {
 
 
 def plot(
-    result: xr.Dataset, path: PathLike | None = None, overwrite: bool = False, **options: Any
+    result: xr.Dataset, path: PathLike | None = None, *, overwrite: bool = False, **options: Any
 ) -> Figure:
     """Draw a result, and save the figure at `path` (.pdf, .png, .svg) if one is given.
 

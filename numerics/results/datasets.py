@@ -110,8 +110,8 @@ def result(
     for more, described in (mixture_inputs(mixture), _network_inputs(network)):
         variables, attributes = variables | more, attributes | described
     if sgd is not None:
-        attributes |= {"eta": sgd.eta, "kappa": sgd.kappa, "eta_v": sgd.second_layer_rate}
-        attributes["loss_function"] = sgd.loss
+        attributes |= {"eta": sgd.eta, "kappa": sgd.kappa, "loss_function": sgd.loss}
+        attributes |= {} if sgd.eta_v is None else {"eta_v": sgd.eta_v}
     for name, (method, error) in accuracy.items():
         attributes |= {f"method_{name}": method, f"accuracy_{name}": float(error)}
     return xr.Dataset(variables, attrs=attributes | settings)
@@ -128,10 +128,12 @@ def inputs(result: xr.Dataset) -> tuple[Mixture, Network | list[Network], SGD | 
         )
 
     sgd = None
-    if "eta" in attributes:
-        eta, eta_v = attributes["eta"], attributes["eta_v"]
+    if {"eta", "kappa"} <= attributes.keys():
         sgd = SGD(
-            eta, attributes["kappa"], attributes["loss_function"], None if eta_v == eta else eta_v
+            attributes["eta"],
+            attributes["kappa"],
+            attributes["loss_function"],
+            attributes.get("eta_v"),
         )
     if "input_run" not in result.dims:
         return mixture, network(result), sgd

@@ -20,6 +20,7 @@ def export_csv(
     result: xr.Dataset,
     path: PathLike,
     variables: Sequence[str] | None = None,
+    *,
     overwrite: bool = False,
 ) -> None:
     """Write a table with a column for each dimension and variable, to full precision.

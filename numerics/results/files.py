@@ -28,7 +28,7 @@ SEAL_LENGTH = len(SEAL) + 64
 AS_JSON = "json_attributes"
 
 
-def save(result: xr.Dataset, path: PathLike, overwrite: bool = False) -> None:
+def save(result: xr.Dataset, path: PathLike, *, overwrite: bool = False) -> None:
     """Write a result as netCDF, atomically. An existing file stays unless `overwrite` is true."""
     stored = checks.instance("result", result, xr.Dataset).drop_encoding()
     stored.attrs = encoded({"format_version": FORMAT_VERSION, **result.attrs})

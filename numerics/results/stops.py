@@ -6,6 +6,8 @@ import xarray as xr
 
 from numerics.errors import ComputationError, DivergenceError, Interrupted
 
+BLOW_UP = 1e8  # what has grown to this many times its size at the start, or 1, has diverged
+
 
 class Stop(NamedTuple):
     """`reason` is "diverged", "interrupted", or another cause in words."""

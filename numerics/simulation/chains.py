@@ -9,9 +9,8 @@ from numerics.codegen import activations, native
 from numerics.model.covariance import span
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD, Network
+from numerics.results.stops import BLOW_UP
 from numerics.simulation import draws, steps
-
-BLOW_UP = 1e8  # fields this many times their size at the start, or than 1, have diverged
 
 
 class Samples(NamedTuple):

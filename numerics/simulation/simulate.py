@@ -89,7 +89,7 @@ def simulate(
         variables |= {n: (("run", "time"), c) for n, c in zip(names, columns[4:], strict=False)}
         accuracy = {}
     settings = {"seed": seed, "runs": len(starts), "method": type(chain).__name__.lower()}
-    settings["samples"] = 0 if samples is None else len(samples.X)
+    settings["data_rows"] = 0 if samples is None else len(samples.X)
     inputs = network if isinstance(network, Network) else starts
     result = datasets.result("simulation", variables, mixture, inputs, sgd, accuracy, **settings)
     result = result.assign_coords(run=kept, time=times[: result.sizes["time"]])

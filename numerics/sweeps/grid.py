@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from numerics.codegen import cache
 from numerics.errors import InputError
 from numerics.limits import require_within
 from numerics.results.datasets import stamp
@@ -55,7 +56,7 @@ def fingerprint(function: Callable[..., Any], pickled: bytes) -> str:
     Of an imported function it has only the name, so the source of its module is added.
     """
     digest = hashlib.sha256(pickled)
-    digest.update(json.dumps(stamp("point")).encode())
+    digest.update(json.dumps([stamp("point"), cache.fingerprint(*cache.LIBRARY)]).encode())
     while isinstance(function, functools.partial):
         function = function.func
     module = inspect.getmodule(function)

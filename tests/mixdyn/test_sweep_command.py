@@ -128,3 +128,8 @@ def test_the_example_on_overparametrisation(tmp_path, monkeypatch):
     narrow, wide = result.learned_sgd.mean("run").values
     assert narrow == 0  # two ReLU units cannot represent XOR
     assert wide > 0.5
+
+
+def test_a_key_that_the_job_never_reads_is_not_swept():
+    with pytest.raises(nm.InputError, match="gamma has no effect"):
+        mixdyn.sweep(grid={"gamma": [1, 2]})

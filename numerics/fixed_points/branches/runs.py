@@ -1,5 +1,6 @@
 """The ends of SGD runs, to set beside a scan."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from numerics import checks
-from numerics.errors import ComputationError, InputError, Interrupted
+from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
 from numerics.fixed_points.branches.families import value_of
 from numerics.fixed_points.records import angles
 from numerics.model.mixture import Mixture
@@ -55,16 +56,20 @@ def with_runs(
             end = simulate(data, start, rule, [time], runs, seed).isel(time=0, drop=True)
             if "tilt" in scan:
                 end["tilt"] = (("run", "unit"), angles(end.M.values[:, 0], end.M.values[:, 2])[1])
-            ends.append(end[[name for name in ("pmse", "error", "loss", "tilt") if name in end]])
+            kept = [name for name in ("pmse", "error", "loss", "tilt") if name in end]
+            ends.append(end[kept].assign_coords(sgd_time=time, sgd_eta=rule.eta))
+            if slowest < rule.kappa / 10:
+                message = f"SGD at {parameter} = {value:g} may not have settled by t = {time:.3g}"
+                warnings.warn(message, AccuracyWarning, stacklevel=2)
             if progress:
                 progress((index + 1) / len(setups))
     except KeyboardInterrupt:
         raise Interrupted(scan) from None
     except ComputationError as error:
         raise ComputationError(f"an SGD run beside the scan failed: {error}", scan) from None
-    gathered = xr.concat(ends, "sgd_value").assign_coords(sgd_value=list(setups))
+    gathered = xr.concat(ends, "sgd_value", coords="all").assign_coords(sgd_value=list(setups))
     simulated = {f"{name}_sgd": values for name, values in gathered.items()}
-    return scan.assign(simulated).assign_attrs(sgd_eta=sgd.eta, sgd_dim=mixture.dim, sgd_seed=seed)
+    return scan.assign(simulated).assign_attrs(sgd_dim=mixture.dim, sgd_seed=seed)
 
 
 def _changed(

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from numerics import checks
-from numerics.checks import Array
+from numerics.checks import Array, Progress
 from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
 from numerics.fixed_points.branches.diagram import Diagram
 from numerics.fixed_points.branches.families import Family, parameter_name, value_of, varied
@@ -27,7 +27,6 @@ from numerics.model.network import ActivationLike
 from numerics.ode.system import pack
 from numerics.results import datasets
 
-Progress = Callable[[float], None] | None
 Seeds = Iterable[tuple[float, Array]]  # fixed points, each with the value of the parameter
 
 SEARCHES = 3  # values of the parameter at which XOR is searched afresh
@@ -81,7 +80,7 @@ def continuation(
         settings = (start.attrs[name] for name in ("sigma", "kappa", "width", "activation", "eta"))
         return xor_scan(Problem.of(*settings), parameter, values, progress)
 
-    mixture, network, sgd = problem_of(start)
+    mixture, network, sgd = problem_of(start, None, None, start.attrs["method"])
     parameter = parameter_name(parameter, network.activation)
     values, present = (
         _checked(parameter, values),
@@ -101,10 +100,13 @@ def continuation(
         flow = Flow.of(mixture, network, replace(sgd, eta=1.0), least_kappa)[0]
         flow = flow.tuned(x := flow.adopted(point.flow, x))
     family = _family(flow, parameter, present, np.append(values, present))
-    finish = functools.partial(datasets.result, mixture=mixture, network=network, sgd=sgd)
-    tables = Tables(
-        parameter, values, mixture, lambda found, accuracy: finish("scan", found, accuracy=accuracy)
-    )
+
+    def finish(variables: datasets.Variables, accuracy: dict) -> xr.Dataset:
+        result = datasets.result("scan", variables, mixture, network, sgd, accuracy)
+        result.attrs.pop(parameter, None)
+        return result.assign_attrs(start=present)
+
+    tables = Tables(parameter, values, mixture, finish)
     return _scan(family, tables, [(present, x)], progress)
 
 

@@ -37,7 +37,7 @@ def test_prediction_follows_sgd_where_eta_matters(gaussian, mixture, name, centr
     final = nm.random_features(mixture, F, name, centred=centred, eta=eta, kappa=kappa)
     assert final.pmse_excess > 0.015
     assert (final.pmse, final.error) == pytest.approx(
-        (found.final_pmse.item(), found.final_error.item()), abs=2e-4
+        (found.pmse_final.item(), found.error_final.item()), abs=2e-4
     )
 
 

@@ -137,3 +137,17 @@ def test_a_full_covariance_keeps_its_accuracy_when_its_spectrum_is_compressed():
     assert "Gauss rule" in result.attrs["method_spectrum"]
     np.testing.assert_allclose(result.M, end.M[0], atol=1e-5)
     np.testing.assert_allclose(result.Q, end.Q[0], atol=1e-5)
+
+
+def test_a_frozen_layer_stays_frozen_in_the_limit_of_small_eta():
+    network = nm.Network.random(2, 20, "erf")
+    mixture = nm.Mixture(np.eye(2, 20), [1, -1], 0.3)
+    start = nm.fixed_point(mixture, network, nm.SGD(0, 0.05, eta_v=0))
+    np.testing.assert_array_equal(nm.fixed_point(start).v, network.v)
+
+
+def test_newton_is_not_started_from_the_wrong_end_of_a_trajectory():
+    mixture = nm.Mixture(np.eye(2, 60), [1, -1], np.repeat([0.2, 0.4], 30))
+    trajectory = nm.integrate(mixture, nm.Network.random(2, 60, "erf"), nm.SGD(0.1, 0.05), [1])
+    with pytest.raises(nm.InputError, match="first network"):
+        nm.fixed_point(trajectory, method="newton")
