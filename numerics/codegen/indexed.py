@@ -9,6 +9,7 @@ import sympy as sp
 from sympy.core.symbol import Str
 
 from numerics.checks import Array
+from numerics.codegen.overflow import largest
 from numerics.codegen.source import loaded, source
 
 Indices = tuple[sp.Symbol, ...]
@@ -64,6 +65,10 @@ def _lowered(expr: sp.Expr) -> tuple[sp.Expr, Indices]:
         return sp.Function("eye")(sp.Symbol("K")), expr.args
     if expr.is_Atom:
         return (sp.Symbol(expr.name) if expr.is_Symbol else expr), ()
+    if isinstance(expr, largest):
+        code, indices = _lowered(expr.args[0])
+        axis = indices.index(expr.args[1])
+        return _View(Str(f".max(axis={axis})"), code), indices[:axis] + indices[axis + 1 :]
     if isinstance(expr, sp.Sum):
         factors = [_lowered(factor) for factor in sp.Mul.make_args(expr.function)]
         arrays = [factor for factor in factors if factor[1]]

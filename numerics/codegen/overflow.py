@@ -10,6 +10,14 @@ minimum = sp.Function("minimum", real=True)
 _LARGEST = 700  # exp of this is still a double
 
 
+class largest(sp.Function):
+    """The maximum of an indexed expression over the index that is its second argument."""
+
+    @property
+    def free_symbols(self) -> set[sp.Basic]:
+        return self.args[0].free_symbols - {self.args[1]}
+
+
 class unless_zero(sp.Function):
     """An exponent, or a very low one where its mantissa is zero."""
 
@@ -44,7 +52,11 @@ def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         mantissa, exponent = _scaled(expr.args[0])
         return sp.log(mantissa) + exponent, zero
     if isinstance(expr, sp.Sum):
-        return sp.Sum(without_overflow(expr.function), *expr.limits), zero
+        mantissa, exponent = _scaled(expr.function)
+        top = exponent
+        for index in expr.variables:
+            top = largest(top, index) if index in top.free_symbols else top
+        return sp.Sum(mantissa * sp.exp(exponent - top), *expr.limits), top
     if not (expr.is_Add or expr.is_Mul):
         return expr.func(*map(without_overflow, expr.args)), zero
     mantissas, exponents = zip(*map(_scaled, expr.args), strict=True)

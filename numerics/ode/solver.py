@@ -47,7 +47,7 @@ def solve(
         ahead = min(span[1] - solver.t, max(solver.t, 1e-4 * span[1]))
         pace = (recent[-1] - recent[0]) / WINDOW
         if len(recent) == WINDOW and ahead > MOST_STEPS * pace:
-            return f"its steps shrank to {pace:.1e}, as they do on a kink when sigma is near 0"
+            return f"its steps shrank to {pace:.1e}; eta may be too large, or sigma too near 0"
         return None
 
     # A step that fails, unlike one that raises, makes `solve_ivp` return what it has.

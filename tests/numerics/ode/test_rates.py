@@ -220,3 +220,13 @@ def test_a_wide_network_reports_the_error_of_its_noise_term():
     (exact, _), (sampled, attrs) = noise(narrow), noise(wide)
     assert attrs["method_N"] == "Sobol cubature"
     assert np.abs(sampled[::4, ::4] - exact / 16).max() < min(3 * attrs["accuracy_N"], 1e-3)
+
+
+@pytest.mark.parametrize(("loss", "outputs"), [("logistic", None), ("cross_entropy", 3)])
+def test_huge_outputs_do_not_overflow(loss, outputs):
+    """Without noise, each cluster is one point, so the mean step can be written down."""
+    rng = np.random.default_rng(3)
+    mixture = nm.Mixture(rng.normal(size=(3, 2)), [0, 1, 2] if outputs else [1, -1, -1], 0.0)
+    network, sgd = nm.Network.random(3, 2, "erf", outputs=outputs), nm.SGD(1.0, 0, loss)
+    network = nm.Network(network.w, 5000 + 2000 * network.v, "erf")
+    assert_rates(mixture, network, sgd, list(plane_averages(mixture, network, sgd, "erf")), 1e-7)
