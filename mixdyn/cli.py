@@ -1,9 +1,14 @@
 """The `mixdyn` command: choose a subcommand, and turn its failures into exit statuses."""
 
 import functools
+import math
+import signal
 import sys
+import threading
+import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated
 
@@ -13,13 +18,14 @@ from mixdyn import console
 from mixdyn.commands import COMMANDS
 
 SUCCESS, FAILURE, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+PATIENCE = 3.0  # seconds
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), patient_interrupts():
             once = functools.cache(console.note)
             warnings.showwarning = lambda message, *_, **__: once(f"warning: {message}")
             application(arguments[0])(arguments, prog_name="mixdyn")
@@ -40,6 +46,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return SUCCESS
 
 
+@contextmanager
+def patient_interrupts() -> Iterator[None]:
+    """Ignore a Ctrl-C that follows closely on another, while what is done is being saved."""
+    last = -math.inf
+
+    def interrupt(*_: object) -> None:
+        nonlocal last
+        if time.monotonic() > last + PATIENCE:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    usual = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if ours := usual and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def application(chosen: str) -> typer.Typer:
     """The command line, with only the chosen command imported."""
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -47,7 +74,9 @@ def application(chosen: str) -> typer.Typer:
     for name, summary in COMMANDS.items():
         module = f"mixdyn.commands.{name.replace('-', '_')}"
         command = import_module(module).command if name == chosen else lambda: None
-        app.command(name, short_help=summary)(command)
+        # A formula may start with a minus sign.
+        settings = {"ignore_unknown_options": name == "derive"}
+        app.command(name, short_help=summary, context_settings=settings)(command)
     return app
 
 

@@ -75,7 +75,10 @@ def output(
             # A part never takes the place of an earlier result, which may be whole.
             path = folder / (STOPPED if (folder / RESULT).exists() else RESULT)
             nm.save(partial, path, overwrite=overwrite)
-            console.note(f"Stopped early. What was done is in {path}")
+            sizes = [f"{partial.sizes['run']} run(s)"] if "run" in partial.dims else []
+            sizes += [f"t up to {partial.time.values[-1]:g}"] if "time" in partial.dims else []
+            extent = f" ({', '.join(sizes)})" if sizes else ""
+            console.note(f"Stopped early. What was done{extent} is in {path}; see `mixdyn plot`.")
         raise
     finally:
         if is_new:

@@ -13,7 +13,7 @@ import loky
 from derivations.checking.proofs import prove
 from derivations.checking.refutation import search
 from derivations.checking.statement import Evidence, Inconclusive, Method, Outcome, Statement
-from theory.errors import InputError
+from theory.errors import InputError, NoClosedFormError
 
 Check = Callable[[Statement], Evidence]
 
@@ -76,6 +76,8 @@ def _guarded(check: Check, statement: Statement) -> Evidence:
         return check(statement)
     except Inconclusive as obstacle:
         return _undecided(str(obstacle))
+    except NoClosedFormError:
+        return _undecided("no proof, as an expectation has no closed form")
     except Exception as error:
         return _undecided(f"{type(error).__name__}: {error}")
 

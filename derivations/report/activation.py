@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import sympy as sp
 
+import numerics as nm
 import theory
 from derivations.report.outline import Block, Formula, Heading, Paragraph
 from numerics.integrals.moments import has_closed_form
@@ -158,6 +159,9 @@ def _features(g: theory.Activation) -> Iterator[Block]:
         p, q = POWERS[name]
         definition = _expectation(zeta**p * generic(0, sigma * zeta) ** q, zeta)
         yield _equal(name, definition if value.has(sp.Integral) else value)
+    if None not in g.parameters.values():
+        numbers = (f"{name} = {value:.9g}" for name, value in nm.feature_constants(g, 1.0).items())
+        yield Paragraph("", f"At σ = 1, {', '.join(numbers)}.".replace("2 =", "² ="))
     yield Paragraph(
         "The kernel", "K(x, y) = E g(f·x/√D) g(f·y/√D), with θ the angle between x and y."
     )

@@ -33,8 +33,7 @@ def command(
 ) -> None:
     """Print an activation's derivatives, moments, kernel and equations of motion.
 
-    Parameters stay symbolic. They need values only for --emit. Put -- before a formula that starts
-    with a minus sign.
+    Parameters stay symbolic. They need values only for --emit.
     """
     g = theory.activation(formula)
     if emit:

@@ -10,6 +10,7 @@ from mixdyn.commands.fixed_point import KEYS, Eta, Width, own_keys
 from mixdyn.commands.run import from_keys
 from mixdyn.experiments.flags import File, with_flags
 from mixdyn.output import Out, Overwrite, output
+from numerics.errors import InputError
 
 MOST_ROWS = 12
 
@@ -28,6 +29,8 @@ def command(
 
     With --parameter, follow sigma, eta or a parameter of the activation instead.
     """
+    if "sgd.kappa" in flags and not file and flags.get("scan.parameter", "kappa") == "kappa":
+        raise InputError("kappa is what this scan varies: give its range with --low and --high")
     with output(out, "scan", overwrite) as folder:
         with console.progress("Scanning") as progress:
             result = from_keys(file, flags | own_keys("scan", width, eta))(progress)
@@ -40,7 +43,10 @@ def show(result: xr.Dataset) -> None:
     names = np.array([f"{index} {kind}".strip() for index, kind in enumerate(kinds)])
 
     rows = []
-    for index in np.unique(np.linspace(0, len(values) - 1, MOST_ROWS).round().astype(int)):
+    spread = np.linspace(0, len(values) - 1, MOST_ROWS).round().astype(int)
+    # Each branch that is the best anywhere gets a row, however short its reign.
+    firsts = np.unique(result.best.argmax("branch"), return_index=True)[1]
+    for index in np.union1d(spread, firsts):
         here = result.isel({parameter: index})
         best = here.isel(branch=int(here.best.argmax("branch")))
         found = (

@@ -40,6 +40,8 @@ def read(source: Source, changes: Mapping[str, Any] | None = None) -> Plan:
         values, grid = plan_of(json.loads(attributes["experiment"]), Path())
         if "data_sha256" in attributes and not grid:
             warn_if_changed(values, attributes["data_sha256"])
+    elif Path(source).suffix.lower() in (".csv", ".tsv", ".npz", ".gz"):
+        raise InputError(f"{source} is not an experiment file; for data, use --data {source}")
     else:
         content = read_bytes(Path(source), "bytes in an experiment file")
         try:

@@ -51,7 +51,7 @@ def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
     if keys.parameter.lower() == "kappa":
         low, high = KAPPAS[0] if low is None else low, KAPPAS[1] if high is None else high
     if low is None or high is None or low >= high:
-        raise InputError(f"a scan in {keys.parameter} needs the keys low and high, with low < high")
+        raise InputError(f"a scan in {keys.parameter} needs both low and high, with low < high")
     require_within("points in a scan", checks.count("count", keys.count, least=2), "count")
     spaced = np.geomspace if 0 < 10 * low < high else np.linspace
     values, ansatz = spaced(low, high, keys.count), ansatz_of(experiment)

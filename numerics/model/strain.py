@@ -66,6 +66,7 @@ def _rate(mixture: Mixture, network: Network, sgd: SGD) -> str | None:
     if gain > 1.5:
         return (
             f"eta = {sgd.eta:g} is near or past the rate of {2 * sgd.eta / gain:.3g} at which SGD "
-            "starts out unstable: expect large noise, or divergence"
+            "starts out unstable: expect large noise, or divergence. If the inputs are raw data, "
+            "standardise them"
         )
     return None

@@ -26,6 +26,7 @@ class Stop(NamedTuple):
         if self.reason == "interrupted":
             raise Interrupted(partial)
         if self.reason == "diverged":
-            message = f"{subject} diverged {when}; lower eta, or the scale of the initial weights"
+            advice = "lower eta or the initial weights, or standardise the data"
+            message = f"{subject} diverged {when}; {advice}"
             raise DivergenceError(message, partial, self.time)
         raise ComputationError(f"{subject} could not go on {when}: {self.reason}", partial)

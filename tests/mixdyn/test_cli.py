@@ -1,9 +1,11 @@
+import signal
 import subprocess
 import sys
 
 import pytest
 
 from mixdyn import console
+from mixdyn.cli import patient_interrupts
 from mixdyn.commands import COMMANDS
 
 
@@ -43,3 +45,24 @@ def test_text_is_neither_markup_nor_terminal_codes(capsys):
     printed = capsys.readouterr().out
     assert "[bold]a" in printed
     assert r"[/x] :smile: \x1b[2J" in printed
+
+
+def test_a_second_ctrl_c_does_not_cut_the_saving_short():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    with patient_interrupts():
+        with pytest.raises(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"), [("run cells.csv", "--data cells.csv"), ("scan --kappa 0.1", "--low")]
+)
+def test_a_likely_mistake_gets_advice(cli, line, advice):
+    done = cli(line)
+    assert (done.status, advice in done.err) == (2, True)
+
+
+def test_a_formula_may_start_with_a_minus(cli):
+    assert "g′(x) = -1" in cli("derive -x").out

@@ -189,7 +189,9 @@ def _scan(family: Family, tables: Tables, seeds: Seeds, progress: Progress) -> x
             diagram.add(float(family.place(value)), x)
         diagram.fill_gaps()
     except KeyboardInterrupt:
-        raise Interrupted(tables.result(diagram)) from None
+        if (partial := tables.result(diagram)) is not None:
+            partial.attrs["notes"] = ["interrupted: branches and stable points may be missing"]
+        raise Interrupted(partial) from None
     result = tables.result(diagram)
     if result is None:
         raise ComputationError(

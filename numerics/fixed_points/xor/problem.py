@@ -99,7 +99,7 @@ def _require_even_part(g: theory.Activation) -> None:
         raise InputError(
             f"{g} cannot learn XOR without biases: up to a constant it is odd, and the label is "
             "even, so the only fixed point has output 0 and pmse ½. Use fixed_point from a "
-            "network with biases"
+            "network with biases (--bias)"
         )
 
 
