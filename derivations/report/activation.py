@@ -10,8 +10,8 @@ from derivations.report.outline import Block, Formula, Heading, Paragraph
 from numerics.integrals.moments import has_closed_form
 from theory.dynamics.symbols import g as generic
 from theory.features.kernels import kernel
-from theory.features.low_snr import POWERS, constants
-from theory.features.symbols import sigma, zeta
+from theory.features.low_snr import constants
+from theory.features.symbols import POWERS, sigma, zeta
 from theory.gaussian.cdf import Face, explicit
 from theory.gaussian.moments import FIELD, INTEGRALS, closed_form, statistics
 from theory.gaussian.unevaluated import Expectation

@@ -23,7 +23,7 @@ from numerics.model.mixture import Mixture
 from numerics.model.network import ActivationLike
 from numerics.results import datasets
 from theory.features import kernels, symbols
-from theory.features.low_snr import POWERS
+from theory.features.symbols import POWERS
 
 Kernel: TypeAlias = Callable[[Array, Array], ArrayLike]
 

@@ -66,7 +66,7 @@ class Modes:
     @property
     def largest_stable_eta(self) -> float:
         """Where the gain of the loop, which is proportional to η, reaches 1."""
-        gain = np.abs(np.linalg.eigvals(self._loop(1.0) / 2)).max()
+        gain = np.abs(np.linalg.eigvals(self._loop(1.0) * formulas.pmse_per_variance())).max()
         # Weight decay alone overshoots once it removes twice the weight in a step.
         gain = max(gain, self.problem.kappa / (2 * self.problem.means.shape[1]))
         return 1 / gain if gain else np.inf
@@ -89,7 +89,7 @@ class Modes:
     def final_variance(self, eta: float, pmse: Array) -> Array:
         """What the noise adds to each Q in the end, given each cluster's pmse without it."""
         loop = self._loop(eta)
-        return loop @ np.linalg.solve(np.eye(len(loop)) - loop / 2, pmse)
+        return loop @ np.linalg.solve(np.eye(len(loop)) - loop * formulas.pmse_per_variance(), pmse)
 
     def variance(self, eta: float, times: Array, pmse: Array) -> Array:
         """The same at `times` (steps/P, close together, from 0), for a pmse (times, C).
@@ -98,17 +98,17 @@ class Modes:
         """
         decay, source = formulas.decay(self.rho, self.problem.kappa, eta), self._source(eta)
         readout, S = self.count * self.power, np.zeros(len(decay))
-        added = np.zeros_like(pmse)
+        added, cost = np.zeros_like(pmse), formulas.pmse_per_variance()
         for k, step in enumerate(np.diff(times)):
             x = decay * step
             whole = -np.expm1(-x) / decay
             late = step * np.where(x > 1e-4, (x + np.expm1(-x)) / np.maximum(x, 1e-4) ** 2, 0.5)
-            S = np.exp(-x) * S + (whole - late) * ((pmse[k] + added[k] / 2) @ source)
+            S = np.exp(-x) * S + (whole - late) * ((pmse[k] + cost * added[k]) @ source)
             loop = readout * late @ source.T
             added[k + 1] = np.linalg.solve(
-                np.eye(len(loop)) - loop / 2, readout @ S + loop @ pmse[k + 1]
+                np.eye(len(loop)) - cost * loop, readout @ S + loop @ pmse[k + 1]
             )
-            S += late * ((pmse[k + 1] + added[k + 1] / 2) @ source)
+            S += late * ((pmse[k + 1] + cost * added[k + 1]) @ source)
         return added
 
 

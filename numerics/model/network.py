@@ -144,6 +144,12 @@ def loss_name(loss: str) -> str:
     return checks.choice("loss", "cross_entropy" if word == "softmax" else word, LOSSES)
 
 
+def overlaps(mixture: Mixture, network: Network) -> tuple[Array, Array]:
+    """M (C, K), and Q with a leading axis of length 1, or C if the clusters differ."""
+    w = network.w / np.sqrt(mixture.dim)
+    return mixture.means @ w.T, mixture.spectrum.overlap(w)
+
+
 def require_match(mixture: Mixture, network: Network) -> None:
     """Refuse a network that cannot be applied to the mixture."""
     checks.instance("mixture", mixture, Mixture)

@@ -7,7 +7,7 @@ import numpy as np
 from numerics.codegen import activations
 from numerics.errors import AccuracyWarning
 from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network
+from numerics.model.network import SGD, Network, overlaps
 
 FEW_DIMENSIONS = 50
 CURVATURE = {"squared": 1.0, "logistic": 0.25, "cross_entropy": 0.5}  # the most ∂²loss/∂φ² can be
@@ -52,10 +52,8 @@ def _distance(mixture: Mixture) -> str | None:
 def _rate(mixture: Mixture, network: Network, sgd: SGD) -> str | None:
     """One step moves the output by η |x|²/D Σ v²g′² times the error; past 2, it overshoots."""
     spread = mixture.spectrum.eigenvalues.mean(axis=1) + np.mean(mixture.means**2, axis=1)
-    variance = np.einsum("akk->ak", mixture.spectrum.overlap(network.w)) / mixture.dim
-    mean = mixture.means @ network.w.T / np.sqrt(mixture.dim) + (
-        0 if network.bias is None else network.bias
-    )
+    M, Q = overlaps(mixture, network)
+    mean, variance = M + (0 if network.bias is None else network.bias), np.einsum("akk->ak", Q)
     nodes, weights = np.polynomial.hermite_e.hermegauss(16)
     slopes = activations.function(network.activation, 1)(
         mean[..., None] + np.sqrt(variance)[..., None] * nodes

@@ -10,7 +10,7 @@ from numerics.errors import ComputationError
 from numerics.integrals.misclassification import misclassification
 from numerics.limits import require_within
 from numerics.model.mixture import Mixture
-from numerics.model.network import Network, loss_name, require_match
+from numerics.model.network import Network, loss_name, overlaps, require_match
 from numerics.ode.averages import OFTEN, ONCE, Accuracy, plan
 from numerics.ode.system import fields_of
 from numerics.results import datasets
@@ -24,8 +24,7 @@ def evaluate(mixture: Mixture, network: Network, loss: str = "squared") -> xr.Da
     """M, Q, v, pmse and classification error of a network, and its test `loss` unless squared."""
     require_match(mixture, network)
     loss = loss_name(loss)
-    M = mixture.means @ network.w.T / np.sqrt(mixture.dim)
-    Q = mixture.spectrum.overlap(network.w) / mixture.dim
+    M, Q = overlaps(mixture, network)
     bias = np.empty(0) if network.bias is None else network.bias
     state = M, Q[0] if mixture.shared else Q, network.v, bias
     variables, accuracy = measured(mixture, network.activation, loss, *state, tolerance=1e-5)

@@ -3,10 +3,7 @@
 import sympy as sp
 
 from theory.features.moments import Feature, average, series
-from theory.features.symbols import a, b, c2, d2, gamma, h, i, j, m, sigma, zeta
-
-# Each constant of C.13 is E[ζᵖ ψ(σζ)^q], for these p and q.
-POWERS = {a: (0, 1), b: (1, 1), c2: (0, 2), d2: (1, 2)}
+from theory.features.symbols import POWERS, b, gamma, h, i, j, m, sigma, zeta
 
 
 def constants(psi: Feature, sigma: sp.Expr = sigma) -> dict[sp.Symbol, sp.Expr]:

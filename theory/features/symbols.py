@@ -25,3 +25,6 @@ a, b, c2, d2 = sp.symbols("a b c^2 d^2", real=True)
 # The arguments of a kernel: two norms, and the angle between the vectors.
 norm_x, norm_y = sp.symbols("|x| |y|", positive=True)
 theta = sp.Symbol("theta", nonnegative=True)
+
+# Each constant of C.13 is E[ζᵖ ψ(σζ)^q], for these p and q.
+POWERS = {a: (0, 1), b: (1, 1), c2: (0, 2), d2: (1, 2)}
