@@ -37,7 +37,11 @@ def _formulas() -> dict[str, tuple[list[sp.Expr], sp.Expr]]:
 
 
 @functools.cache
+def _function(name: str) -> Callable[..., Array]:
+    return vectorised(*_formulas()[name])
+
+
 def __getattr__(name: str) -> Callable[..., Array]:
     if name.startswith("_") or name not in _formulas():
         raise AttributeError(name)
-    return vectorised(*_formulas()[name])
+    return _function(name)
