@@ -107,7 +107,7 @@ def test_options_settle_what_is_ambiguous(read):
         ("id,a,label\nx,1.5,0\ny,2.5,1\n", None, "column 'id'.*`ignore`"),
         ("", None, "not a table"),
         (b"\x89PNG\0\0\0\0\0", None, "not text"),
-        (gzip.compress(CLEAN.encode())[:-9], None, "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], None, "damaged gzip"),
     ],
 )
 def test_faults_are_named(read, content, label, message):
