@@ -101,11 +101,6 @@ class Program:
         self.inputs = tuple(inspect.signature(self._function).parameters)
         self.results = tuple(results)
 
-    @classmethod
-    def of(cls, formulas: Formulas) -> "Program":
-        """Generate the code of `formulas`."""
-        return cls(indexed_source("formulas", formulas), list(formulas))
-
     def __call__(self, **arrays: Any) -> dict[str, Array]:
         values = self._function(*[arrays[name] for name in self.inputs])
         return dict(zip(self.results, values, strict=True))

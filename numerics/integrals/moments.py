@@ -20,7 +20,7 @@ from numerics.codegen.source import loaded, source
 from numerics.errors import ComputationError, InputError
 from numerics.integrals import normal
 from numerics.integrals.matrices import without_rounding
-from numerics.integrals.orthants import FINE, FLOOR, closed_forms
+from numerics.integrals.orthants import FINE, closed_forms
 from numerics.integrals.quadrature import Factor, Quadrature
 from numerics.integrals.tables import Pattern, tables
 from numerics.model.network import ActivationLike
@@ -137,14 +137,6 @@ class Moments:
         kinds = tuple([symbolic.INTEGRALS[name] for name in names])
         return dict(
             zip(names, tables(functools.partial(self, level=level), kinds, mean, cov), strict=True)
-        )
-
-    def hermite(self, mean: Array, sd: Array, terms: int) -> Array:
-        """E[Heₙ(ζ) g(mean + sd ζ)]/√n! for n below `terms`, with shape (points, terms)."""
-        g, sd = [activations.function(self.g, 0)], np.maximum(sd, math.sqrt(FLOOR))
-        chunks = np.array_split(np.arange(len(mean)), 1 + len(mean) // 256)
-        return np.vstack(
-            [self.quadrature.hermite(g, mean[i], sd[i], terms)[0][:, 0] for i in chunks]
         )
 
 

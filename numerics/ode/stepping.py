@@ -36,12 +36,14 @@ def legs(
     floor = State(*(np.full(np.shape(part), 1e-2 * size) for part in state))
     atol = rtol * pack(floor._replace(S=floor.S * 0.1 * size))
     limit = BLOW_UP * max(1.0, np.abs(y).max())
+    system = system.tuned(state)
     if times[0] == 0:
-        yield system.tuned(state), [state], None
+        yield system, [state], None
     pace = max(system.sgd.eta, system.sgd.second_layer_rate)
     while now < end:
         until = min(end, max(4 * now, 2 / pace)) if sampled and pace else end
-        system = system.tuned(unpack(y, state))
+        if now:
+            system = system.tuned(unpack(y, state))
         wanted = times[(times > now) & (times <= until)]
         reached, stop = solve(
             start=y,

@@ -47,7 +47,7 @@ def measured(
     """A result's variables and their accuracy. The arrays may lead with (time) or (run, time).
 
     `bias` has length zero if there is none. `tolerance` is that of the classification error.
-    A state that holds NaN, as those of a run do after it has diverged, gets NaN.
+    A state that holds NaN, as those of an interrupted run do, gets NaN.
     """
     lead = M.shape[:-2]
     places = [place for place in np.ndindex(lead) if np.isfinite(M[place]).all()]
