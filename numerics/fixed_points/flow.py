@@ -87,7 +87,7 @@ class Flow:
 
     @property
     def is_sampled(self) -> bool:
-        return any(isinstance(part, Sampled) for part in self.system.parts)
+        return self.system.is_sampled
 
     @property
     def precision(self) -> Precision:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from numerics.checks import Array
-from numerics.ode.averages import Sampled
 from numerics.ode.modes import State
 from numerics.ode.solver import solve
 from numerics.ode.system import System, pack, unpack
@@ -16,20 +15,15 @@ from numerics.results.stops import BLOW_UP, Stop
 MOST_IMPLICIT = 1500  # unknowns up to which a stiff solver's Jacobian pays
 
 
-def _is_sampled(system: System) -> bool:
-    return any(isinstance(part, Sampled) for part in system.parts)
-
-
 def finest_rtol(system: System) -> float:
     """A tolerance below this would only resolve the ripples of a Sobol rule."""
-    return (1e-5 if system.motion.model.polynomial else 1e-4) if _is_sampled(system) else 0.0
+    return (1e-5 if system.motion.model.polynomial else 1e-4) if system.is_sampled else 0.0
 
 
 def legs(
     system: System, state: State, times: Array, rtol: float, progress: Callable[[float], None]
 ) -> Iterator[tuple[System, list[State], Stop | None]]:
     """The states at `times`, a stretch at a time. A Sobol rule is fitted anew for each stretch."""
-    sampled = _is_sampled(system)
     y, now, end = pack(state), 0.0, times[-1]
     size = min(1.0, np.abs(y).max()) or 1.0
     # S is a square, so it needs a finer floor than the weights.
@@ -41,7 +35,7 @@ def legs(
         yield system, [state], None
     pace = max(system.sgd.eta, system.sgd.second_layer_rate)
     while now < end:
-        until = min(end, max(4 * now, 2 / pace)) if sampled and pace else end
+        until = min(end, max(4 * now, 2 / pace)) if system.is_sampled and pace else end
         if now:
             system = system.tuned(unpack(y, state))
         wanted = times[(times > now) & (times <= until)]

@@ -13,7 +13,7 @@ from numerics.integrals.matrices import positive_part
 from numerics.integrals.orthants import FINE
 from numerics.model.mixture import Mixture
 from numerics.model.network import SGD
-from numerics.ode.averages import DRIFT, OFTEN, Accuracy, Averages, Effort, Fields, plan
+from numerics.ode.averages import DRIFT, OFTEN, Accuracy, Averages, Effort, Fields, Sampled, plan
 from numerics.ode.equations import program
 from numerics.ode.modes import Modes, State
 from theory import Activation
@@ -49,6 +49,11 @@ class System:
         names = (*DRIFT, "N") if noise else DRIFT
         parts = plan(g, model, mixture.targets, width, names, effort, level)
         return cls(Motion(model, mixture.shared), modes, mixture.priors, sgd, parts)
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether any average comes from a Sobol rule."""
+        return any(isinstance(part, Sampled) for part in self.parts)
 
     def _generated(self, *names: str, **arrays: Any) -> dict[str, Array]:
         return program("state", self.motion, names)(**arrays)
