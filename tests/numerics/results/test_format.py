@@ -21,7 +21,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::numerics.AccuracyWarning")
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.nc")), ids=lambda path: path.stem)
 def test_each_kind_loads_plots_and_exports(path, tmp_path):
     result = nm.load(path)
-    assert result.attrs["kind"] == path.stem
+    assert result.attrs["kind"] == path.stem.split("-")[0]
     if result.attrs["kind"] in PLOTS:
         assert nm.plot(result).axes
     nm.export_csv(result, tmp_path / "table.csv")
