@@ -7,8 +7,8 @@ from dataclasses import KW_ONLY, dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from derivations.algebra.definitions import Definitions
 from derivations.checking.statement import Claim, Evidence, Method, Outcome, Statement
-from theory.dynamics.definitions import Definitions
 
 
 class Role(StrEnum):

@@ -1,7 +1,9 @@
 """The `mixdyn` command: choose a subcommand, and turn its failures into exit statuses."""
 
 import functools
+import gc
 import math
+import os
 import signal
 import sys
 import threading
@@ -28,7 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings(), patient_interrupts():
             once = functools.cache(console.note)
             warnings.showwarning = lambda message, *_, **__: once(f"warning: {message}")
-            application(arguments[0])(arguments, prog_name="mixdyn")
+            with quick_imports():
+                app = application(arguments[0])
+            app(arguments, prog_name="mixdyn")
     except SystemExit as stop:
         return int(stop.code or SUCCESS)
     except KeyboardInterrupt:
@@ -44,6 +48,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
         console.note(f"error: {error}")
         return BAD_INPUT if isinstance(error, InputError) else FAILURE
     return SUCCESS
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """The libraries make a million objects that live for good. Searching them for garbage, again
+    and again, would take a tenth of a short command's time."""
+    # OpenBLAS's idle threads would spin for a tenth of a second after each use.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    is_first = gc.isenabled() and "numerics" not in sys.modules
+    if is_first:
+        gc.disable()
+    try:
+        yield
+    finally:
+        if is_first:
+            gc.freeze()
+            gc.enable()
 
 
 @contextmanager

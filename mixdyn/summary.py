@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Hashable
 
 import numpy as np
 import xarray as xr
@@ -27,12 +28,16 @@ def show(result: xr.Dataset) -> None:
         labels |= {THEORY: "ODE"} if THEORY in labels else {}
     header = ["", *labels.values()]
     rows = [
-        [name, *(cell(final(curves[source])) if source in curves else "" for source in labels)]
+        [
+            name,
+            *(cell(result, curves[source].name) if source in curves else "" for source in labels),
+        ]
         for name, curves in scores.items()
     ]
     if "oracle_error" in result:
         header.append("oracle")
-        rows = [[*row, f"{result.oracle_error.item():.3g}" * (row[0] == "error")] for row in rows]
+        oracle = within(result.oracle_error.item(), result.attrs.get("accuracy_oracle_error", 0), 3)
+        rows = [[*row, oracle * (row[0] == "error")] for row in rows]
     console.table(header, rows)
 
 
@@ -58,7 +63,7 @@ def show_sweep(result: xr.Dataset) -> None:
     rows = []
     for values in itertools.islice(points, MOST_ROWS):
         point = result.sel(dict(zip(swept, values, strict=True)))
-        scores = ["failed" if point.failure.item() else cell(final(point[n])) for n in names]
+        scores = ["failed" if point.failure.item() else cell(point, n) for n in names]
         rows.append([*values, *scores])
     console.say(f"Final values of {len(rows)} of {result.failure.size} points{spread(result)}:")
     console.table([*swept, *names], rows)
@@ -69,8 +74,24 @@ def spread(result: xr.Dataset) -> str:
     return f" (mean ± standard deviation of {runs} runs)" if runs > 1 else ""
 
 
-def cell(values: xr.DataArray) -> str:
+def cell(result: xr.Dataset, name: Hashable) -> str:
+    """The final value of a score, or its mean and spread over runs, to the digits that it has."""
+    values, (score, *suffix) = final(result[name]), str(name).partition("_")
+    # The parts of a comparison share an attribute where they agree on it.
+    keys = (
+        f"accuracy_{when}{score}{part}" for when in ("final_", "") for part in ("".join(suffix), "")
+    )
+    stated = (result.attrs.get(key, result.get(key)) for key in keys if suffix[1] in ("", "sgd"))
+    error = float(np.max(next((found for found in stated if found is not None), 0.0)))
     known = [value for value in values.values.ravel().tolist() if not math.isnan(value)]
     if len(known) < 2:
-        return f"{known[0]:.5g}" if known else ""
-    return f"{float(values.mean()):.5g} ± {float(values.std(ddof=1)):.2g}"
+        return within(known[0], error) if known else ""
+    return f"{within(float(values.mean()), error)} ± {float(values.std(ddof=1)):.2g}"
+
+
+def within(value: float, error: float, most: int = 5) -> str:
+    """`value` with at most so many digits, of which only the last may be changed by the `error`."""
+    if not 0 < error < math.inf or not value:
+        return "?" if error == math.inf else f"{value:.{most}g}"
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(2 * error)) + 1
+    return f"{value:#.{min(digits, most)}g}".rstrip(".") if digits > 0 else f"0 ± {2 * error:.0e}"

@@ -1,6 +1,5 @@
 """ODEs, fixed points and random features, and the simulators that check them."""
 
-from numerics.codegen.emit import emit
 from numerics.comparison import compare
 from numerics.data.fashion import fashion_mnist
 from numerics.data.reading import read_dataset
@@ -13,6 +12,7 @@ from numerics.errors import (
     Interrupted,
     MixdynError,
 )
+from numerics.export.emit import emit
 from numerics.features.curves import feature_curves
 from numerics.features.kernels import kernel
 from numerics.features.low_snr import feature_constants, low_snr_limit
@@ -22,15 +22,17 @@ from numerics.features.readout import random_features
 from numerics.fixed_points.branches.scans import continuation, kappa_scan
 from numerics.fixed_points.general import fixed_point
 from numerics.fixed_points.xor.solving import xor_fixed_point
-from numerics.integrals.moments import moment
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network
-from numerics.model.oracle import oracle_error
-from numerics.ode.integrate import integrate, rates
+from numerics.gaussian.moments import moment
+from numerics.gaussian.oracle import oracle_error
+from numerics.measure.scores import evaluate
+from numerics.ode.integrate import integrate
+from numerics.ode.rates import rates
 from numerics.plots import plot
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network
+from numerics.problem.rule import SGD
 from numerics.results.export import export_csv
 from numerics.results.files import load, save
-from numerics.results.measure import evaluate
 from numerics.simulation.simulate import simulate
 from numerics.sweeps.running import sweep
 

@@ -1,16 +1,17 @@
 """Checks of arguments. Each error names the argument, what arrived and what was expected."""
 
-import difflib
 import math
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.linalg.lapack import dgejsv
 
 from numerics.errors import InputError
 from numerics.limits import LIMITS, require_within
+from theory.errors import choice as choice
 
 Array = NDArray[np.float64]
 Progress = Callable[[float], None] | None  # called with the fraction done
@@ -53,6 +54,13 @@ def non_negative(name: str, value: Any) -> float:
     return float(value)
 
 
+def tolerance(value: Any) -> float:
+    """An error to allow."""
+    if not 1e-12 <= non_negative("tolerance", value) <= 1:
+        raise InputError(f"tolerance must lie between 1e-12 and 1, but is {value}")
+    return float(value)
+
+
 def count(name: str, value: Any, least: int = 1) -> int:
     """A whole number from `least` up to the limit of that name, if there is one."""
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
@@ -62,17 +70,6 @@ def count(name: str, value: Any, least: int = 1) -> int:
     if name in LIMITS:
         require_within(name, int(value))
     return int(value)
-
-
-def choice(name: str, value: Any, options: Iterable[str]) -> str:
-    """One of `options`, in any letter case."""
-    options = list(options)
-    word = str(value).strip().lower()
-    if word in options:
-        return word
-    close = difflib.get_close_matches(word, options, n=1)
-    hint = f"; did you mean {close[0]!r}?" if close else ""
-    raise InputError(f"{name} must be one of {', '.join(options)}, not {value!r}{hint}")
 
 
 def instance(name: str, value: Any, kind: type[T]) -> T:
@@ -94,13 +91,26 @@ def times(value: ArrayLike) -> Array:
 
 
 def eigensystem(name: str, matrix: Array) -> tuple[Array, Array]:
-    """The eigenvalues and eigenvectors (columns) of a symmetric positive semi-definite matrix."""
-    scale = np.abs(matrix).max()
-    if np.abs(matrix - matrix.T).max() > ROUNDING * scale:
+    """The eigenvalues and eigenvectors (columns) of a symmetric positive semi-definite matrix.
+
+    Small eigenvalues keep their digits also if the coordinates are in very different units.
+    """
+    variances = np.abs(matrix.diagonal())
+    is_graded = variances.max() > 1e8 * variances[variances > 0].min(initial=np.inf)
+    units = np.sqrt(np.where(variances > 0, variances, 1)) if is_graded else np.ones(len(matrix))
+    scaled = matrix / units / units[:, None] if is_graded else matrix
+    scale = np.abs(scaled).max()
+    if np.abs(scaled - scaled.T).max() > ROUNDING * scale:
         raise InputError(f"{name} must be symmetric")
-    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = np.linalg.eigh(scaled)
     if values[0] < -ROUNDING * max(values[-1], scale):
         raise InputError(
-            f"{name} must be positive semi-definite, but has the eigenvalue {values[0]:.3g}"
+            f"{name} must be positive semi-definite, but has the eigenvalue "
+            f"{values[0] / np.sum((vectors[:, 0] / units) ** 2):.3g}"
         )
-    return np.maximum(values, 0.0), vectors
+    if not is_graded:
+        return np.maximum(values, 0.0), vectors
+    # Unlike the usual methods, Jacobi's is blind to the scales of the columns.
+    root = (vectors * np.sqrt(np.maximum(values, 0))).T * units
+    sizes, _, vectors, scales, *_ = dgejsv(root, joba=0, jobu=3, jobv=0, jobr=0, jobp=0)
+    return (sizes[::-1] * scales[0] / scales[1]) ** 2, vectors[:, ::-1]

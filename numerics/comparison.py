@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from numerics import checks
 from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
+from numerics.gaussian.oracle import oracle
 from numerics.limits import require_within
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network, require_match
-from numerics.model.oracle import oracle_accuracy, oracle_error
+from numerics.measure.scores import require_storable
 from numerics.ode.integrate import integrate
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network, require_match
+from numerics.problem.rule import SGD
 from numerics.results import datasets
-from numerics.results.measure import require_storable
 from numerics.results.selection import without_inputs
 from numerics.simulation.simulate import simulate
 
@@ -69,10 +70,9 @@ def compare(
     if not stages:
         raise InputError("there is nothing to compute: runs is 0, and the ODE is left out")
 
-    oracle: datasets.Variables = {"oracle_error": ((), oracle_error(mixture))}
-    frame = datasets.result(
-        "comparison", oracle, mixture, network, sgd, {"oracle_error": oracle_accuracy(mixture)}
-    )
+    least, accuracy = oracle(mixture)
+    variables: datasets.Variables = {"oracle_error": ((), least)}
+    frame = datasets.result("comparison", variables, mixture, network, sgd, {"oracle_error": accuracy})
 
     def joined(parts: Parts) -> xr.Dataset:
         return side_by_side(frame, stacked_by_start(parts) if is_listed else parts)

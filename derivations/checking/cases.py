@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from derivations.algebra.averages import Average
+from derivations.algebra.canonical import SumOthers
+from derivations.algebra.definitions import rebound, unfold
 from derivations.checking.statement import Statement
-from theory.dynamics.averages import Average
-from theory.dynamics.canonical import SumOthers
-from theory.dynamics.definitions import rebound, unfold
 from theory.dynamics.symbols import g
 from theory.gaussian.unevaluated import Expectation
 

@@ -5,12 +5,12 @@ from collections import defaultdict
 
 import sympy as sp
 
+from derivations.algebra.canonical import canonical
+from derivations.algebra.definitions import unfold
 from derivations.checking.cases import Case, Limit, cases
 from derivations.checking.functions import closed, degree, instantiated, stand_ins, undefined
 from derivations.checking.refutation import search
 from derivations.checking.statement import Evidence, Inconclusive, Method, Outcome, Statement
-from theory.dynamics.canonical import canonical
-from theory.dynamics.definitions import unfold
 from theory.gaussian.cdf import NormalCDF
 from theory.gaussian.unevaluated import Expectation
 

@@ -10,8 +10,8 @@ from typing import Any
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from theory.dynamics.canonical import Conventions
-from theory.dynamics.definitions import Definitions
+from derivations.algebra.canonical import Conventions
+from derivations.algebra.definitions import Definitions
 from theory.errors import InputError, MixdynError
 from theory.gaussian.unevaluated import Expectation, scalar
 

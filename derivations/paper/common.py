@@ -4,7 +4,10 @@ import itertools
 
 import sympy as sp
 
-from theory.dynamics.averages import Average
+from derivations.algebra.averages import Average
+
+# Names for steps that tie an equation to `numerics`: by generated code, or by a test of code by hand.
+COMPUTED, TESTED = "the form that is computed", "the form that the code is tested against"
 
 omega = sp.IndexedBase("omega", real=True)
 R = sp.IndexedBase("R", real=True)  # its columns are orthonormal

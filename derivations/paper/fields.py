@@ -10,7 +10,7 @@ import sympy as sp
 
 from derivations.checking.statement import Statement
 from derivations.equation import Equation
-from derivations.paper.common import WhiteNoise, omega
+from derivations.paper.common import COMPUTED, TESTED, WhiteNoise, omega
 from theory.features import moments
 from theory.features.symbols import C, D, F, Omega, alpha, i, j, mu, q, r, sigma
 
@@ -68,7 +68,7 @@ EQUATIONS = [
         "C.5",
         "The mean of a field",
         stated=[Moment("", WhiteNoise(u[i]), mu_tilde[i] / sp.sqrt(D))],
-        steps=[Moment("the form that is computed", WhiteNoise(u[i]), moments.field_mean)],
+        steps=[Moment(COMPUTED, WhiteNoise(u[i]), moments.field_mean)],
     ),
     Equation(
         "C.6",
@@ -78,7 +78,7 @@ EQUATIONS = [
         ],
         steps=[
             Moment(
-                "the form that is computed",
+                TESTED,
                 WhiteNoise(u[i] * u[j]) - WhiteNoise(u[i]) * WhiteNoise(u[j]),
                 moments.field_covariance,
             )

@@ -11,10 +11,11 @@ import functools
 import numpy as np
 import sympy as sp
 
+from derivations.algebra.averages import Average
 from derivations.checking.statement import E, Statement
 from derivations.equation import Equation
+from derivations.paper.common import COMPUTED
 from derivations.paper.low_snr import CONSTANTS, psi, u_i, u_j
-from theory.dynamics.averages import Average
 from theory.features import kernels
 from theory.features.symbols import D, a, b, c2, norm_x, norm_y, sigma, theta
 
@@ -45,7 +46,7 @@ def shifted(sign: int) -> sp.Expr:
 OVERLAPS = {k(xx, yy, xy): E(psi(u_i) * psi(u_j), (u_i, u_j), (0, 0), [[xx, xy], [xy, yy]])}
 identities = kernels.identities(k)
 Large = functools.partial(Statement, error=1 / D, where=CONSTANTS)
-Computed = functools.partial(Statement, "the form that is computed", where=CONSTANTS | OVERLAPS)
+Computed = functools.partial(Statement, COMPUTED, where=CONSTANTS | OVERLAPS)
 
 RELU = OVERLAPS | {psi(u_i): sp.Max(u_i, 0)}
 relu_kernel = k(norm_x**2 / D, norm_y**2 / D, norm_x * norm_y * sp.cos(theta) / D)

@@ -11,7 +11,7 @@ import sympy as sp
 
 from derivations.checking.statement import E, Statement
 from derivations.equation import Equation
-from derivations.paper.common import WhiteNoise, omega
+from derivations.paper.common import TESTED, WhiteNoise, omega
 from theory.features import low_snr
 from theory.features.symbols import (
     D,
@@ -163,8 +163,8 @@ EQUATIONS = [
             ),
         ],
         steps=[
-            Expansion("the diagonal that is computed", covariance(z_i, z_i), low_snr.variance),
-            Expansion("the rest that is computed", covariance(z_i, z_j), low_snr.covariance),
+            Expansion("the diagonal as derived; the code keeps its first term", covariance(z_i, z_i), low_snr.variance),
+            Expansion(f"the rest, in {TESTED}", covariance(z_i, z_j), low_snr.covariance),
         ],
     ),
     Equation(

@@ -9,14 +9,13 @@ import functools
 
 import sympy as sp
 
+from derivations.algebra.averages import BY_PARTS, MEANINGS, Cluster, I, M, Q, x
+from derivations.algebra.canonical import SumOthers
 from derivations.checking.statement import Statement
 from derivations.equation import Equation
-from derivations.paper import step
+from derivations.paper import arranged, step
+from derivations.paper.arranged import RUNNING
 from derivations.paper.step import Line, U, W, dw, over_inputs, r, s, within_cluster
-from theory.dynamics import paper
-from theory.dynamics.averages import BY_PARTS, MEANINGS, Cluster, I, M, Q, x
-from theory.dynamics.canonical import SumOthers
-from theory.dynamics.paper import RUNNING
 from theory.dynamics.symbols import (
     D,
     K,
@@ -78,10 +77,10 @@ CONSTANTS = {
 }
 Rate = functools.partial(
     Line,
-    where=RATES | CONSTANTS | paper.RUNNING_AVERAGES | BY_PARTS,
+    where=RATES | CONSTANTS | arranged.RUNNING_AVERAGES | BY_PARTS,
     at=step.MIXTURE | {modes: 2},
 )
-Literal = functools.partial(Line, where=step.STEP | paper.DENSITIES | MEANINGS | CONSTANTS)
+Literal = functools.partial(Line, where=step.STEP | arranged.DENSITIES | MEANINGS | CONSTANTS)
 stepped = (w[tau, k] + dw[tau, k]) * (w[tau, l] + dw[tau, l]) - w[tau, k] * w[tau, l]
 
 
@@ -141,14 +140,14 @@ Quadratic = functools.partial(
     Line, lhs=weight / D**2 * Cluster(G * x[tau] ** 2, alpha), where={G: product}, at={}
 )
 b23 = weight / D * Cluster(G, alpha) * Cluster(x[tau] ** 2, alpha)
-decoupled = paper.weakly(Cluster(product * x[tau] ** 2, alpha), 0)
+decoupled = arranged.weakly(Cluster(product * x[tau] ** 2, alpha), 0)
 
 # B.24. By B.23, the mode leaves only its variance in the square of a step.
 square = eta**2 * rho[tau] * Cluster(step.pull * step.pull.xreplace({k: l}), alpha)
 Square = functools.partial(Rate, lhs=square, where=step.OUTPUT | CONSTANTS | MEANINGS)
 
 # What is integrated is the mean weight w and the covariance S of the weights around it.
-STATE = paper.DENSITIES | {q[tau, k, l]: w[tau, k] * w[tau, l] + S[tau, k, l]}
+STATE = arranged.DENSITIES | {q[tau, k, l]: w[tau, k] * w[tau, l] + S[tau, k, l]}
 State = functools.partial(Line, where=STATE, at=step.MIXTURE)
 dq_from_state = RUNNING.dw * w[tau, l] + w[tau, k] * RUNNING.dw.xreplace({k: l}) + RUNNING.dS
 
@@ -182,19 +181,19 @@ EQUATIONS = [
     Equation(
         "B.19",
         "The rate of m, cluster by cluster",
-        stated=[Rate("", RUNNING.dm, paper.over_clusters(m_rate))],
+        stated=[Rate("", RUNNING.dm, arranged.over_clusters(m_rate))],
         steps=[State("from the mean weights", RUNNING.dm, mu[beta, tau] * RUNNING.dw)],
     ),
     Equation(
         "B.20",
         "The equation of motion of m",
         stated=[Rate("", m_rate, b20(overlap=T[alpha, beta], integral=I32))],
-        corrected=[Rate("", m_rate, paper.dm)],
+        corrected=[Rate("", m_rate, arranged.dm)],
         steps=[
             Literal(
                 "one literal step, with B.13 and B.16",
                 D * mu[beta, tau] * step.mean_step,
-                paper.dm,
+                arranged.dm,
             ),
             Rate("the transcribed form, with both corrections", m_rate, b20()),
         ],
@@ -212,7 +211,7 @@ EQUATIONS = [
     Equation(
         "B.22",
         "The rate of q, cluster by cluster",
-        stated=[Rate("", RUNNING.dq, paper.over_clusters(q_rate))],
+        stated=[Rate("", RUNNING.dq, arranged.over_clusters(q_rate))],
         steps=[State("from the mean weights and their covariance", RUNNING.dq, dq_from_state)],
     ),
     Equation(
@@ -230,19 +229,19 @@ EQUATIONS = [
         "B.24",
         "The quadratic term",
         stated=[Square("", rhs=b24(chi))],
-        corrected=[Square("", rhs=paper.noise)],
+        corrected=[Square("", rhs=arranged.noise)],
         note="In the equation for q the factor is ρ. The constant χ belongs to the equation for Q.",
     ),
     Equation(
         "B.25",
         "The equation of motion of q",
         stated=[Rate("", q_rate, b25(unit=k, integral=I32, factor=chi))],
-        corrected=[Rate("", q_rate, paper.dq)],
+        corrected=[Rate("", q_rate, arranged.dq)],
         steps=[
             Literal(
                 "one literal step",
                 D * Cluster(stepped, alpha),
-                paper.dq,
+                arranged.dq,
                 1 / D,
                 provable=False,
             ),
@@ -256,7 +255,7 @@ EQUATIONS = [
         "The equation of motion of v",
         stated=[Rate("", v_rate, b26)],
         steps=[
-            Literal("one literal step", D * Cluster(step.second_layer, alpha), paper.dv),
+            Literal("one literal step", D * Cluster(step.second_layer, alpha), arranged.dv),
         ],
     ),
 ]

@@ -9,11 +9,11 @@ import functools
 import numpy as np
 import sympy as sp
 
+from derivations.algebra.averages import Average
+from derivations.algebra.canonical import Conventions
 from derivations.checking.statement import E, Statement
 from derivations.equation import Equation
-from derivations.paper.common import R, eigenvalues, rotation
-from theory.dynamics.averages import Average
-from theory.dynamics.canonical import Conventions
+from derivations.paper.common import COMPUTED, TESTED, R, eigenvalues, rotation
 from theory.features import readout
 from theory.features.readout import (
     Gamma,
@@ -169,7 +169,7 @@ EQUATIONS = [
         "D.1",
         "The pmse",
         stated=[Moments("", Data((label - output) ** 2) / 2, d1)],
-        steps=[Moments("the form that is computed", Data(readout.loss), readout.pmse)],
+        steps=[Moments(TESTED, Data(readout.loss), readout.pmse)],
     ),
     Equation(
         "D.2",
@@ -274,6 +274,6 @@ EQUATIONS = [
         "The error in closed form",
         stated=[Error("", rhs=d11)],
         without=[not_gaussian(d11)],
-        steps=[Error("the form that is computed", rhs=readout.error, by_rules=False)],
+        steps=[Error(COMPUTED, rhs=readout.error, by_rules=False)],
     ),
 ]

@@ -10,6 +10,7 @@ import sympy as sp
 
 from derivations.checking.statement import Statement
 from derivations.equation import Equation
+from derivations.paper.common import TESTED
 from derivations.paper.low_snr import (
     ENTRYWISE,
     FIELDS,
@@ -64,7 +65,7 @@ EQUATIONS = [
         without=[Exact(ROWS, mean, c16, where=ANY_ROWS)],
         steps=[
             Integrated(
-                "the form that is computed", mean, moments.mean("relu", sigma * rho_i, sigma)
+                TESTED, mean, moments.mean("relu", sigma * rho_i, sigma)
             )
         ],
     ),

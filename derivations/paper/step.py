@@ -10,12 +10,12 @@ import functools
 
 import sympy as sp
 
+from derivations.algebra.averages import MEANINGS, Cluster, M, Q, field_with_mode, x
+from derivations.algebra.canonical import SumOthers
 from derivations.checking.statement import Statement
 from derivations.equation import Equation
+from derivations.paper import arranged
 from derivations.paper.common import R, WhiteNoise, eigenvalues, omega, rotation
-from theory.dynamics import paper
-from theory.dynamics.averages import MEANINGS, Cluster, M, Q, field_with_mode, x
-from theory.dynamics.canonical import SumOthers
 from theory.dynamics.symbols import (
     C,
     D,
@@ -24,6 +24,7 @@ from theory.dynamics.symbols import (
     alpha,
     eta,
     eta_v,
+    f,
     field,
     g,
     h,
@@ -35,7 +36,6 @@ from theory.dynamics.symbols import (
     phi,
     rho,
     tau,
-    u,
     v,
     w,
     y,
@@ -46,14 +46,14 @@ W, X, U, Gamma, Omega, dW, dw, dv = map(
     sp.IndexedBase, ("W", "X", "U", "Gamma", "Omega", "dW", "dw", "dv")
 )
 Delta, L = sp.symbols("Delta L")
-MODEL = paper.RUNNING.model
+MODEL = arranged.RUNNING.model
 
 # The small cases in which counter-examples are sought.
 NETWORK = {K: 2, y: sp.Matrix([-1, 1])}
 MIXTURE = NETWORK | {C: 2, P: sp.Matrix([1, 2]) / 3}
 SPACE = {D: 3, R: rotation(3), rho: eigenvalues(3)}
 
-CONVENTIONS = dataclasses.replace(paper.CONVENTIONS, orthogonal=(R,))
+CONVENTIONS = dataclasses.replace(arranged.CONVENTIONS, orthogonal=(R,))
 Line = functools.partial(Statement, at=NETWORK, conventions=CONVENTIONS)
 
 
@@ -81,11 +81,9 @@ GRADIENT = OUTPUT | {
     field[k]: over_inputs(W[r, k] * X[r], r) / sp.sqrt(D),
 }
 pull = v[k] * Delta * g(1, field[k])
-step = paper.RUNNING.step(k).xreplace({sp.Symbol("x"): x[tau], h[k]: MODEL.h})
+step = MODEL.rule.step(w[tau, k]).xreplace({sp.Symbol("x"): x[tau], h[k]: MODEL.h})
 first_layer = step.xreplace({x[tau]: X[i], w[tau, k]: W[i, k]})
-second_layer = within_cluster(paper.RUNNING.dv).xreplace(
-    {u[alpha, k]: MODEL.integrands["u"][0], eta_v: eta / D}
-)
+second_layer = MODEL.rule.step(v[k]).xreplace({f[k]: MODEL.integrands["u"][0], eta_v: eta})
 Gradient = functools.partial(Line, where=GRADIENT, at=NETWORK | {D: 3})
 
 # B.9–B.11.
@@ -105,7 +103,7 @@ b9 = over_inputs(Gamma[s, tau] * Gamma[r, tau] * rho[tau], tau) / D
 
 # B.12–B.14.
 STEP = {dw[tau, k]: step} | OUTPUT
-A_kj, B_k, C_k = paper.AVERAGES
+A_kj, B_k, C_k = arranged.AVERAGES
 mean_step = Cluster(dw[tau, k], alpha)
 b13 = (
     y[alpha] * eta / sp.sqrt(D) * v[k] * C_k
@@ -149,7 +147,7 @@ b16 = {
 
 def averages(values: dict[sp.Expr, sp.Expr]) -> list[Statement]:
     lines = zip(("two fields, j ≠ k", "one field", "the label's term"), values.items(), strict=True)
-    return [Line(name, *sides, where=paper.AVERAGES | MEANINGS, at={}) for name, sides in lines]
+    return [Line(name, *sides, where=arranged.AVERAGES | MEANINGS, at={}) for name, sides in lines]
 
 
 EQUATIONS = [
@@ -196,9 +194,9 @@ EQUATIONS = [
         stated=[
             Line(
                 "",
-                paper.RUNNING.dw / D,
-                paper.over_clusters(paper.mean_step),
-                where=paper.EXPANDED | paper.RUNNING_AVERAGES | paper.BY_PARTS,
+                arranged.RUNNING.dw / D,
+                arranged.over_clusters(arranged.mean_step),
+                where=arranged.EXPANDED | arranged.RUNNING_AVERAGES | arranged.BY_PARTS,
                 at=MIXTURE,
             )
         ],
@@ -207,11 +205,11 @@ EQUATIONS = [
     Equation(
         "B.13",
         "The mean step within a cluster",
-        stated=[Line("", mean_step, b13, where=STEP | paper.AVERAGES)],
-        corrected=[Line("", mean_step, paper.mean_step, where=STEP | paper.AVERAGES)],
+        stated=[Line("", mean_step, b13, where=STEP | arranged.AVERAGES)],
+        corrected=[Line("", mean_step, arranged.mean_step, where=STEP | arranged.AVERAGES)],
         note="The decay is ηκ/D.",
     ),
-    Equation("B.14", "Three averages", defines=paper.AVERAGES),
+    Equation("B.14", "Three averages", defines=arranged.AVERAGES),
     Equation(
         "B.15",
         "A field and a mode are weakly correlated",
@@ -223,7 +221,7 @@ EQUATIONS = [
         "B.16",
         "The three averages by the lemma",
         stated=averages(b16),
-        corrected=averages(paper.EXPANDED),
+        corrected=averages(arranged.EXPANDED),
         note="A plus is missing between the two products in the first. With it, all are exact.",
     ),
 ]

@@ -7,7 +7,7 @@ import sympy as sp
 import numerics as nm
 import theory
 from derivations.report.outline import Block, Formula, Heading, Paragraph
-from numerics.integrals.moments import has_closed_form
+from numerics.gaussian.closed_forms import has_closed_form
 from theory.dynamics.symbols import g as generic
 from theory.features.kernels import kernel
 from theory.features.low_snr import constants

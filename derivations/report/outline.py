@@ -6,10 +6,10 @@ from typing import NamedTuple
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from derivations.algebra.definitions import Definitions, head
 from derivations.checking.statement import Evidence, Method, Statement
 from derivations.equation import Result, Role
 from derivations.report.printers import Labels
-from theory.dynamics.definitions import Definitions, head
 from theory.gaussian.unevaluated import Expectation
 
 

@@ -10,9 +10,9 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.pretty.pretty_symbology import pretty_symbol
 from sympy.printing.str import StrPrinter
 
+from derivations.algebra.averages import Average, I
+from derivations.algebra.canonical import SumOthers
 from derivations.report.escaping import latex_name
-from theory.dynamics.averages import Average, I
-from theory.dynamics.canonical import SumOthers
 from theory.gaussian.unevaluated import Expectation
 
 # The number of the law of each expectation, where one variable has several laws.

@@ -67,7 +67,7 @@ def show(result: xr.Dataset) -> None:
         [
             score,
             *(
-                summary.cell(result[name]) if (name := c.format(score)) in result else ""
+                summary.cell(result, name) if (name := c.format(score)) in result else ""
                 for c in columns.values()
             ),
         ]

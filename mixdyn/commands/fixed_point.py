@@ -9,6 +9,7 @@ from mixdyn import console
 from mixdyn.commands.run import from_keys
 from mixdyn.experiments.flags import File, with_flags
 from mixdyn.output import Out, Overwrite, output
+from mixdyn.summary import within
 
 # These two have defaults of their own here, which suit the theory rather than a simulation.
 Width = Annotated[
@@ -79,15 +80,8 @@ def show(result: xr.Dataset) -> None:
 
 
 def score(result: xr.Dataset, name: str) -> str:
-    """Ten digits, or fewer with the error where a Sobol rule has a part in the number."""
-    about = result.attrs
-    rules = [
-        key.removeprefix("method_")
-        for key, how in about.items()
-        if "Sobol" in str(how) and key.startswith("method_")
-    ]
-    errors = [about[f"accuracy_{rule}"] for rule in rules if rule != "error" or name == "error"]
-    value = float(result[name])
-    return (
-        f"{value:.6g} ± {max(errors):.0e}" if errors and name != "oracle_error" else f"{value:.10g}"
-    )
+    """Ten digits, or fewer with the error where it is larger."""
+    value, error = float(result[name]), result.attrs.get(f"accuracy_{name}", 0.0)
+    if name == "objective":
+        error = result.attrs["accuracy_loss" if "loss" in result else "accuracy_pmse"]
+    return f"{within(value, error)} ± {error:.0e}" if error > 1e-9 else within(value, error, 10)

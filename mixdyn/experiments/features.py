@@ -8,7 +8,7 @@ import numerics as nm
 from mixdyn.experiments.keys import Experiment
 from numerics.errors import InputError
 from numerics.features.model import require_two_labels
-from numerics.model.oracle import oracle_accuracy
+from numerics.gaussian.oracle import oracle
 
 
 def features(experiment: Experiment, progress: Callable[[float], None] | None) -> xr.Dataset:
@@ -47,7 +47,5 @@ def features(experiment: Experiment, progress: Callable[[float], None] | None) -
             samples=keys.samples,
             seed=seed,
         )
-    result.attrs["method_oracle_error"], result.attrs["accuracy_oracle_error"] = oracle_accuracy(
-        mixture
-    )
+    result.attrs["method_oracle_error"], result.attrs["accuracy_oracle_error"] = oracle(mixture)[1]
     return result.assign(oracle_error=nm.oracle_error(mixture))

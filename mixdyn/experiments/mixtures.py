@@ -23,7 +23,7 @@ from numerics.data import cells
 from numerics.data.reading import Samples
 from numerics.errors import InputError
 from numerics.limits import require_within
-from numerics.model.mixture import variance_of
+from numerics.problem.mixture import variance_of
 
 READING = ("data", "label", "ignore", "decimal")
 FITTING = ("positive", "standardise", "pooled")

@@ -47,8 +47,8 @@ def from_arrays(saved: xr.Dataset, progress: Callable[[float], None] | None) -> 
     assert sgd is not None
     if kind == "ode":
         assert isinstance(network, nm.Network)
-        rtol = attributes["rtol"]
-        return nm.integrate(mixture, network, sgd, saved.time, rtol=rtol, progress=progress)
+        effort = {name: attributes[name] for name in ("rtol", "tolerance") if name in attributes}
+        return nm.integrate(mixture, network, sgd, saved.time, **effort, progress=progress)
     runs, seed = attributes.get("runs", 0), attributes.get("seed", 0)
     arguments = mixture, network, sgd, saved.time, runs, seed, attributes.get("method", "auto")
     if kind == "simulation":

@@ -9,26 +9,13 @@ import sympy as sp
 
 from numerics.checks import Array
 from numerics.codegen import cache, native
+from numerics.codegen.kinds import LANES
 from numerics.codegen.scalar import broadcasting, stable
-from numerics.codegen.source import loaded, source
+from numerics.codegen.source import loaded, over_columns, source
 from theory import Activation, x
 from theory.activations.pieces import Pieces
+from theory.activations.vetting import SMOOTH
 from theory.gaussian.moments import factor
-
-_KERNEL = """\
-from math import erf
-from numpy import arcsinh, arctan, cos, exp, log, maximum, minimum, sin, sqrt, tanh
-
-SIGNATURES = {{"activate": "a C callback"}}
-
-def where(condition, a, b):
-    return a if condition else b
-
-{function}
-def activate(fields, values, slopes, count, parameters):
-    for i in range(count):
-        values[i], slopes[i] = g(fields[i], {arguments})
-"""
 
 
 def parameter_symbols(g: Activation) -> dict[sp.Symbol, sp.Symbol]:
@@ -74,17 +61,6 @@ def function(g: Activation, *orders: int) -> Callable[[Any], Array]:
     return lambda fields: generated(fields, *values)
 
 
-def derivatives(g: Activation, orders: list[int], fields: Array) -> list[Array]:
-    """Several derivatives on a large array."""
-    known = {}
-    if kinks(g):  # NumPy chooses between branches slowly
-        fields, (activate, parameters) = np.ascontiguousarray(fields), callback(g)
-        known = {0: np.empty_like(fields), 1: np.empty_like(fields)}
-        addresses = (array.ctypes.data for array in (fields, known[0], known[1]))
-        activate(*addresses, fields.size, parameters.ctypes.data)
-    return [known[order] if order in known else function(g, order)(fields) for order in orders]
-
-
 @functools.lru_cache(maxsize=256)
 def spikes(g: Activation, *orders: int) -> tuple[tuple[float, float, int], ...]:
     """The place, weight and order of each delta in that product."""
@@ -101,17 +77,44 @@ def kinks(g: Activation) -> tuple[float, ...]:
 
 
 @functools.lru_cache(maxsize=256)
-def callback(g: Activation) -> tuple[Any, Array]:
-    """A compiled `native.ACTIVATE` that computes g and g′, and the parameters to call it with."""
+def landmarks(g: Activation) -> tuple[float, ...]:
+    """The kinks of g, and the places where the argument of an exponential or the like vanishes or
+    turns. A feature of g, however narrow, lies at one of them."""
+    point = {s: sp.Rational(repr(value)) for s, value in zip(g.symbols, g.values, strict=True)}
+    found = set(kinks(g))
+    for branch, low, high in g.pieces().intervals():
+        fractions = (p.base for p in branch.atoms(sp.Pow) if not (p.exp.is_Integer and p.exp > 0))
+        for u in {*(call.args[0] for call in branch.atoms(*SMOOTH)), *fractions}:
+            if u.is_polynomial(x):
+                roots = np.roots([float(c) for c in sp.Poly(u.xreplace(point), x).all_coeffs()])
+                ends = (float(end.xreplace(point)) for end in (low, high))
+                found.update(np.clip(roots.real, *ends).tolist())
+    return tuple(sorted(found))
 
+
+@functools.lru_cache(maxsize=256)
+def power_at_zero(g: Activation) -> int:
+    """p, if g(x) shrinks like |x|ᵖ. It is 0 if g(0) ≠ 0, so that a unit without weights still acts."""
+    near, far = np.abs(function(g, 0)(np.outer([1, 2], [-1e-7, 1e-7]))).max(axis=1)
+    if abs(function(g, 0)(0.0)) > 1e-8 * far:
+        return 0
+    return round(np.log2(far / near)) if near else 1
+
+
+def compiled(g: Activation, fields: Array, out: Array, lanes: bool = True) -> native.Call:
+    """A call that puts g of the `fields` in out[0], g′ in out[1], and so on."""
+    shape = (-1, LANES) if lanes else (-1,)
+    return native.Call(
+        _kernel(g, len(out), "LaneMatrix" if lanes else "Matrix"),
+        inputs=fields.reshape(1, *shape),
+        outputs=out.reshape(len(out), *shape),
+        parameters=np.array(g.values, float),
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def _kernel(g: Activation, orders: int, kind: str) -> Callable[..., None]:
     def derive() -> str:
-        code = _source("g", g, [_cases(g.pieces(0)), _cases(g.pieces(1))])
-        body, results = code.rsplit("return [", 1)
-        indices = range(len(g.symbols))
-        return _KERNEL.format(
-            function=f"{body}return ({results.rstrip()[:-1]})\n",
-            arguments=", ".join(f"parameters[{i}]" for i in indices),
-        )
+        return _source("g", g, [_cases(g.pieces(order)) for order in range(orders)])
 
-    module = native.compiled(cache.derived(("callback", identity(g)), derive))
-    return native.ACTIVATE(module.activate.address), np.array([*g.values, 0.0])
+    return loaded(over_columns(cache.derived((orders, identity(g)), derive), 1, orders, kind))

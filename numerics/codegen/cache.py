@@ -73,7 +73,7 @@ def derived(request: object, derive: Callable[[], str]) -> str:
 
 
 @functools.cache
-def fingerprint(*folders: Path) -> str:
-    """A hash of the Python files below these folders."""
-    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
+def fingerprint(*paths: Path) -> str:
+    """A hash of these files, and of the Python files below these folders."""
+    files = sorted(f for path in paths for f in (path.rglob("*.py") if path.is_dir() else [path]))
     return digest([hashlib.sha256(file.read_bytes()).digest() for file in files])

@@ -1,87 +1,155 @@
-"""Compiles plain Python with numba, and keeps the machine code in the cache.
+"""Runs plain Python functions as machine code, which it keeps in the cache.
 
-Kernels are ordinary modules without decorators, so that they also run, and can be exported,
-without numba. Their `SIGNATURES` name the entry points; `FAST` and `INLINE` name the functions
-whose sums may be reordered, and those to inline.
+A kernel is a function whose annotations come from `kinds`, or are `int`, `float`, `Call`, or
+named tuples of those. `bind` gives it its arrays once, so a call then costs next to nothing. In
+its module, `FAST` names the functions whose sums may be reordered, and `INLINE` those to inline.
+`SHARED` names large functions of lanes: they are compiled once, and generated code links to them.
 """
 
 import ctypes
 import functools
+import importlib.metadata
 import inspect
-import os
 import sys
-import tempfile
 import threading
-import types
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from numerics.codegen import cache
-from numerics.codegen.bundle import bundle
+from numerics.codegen.kinds import LANES, Kind
 
-# activate(fields, g, slopes, count, parameters), on the addresses of arrays of doubles.
-ACTIVATE = ctypes.CFUNCTYPE(None, *[ctypes.c_size_t] * 5)
+_ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_size_t] * 3)
+_lock = threading.RLock()  # LLVM is not safe in threads
 
-_lock = threading.Lock()
+
+class Call:
+    """A kernel bound to its arguments. It reads and writes their memory, each time it is called.
+
+    A number may be given as an array of one entry, so that it can change between calls.
+    """
+
+    def __init__(self, function: Callable[..., Any], /, **arguments: Any) -> None:
+        self._kept: list[Any] = []  # the table holds only addresses
+        self._table = np.array([*self._slots(function, arguments), 0], np.intp)
+        table = self._table.ctypes.data
+        spare = table + self._table.nbytes - self._table.itemsize
+        self._addresses = _loaded(function), spare, table
+        self._run = functools.partial(_ENTRY(_loaded(function)), spare, spare, table)
+
+    def __call__(self) -> None:
+        self._run()
+
+    def _slots(self, owner: Any, arguments: dict[str, Any]) -> Iterator[int]:
+        for name, annotation in fields_of(owner).items():
+            value, kind = arguments[name], kind_of(annotation)
+            if annotation is Call:
+                yield from value._addresses
+            elif kind is None:
+                yield from self._slots(annotation, value._asdict())
+            else:
+                value = value if kind.ndim else np.asarray(value, kind.element)
+                yield _address(name, value, kind)
+                yield from () if kind.axes else value.shape[: kind.ndim]
+            self._kept.append(value)
+
+
+def _address(name: str, array: Any, kind: Kind) -> int:
+    """Where an array starts. Machine code checks nothing, so its layout is checked here."""
+    address, has_lanes = array.ctypes.data, kind.element == "lanes"
+    fits = array.ndim == kind.ndim + has_lanes if kind.ndim else array.size == 1
+    if has_lanes and array.size:
+        fits &= array.shape[-1] == LANES and address % (8 * LANES) == 0
+    if not (
+        fits and array.flags.c_contiguous and array.dtype == ("d" if has_lanes else kind.element)
+    ):
+        raise TypeError(f"{name} must be contiguous and of {kind}, not {array.dtype} {array.shape}")
+    return address
 
 
 @functools.cache
-def kernels(*modules: types.ModuleType) -> Any:
-    """The compiled twin of a module. Those that it imports from come before it."""
-    return compiled(bundle(*modules))
+def fields_of(owner: Any) -> dict[str, Any]:
+    """The annotation of each argument of a function, or of each field of a named tuple."""
+    return {name: kind for name, kind in inspect.get_annotations(owner).items() if name != "return"}
+
+
+def kind_of(annotation: Any) -> Kind | None:
+    """The kind of an array or a number; None for anything else."""
+    if annotation in (int, float):
+        return Kind("int64" if annotation is int else "float64", 0)
+    return getattr(annotation, "__metadata__", [None])[0]
 
 
 @functools.cache
-def compiled(source: str) -> Any:
-    """A module made from `source`, with its functions compiled."""
+def machine() -> Any:
+    """LLVM's description of this processor."""
     import llvmlite.binding as llvm
-    import numba
 
-    machine = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-    versions = sys.version, numba.__version__, np.__version__
-    key = cache.digest(source, bundle(sys.modules[__name__]), machine, versions)
-    # Numba's own cache does not notice damage, so it only ever sees a private, checked copy.
-    with _lock, tempfile.TemporaryDirectory() as scratch:
-        path, store = Path(scratch, f"mixdyn_{key}.py"), Path(scratch, "__pycache__")
-        path.write_text(source, encoding="utf-8")
-        os.utime(path, (1e9, 1e9))
-        store.mkdir()
-        entry = cache.read(key) or {}
-        for name, content in entry.items():
-            (store / name).write_bytes(content)
-        module = sys.modules[path.stem] = types.ModuleType(path.stem)
-        exec(compile(source, path, "exec"), vars(module))
-        elsewhere, numba.config.CACHE_DIR = numba.config.CACHE_DIR, ""  # type: ignore[attr-defined]
-        try:
-            _compile(module)
-        finally:
-            numba.config.CACHE_DIR = elsewhere  # type: ignore[attr-defined]
-        if (made := {file.name: file.read_bytes() for file in store.iterdir()}) != entry:
-            cache.write(key, made)
-    return module
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        *_processor(), opt=3, codemodel="jitdefault", jit=True
+    )
 
 
-def _compile(module: types.ModuleType) -> None:
-    import numba
+@functools.cache
+def _processor() -> tuple[str, str]:
+    import llvmlite.binding as llvm
 
-    names = {**vars(numba.types), "activate": numba.typeof(ACTIVATE(lambda *_: None))}
-    fast, inline = getattr(module, "FAST", ()), getattr(module, "INLINE", ())
-    functions = {n: f for n, f in vars(module).items() if inspect.isfunction(f)}
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
-    def options(name: str) -> dict[str, Any]:
-        # Reordering sums lets them use vector instructions; NaN and infinity keep their meaning.
-        reorder = {"reassoc", "contract"} if name in fast else False
-        return {"error_model": "numpy", "fastmath": reorder}
 
-    for name, function in functions.items():
-        setattr(module, name, numba.njit(forceinline=name in inline, **options(name))(function))
-    for name, text in module.SIGNATURES.items():
-        if name == "activate":
-            pointer = numba.types.CPointer(numba.float64)
-            signature = numba.void(pointer, pointer, pointer, numba.intp, pointer)
-            entry = numba.cfunc(signature, cache=True, **options(name))
-        else:
-            entry = numba.njit(eval(text, names), nogil=True, cache=True, **options(name))
-        setattr(module, name, entry(functions[name]))
+@functools.cache
+def _engine() -> Any:
+    import llvmlite.binding as llvm
+
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine.__wrapped__())
+
+
+def is_shared(function: Any) -> bool:
+    """Whether its module lists it in `SHARED`."""
+    return inspect.isfunction(function) and function.__name__ in function.__globals__.get(
+        "SHARED", ()
+    )
+
+
+def link(function: Callable[..., Any]) -> str:
+    """The symbol by which machine code can call a shared function from now on."""
+    import llvmlite.binding as llvm
+
+    llvm.add_symbol(name := f"mixdyn_shared_{function.__name__}", _loaded(function))
+    return name
+
+
+@functools.cache
+def _loaded(function: Callable[..., Any]) -> int:
+    """The address of a function's machine code."""
+    import llvmlite.binding as llvm
+
+    names = function.__globals__
+    files = {f.__code__.co_filename for f in names.values() if inspect.isfunction(f)}
+    paths = {Path(__file__).parent, *(Path(name) for name in files if name.endswith(".py"))}
+    made_from = names.get("SOURCE"), function.__name__, cache.fingerprint(*sorted(paths))
+    key = "mixdyn_" + cache.digest(made_from, _processor(), _versions())
+    with _lock:
+        if (entry := cache.read(key)) is None:
+            from numerics.codegen.compiler import machine_code
+
+            cache.write(key, entry := machine_code(function, key))
+        engine = _engine()
+        for symbol in entry["needs"].decode().split():
+            if symbol.startswith("mixdyn_shared_"):
+                link(names[symbol.removeprefix("mixdyn_shared_")])
+            elif not llvm.address_of_symbol(symbol):  # numba supplies what the C library lacks
+                importlib.import_module("numba.core.registry").cpu_target.target_context.refresh()
+        if not engine.get_function_address(key):
+            engine.add_object_file(llvm.ObjectFileRef.from_data(entry["object"]))
+            engine.finalize_object()
+        return engine.get_function_address(key)
+
+
+@functools.cache
+def _versions() -> tuple[str, ...]:
+    return sys.version, *map(importlib.metadata.version, ("numba", "llvmlite", "numpy"))

@@ -1,4 +1,5 @@
-"""Rewrites an expression so that large exponentials cancel before they can overflow."""
+"""Rewrites an expression so that large exponentials cancel before they can overflow, and so that
+small values keep their digits."""
 
 from typing import Any
 
@@ -6,6 +7,7 @@ import sympy as sp
 
 maximum = sp.Function("maximum", real=True)
 minimum = sp.Function("minimum", real=True)
+expm1, log1p, erfc = (sp.Function(name, real=True) for name in ("expm1", "log1p", "erfc"))
 
 _LARGEST = 700  # exp of this is still a double
 
@@ -31,11 +33,32 @@ def without_overflow(expr: sp.Expr) -> sp.Expr:
     return mantissa * sp.exp(minimum(exponent, _LARGEST)) if exponent != 0 else mantissa
 
 
+def _without_cancellation(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
+    """`_scaled` for log(1 + eᵘ), and for multiples of eᵘ − 1 and of 1 ± erf u."""
+    is_log = isinstance(expr, sp.log)
+    total = expr.args[0] if is_log else expr
+    if not total.is_Add or len(total.args) != 2 or len(calls := total.atoms(sp.Function)) != 1:
+        return None
+    (call,) = calls
+    constant, term = total.as_independent(call, as_Add=True)
+    u, ratio = call.args[0], term / (constant * call)
+    if is_log:
+        is_softplus = isinstance(call, sp.exp) and constant == ratio == 1
+        return (maximum(u, 0) + log1p(sp.exp(-abs(u))), sp.S.Zero) if is_softplus else None
+    if isinstance(call, sp.erf) and ratio in (1, -1):
+        return constant * erfc(-ratio * u), sp.S.Zero
+    if isinstance(call, sp.exp) and ratio == -1:
+        return constant * sp.sign(u) * expm1(-abs(u)), maximum(u, 0)
+    return None
+
+
 def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """A moderate mantissa and an exponent, with expr = mantissa × exp(exponent)."""
     zero = sp.S.Zero
-    if expr.is_number or not expr.has(sp.exp, sp.sinh, sp.cosh, sp.Pow):
+    if expr.is_number or not expr.has(sp.exp, sp.sinh, sp.cosh, sp.erf, sp.Pow):
         return expr, zero
+    if exact := _without_cancellation(expr):
+        return exact
     if isinstance(expr, sp.sinh | sp.cosh):
         u, sign = expr.args[0], 1 if isinstance(expr, sp.cosh) else -1
         return _scaled((sp.exp(u) + sign * sp.exp(-u)) / 2)
@@ -64,7 +87,7 @@ def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         return sp.Mul(*mantissas), sp.Add(*exponents)
     # A term that a saturated tanh or erf has switched off must not set the scale.
     exponents = tuple(
-        unless_zero(m, e) if e != 0 and m.has(sp.tanh, sp.erf) else e
+        unless_zero(m, e) if e != 0 and m.has(sp.tanh, sp.erf, erfc) else e
         for m, e in zip(mantissas, exponents, strict=True)
     )
     top, *others = sp.ordered(set(exponents))

@@ -30,7 +30,7 @@ def stable(expr: sp.Expr) -> sp.Expr:
     return without_overflow(expr)
 
 
-def broadcasting(generated: Callable[..., list[Array]]) -> Callable[..., Array]:
+def broadcasting(generated: Callable[..., Sequence[Array]]) -> Callable[..., Array]:
     """The first value of a generated function, as an array even if it is a constant."""
 
     def function(*values: ArrayLike) -> Array:

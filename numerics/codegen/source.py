@@ -2,7 +2,9 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -10,13 +12,17 @@ import scipy.special
 import sympy as sp
 from sympy.printing.numpy import NumPyPrinter
 
-from numerics.codegen.contraction import contract
+from numerics.codegen import kinds
 
 NUMPY_NAMES = [
-    *("sqrt", "exp", "log", "sin", "cos", "tanh", "sinh", "cosh", "arctan", "arcsinh", "arcsin"),
-    *("arccos", "arctan2", "sign", "maximum", "minimum", "where", "eye"),
+    *("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "arctan", "arcsinh"),
+    *("maximum", "minimum", "where", "eye"),
 ]
 SCIPY_NAMES = ["erf", "erfc", "ndtr"]
+
+
+class Part(sp.Function):
+    """One entry of the tuple that a call returns."""
 
 
 class Printer(NumPyPrinter):
@@ -70,29 +76,50 @@ class Printer(NumPyPrinter):
             raise NotImplementedError("CDFs of several variables are computed as faces")
         return self._call("ndtr", expr.args)
 
-    def _print_Orthant(self, expr: sp.Function) -> str:
-        return self._call("orthant", expr.args)
+    def _print_Heaviside(self, expr: sp.Function) -> str:
+        return "where({0} < 0, 0.0, where({0} > 0, 1.0, 0.5))".format(self._print(expr.args[0]))
 
-    def _print_Face(self, expr: sp.Function) -> str:
+    def _print_sign(self, expr: sp.Function) -> str:
+        return "where({0} < 0, -1.0, where({0} > 0, 1.0, 0.0))".format(self._print(expr.args[0]))
+
+    def _print_Part(self, expr: sp.Function) -> str:
         return f"{self._print(expr.args[0])}[{expr.args[1]}]"
 
 
 def source(name: str, arguments: Sequence[sp.Symbol], values: Sequence[sp.Expr]) -> str:
-    """A function of `arguments` that returns the list of `values`, sharing their common parts."""
+    """A function of `arguments` that returns the tuple of `values`, sharing their common parts."""
 
-    def shared(exprs: list[sp.Expr]) -> Any:
-        return sp.cse(exprs, sp.numbered_symbols("_t"), order="none")
+    def shared(exprs: Sequence[sp.Expr]) -> Any:
+        steps, results = sp.cse(list(exprs), sp.numbered_symbols("_t"), order="none")
+        return steps, tuple(results)
 
     function = sp.lambdify(
-        arguments, list(values), [{}], Printer(), use_imps=False, cse=shared, docstring_limit=0
+        arguments, tuple(values), [{}], Printer(), use_imps=False, cse=shared, docstring_limit=0
     )
     return inspect.getsource(function).replace("_lambdifygenerated", name, 1)
 
 
-def loaded(code: str) -> Callable[..., Any]:
-    """The last function that `code` defines, running on NumPy arrays."""
-    names: dict[str, Any] = {name: getattr(np, name) for name in NUMPY_NAMES}
+@functools.lru_cache(maxsize=1024)
+def loaded(code: str, *modules: ModuleType) -> Callable[..., Any]:
+    """The last function that `code` defines. It may use the names of the `modules`."""
+    names: dict[str, Any] = {n: v for module in (kinds, *modules) for n, v in vars(module).items()}
+    names |= {name: getattr(np, name) for name in NUMPY_NAMES}
     names |= {name: getattr(scipy.special, name) for name in SCIPY_NAMES}
-    names |= {"contract": contract, "__name__": __name__}
+    names["contract"] = functools.partial(np.einsum, optimize=True)
     exec(compile(code, "<generated>", "exec"), names)
-    return next(value for value in reversed(names.values()) if inspect.isfunction(value))
+    names["SOURCE"] = code
+    return names[re.findall(r"^def (\w+)", code, re.MULTILINE)[-1]]
+
+
+def over_columns(code: str, rows: int, results: int, kind: str) -> str:
+    """A kernel that applies the function `code` to each column of its `inputs`, a "Matrix" or a
+    "LaneMatrix" with so many `rows`. Further arguments come from its `parameters`."""
+    function = loaded(code)
+    arguments = [f"inputs[{row}, i]" for row in range(rows)]
+    arguments += [f"parameters[{n}]" for n in range(function.__code__.co_argcount - rows)]
+    targets = "".join(f"outputs[{row}, i], " for row in range(results))
+    return (
+        f"{code}\ndef apply(inputs: {kind}, outputs: {kind}, parameters: Vector):\n"
+        "    for i in range(inputs.shape[1]):\n"
+        f"        {targets}= {function.__name__}({', '.join(arguments)})\n"
+    )

@@ -12,11 +12,15 @@ def standardise(X: ArrayLike, scale: str = "features") -> Array:
 
     With `scale="features"` each feature gets variance 1, which suits columns in different units.
     With "overall" all are divided by one number, so that their mean variance is 1, which keeps
-    the geometry of images. A constant feature becomes exactly 0.
+    the geometry of images. A feature that is constant but for rounding becomes exactly 0.
     """
     per_feature = checks.choice("scale", scale, ("features", "overall")) == "features"
     samples = checks.array("X", X, 2)
     centred = samples - samples[0]  # so that rounding in the mean cannot make a constant vary
+    ranges = np.ptp(centred, axis=0)
+    ranges[ranges <= 4 * np.finfo(float).eps * np.abs(samples[0])] = 0
+    # In units of their range, no squares overflow or vanish.
+    centred /= np.where(ranges > 0, ranges if per_feature else ranges.max(), np.inf)
     centred -= centred.mean(axis=0)
     variance = np.einsum("ni,ni->i", centred, centred) / len(centred)
     deviation = np.sqrt(variance if per_feature else variance.mean())

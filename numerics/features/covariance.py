@@ -15,9 +15,9 @@ import numpy as np
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.features import formulas
-from numerics.features.fields import Fields, Group, Series
+from numerics.features.fields import FeatureFields, Group, Expansion
 from numerics.features.model import AUTO, HIGHEST_ORDER, LOW_SNR, FeatureModel
-from numerics.integrals.moments import Moments
+from numerics.gaussian.moments import Moments
 
 TILE = 512
 FIRST_TERMS = 6  # enough for weak correlations; more are computed when a tile needs them
@@ -40,14 +40,14 @@ class FeatureCovariance:
     """The moments of a model's features. `mean` and `variance` have shape (C, P)."""
 
     def __init__(self, model: FeatureModel) -> None:
-        self.model, self.fields = model, Fields.of(model.mixture, model.projection)
+        self.model, self.fields = model, FeatureFields.of(model.mixture, model.projection)
         m, s = self.fields.mean, self.fields.sd
         if model.order == LOW_SNR:
-            self.series = Series.of(model.activation, 0 * m, s, 1)
+            self.series = Expansion.of(model.activation, 0 * m, s, 1)
             self.mean = _low_snr_mean(self.series, m, s)
         else:
             terms = FIRST_TERMS if isinstance(model.order, str) else model.order
-            self.series = Series.of(model.activation, m, s, terms)
+            self.series = Expansion.of(model.activation, m, s, terms)
             self.mean = self.series.h[0]
         self.variance = self.series.tail[0]
         self.is_linear = model.order in (1, LOW_SNR) or not self.series.tail[1].any()
@@ -120,7 +120,7 @@ class FeatureCovariance:
         for n in range(1, HIGHEST_ORDER + 1):
             if n == len(self.series.h):
                 more = min(4 * (n - 1), HIGHEST_ORDER)
-                self.series = Series.of(self.model.activation, *self.fields[:2], more)
+                self.series = Expansion.of(self.model.activation, *self.fields[:2], more)
             tail = self.series.tail[n].max()
             if float(strongest) ** (n + 1) * tail <= allowed:
                 return n, None
@@ -148,7 +148,7 @@ class FeatureCovariance:
         return pairs[0], pairs[1], rest
 
 
-def _low_snr_mean(series: Series, m: Array, s: Array) -> Array:
+def _low_snr_mean(series: Expansion, m: Array, s: Array) -> Array:
     """C.14, with each field's own spread for σ."""
     if not s.all() and m[s == 0].any():
         raise InputError('order "low_snr" expands in the noise, but some fields have none')

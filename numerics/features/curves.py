@@ -15,8 +15,9 @@ from numerics.features.noise import Eigenbasis
 from numerics.features.regression import Regression, cluster_pmse, scores
 from numerics.features.simulation import Sampler, measured, train
 from numerics.limits import require_within
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, ActivationLike
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import ActivationLike
+from numerics.problem.rule import SGD
 from numerics.results.stops import Stop
 
 HURRIED = 5000  # test samples once SGD has stopped early, so that Ctrl-C is answered soon

@@ -10,9 +10,10 @@ import theory
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import ComputationError
-from numerics.integrals.moments import Moments
+from numerics.features import formulas
+from numerics.gaussian.moments import Moments
 from numerics.limits import require_within
-from numerics.model.mixture import Mixture
+from numerics.problem.mixture import Mixture
 
 CHUNK = 128  # fields in one quadrature, few enough to stay in the processor's cache
 ROUNDING = 1e-13  # the share of a variance below which the rest of a series counts as zero
@@ -25,7 +26,7 @@ class Group(NamedTuple):
     rows: Array
 
 
-class Fields(NamedTuple):
+class FeatureFields(NamedTuple):
     """Means and standard deviations with shape (C, P), and the correlations in factors."""
 
     mean: Array
@@ -33,10 +34,10 @@ class Fields(NamedTuple):
     groups: list[Group]
 
     @classmethod
-    def of(cls, mixture: Mixture, projection: Array) -> Fields:
+    def of(cls, mixture: Mixture, projection: Array) -> FeatureFields:
         """Each row of F keeps its true norm."""
         spectrum, root = mixture.spectrum, np.sqrt(mixture.dim)
-        mean = mixture.means @ projection.T / root
+        mean = formulas.field_mean(F=projection, mu=root * mixture.means, D=mixture.dim)
         if spectrum.isotropic:
             rows, norms = _unit_rows(projection)
             sd = np.sqrt(spectrum.eigenvalues) * norms / root
@@ -59,7 +60,7 @@ def _unit_rows(matrix: Array) -> tuple[Array, Array]:
     return matrix / np.where(norms > 0, norms, 1)[:, None], norms
 
 
-class Series(NamedTuple):
+class Expansion(NamedTuple):
     """ψ(m + sζ) = Σₙ h[n] Heₙ(ζ)/√n!, with h[0] its mean.
 
     `tail[n]` is the variance in the terms beyond n, so `tail[0]` is the exact variance.
@@ -69,7 +70,7 @@ class Series(NamedTuple):
     tail: Array
 
     @classmethod
-    def of(cls, psi: theory.Activation, mean: Array, sd: Array, order: int) -> Series:
+    def of(cls, psi: theory.Activation, mean: Array, sd: Array, order: int) -> Expansion:
         """Arrays with shape (order + 1, *mean.shape)."""
         require_within("numbers in one array", (order + 1) * mean.size, "terms × C × P")
         fields, which = np.unique(mean + 1j * sd, return_inverse=True)

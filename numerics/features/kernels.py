@@ -9,9 +9,9 @@ import theory
 from numerics import checks
 from numerics.checks import Array
 from numerics.errors import ComputationError, InputError
-from numerics.integrals.moments import Moments
+from numerics.gaussian.moments import Moments
 from numerics.limits import require_within
-from numerics.model.network import ActivationLike
+from numerics.problem.network import ActivationLike
 
 TILE = 128
 

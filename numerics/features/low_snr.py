@@ -18,9 +18,9 @@ from numerics.errors import ComputationError, InputError
 from numerics.features import formulas
 from numerics.features.model import require_two_labels
 from numerics.features.regression import CANCELLED, scores
-from numerics.integrals.moments import Moments
-from numerics.model.mixture import Mixture
-from numerics.model.network import ActivationLike
+from numerics.gaussian.moments import Moments
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import ActivationLike
 from numerics.results import datasets
 from theory.features import kernels, symbols
 from theory.features.symbols import POWERS

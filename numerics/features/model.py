@@ -13,8 +13,8 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.limits import require_within
-from numerics.model.mixture import Mixture
-from numerics.model.network import ActivationLike
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import ActivationLike
 
 AUTO, LOW_SNR = "auto", "low_snr"
 HIGHEST_ORDER = 64

@@ -9,8 +9,8 @@ from numerics.features import results
 from numerics.features.covariance import FeatureCovariance
 from numerics.features.model import FeatureModel
 from numerics.limits import require_within
-from numerics.model.mixture import Mixture
-from numerics.model.network import ActivationLike
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import ActivationLike
 
 
 def feature_moments(

@@ -23,7 +23,7 @@ CLOSE = 0.7  # of the largest stable rate, which real data can lower by 15%
 
 
 @dataclass(frozen=True)
-class Modes:
+class NoiseModes:
     """`power` (C, modes) is E z̃² in each cluster, and `count` how many modes each stands for."""
 
     problem: Regression
@@ -31,7 +31,7 @@ class Modes:
     count: Array
 
     @classmethod
-    def coarse(cls, problem: Regression, structure: Structure) -> Modes:
+    def coarse(cls, problem: Regression, structure: Structure) -> NoiseModes:
         """The large directions among the clusters' means, and one mode for all the others.
 
         Without weight decay a mode's noise depends on its eigenvalue only through the trace,
@@ -120,7 +120,7 @@ class Eigenbasis:
         self.problem = problem
         self.rho, self.vectors = eigenmodes(problem.matrix())
 
-    def resolve(self, weights: Array) -> tuple[Modes, Array]:
+    def resolve(self, weights: Array) -> tuple[NoiseModes, Array]:
         """The modes, and Q (n, C) for weights (n, modes) in this basis."""
         problem, vectors = self.problem, self.vectors
         power, Q = (problem.means @ vectors) ** 2, np.empty((len(weights), len(problem.means)))
@@ -129,4 +129,4 @@ class Eigenbasis:
             image = problem.covariance.matrix(alone) @ vectors
             power[alpha] += np.einsum("ij,ij->j", vectors, image)
             Q[:, alpha] = np.einsum("ij,ij->i", theta @ image, weights)
-        return Modes(problem, np.maximum(power, 0), np.ones(len(self.rho))), np.maximum(Q, 0)
+        return NoiseModes(problem, np.maximum(power, 0), np.ones(len(self.rho))), np.maximum(Q, 0)

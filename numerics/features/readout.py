@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike
 from numerics import checks
 from numerics.checks import Array
 from numerics.errors import AccuracyWarning, InputError
-from numerics.features import results
+from numerics.features import formulas, results
 from numerics.features.model import FeatureModel
-from numerics.features.noise import Eigenbasis, Modes
+from numerics.features.noise import Eigenbasis, NoiseModes
 from numerics.features.regression import Regression, cluster_pmse, scores
 from numerics.features.simulation import Sampler, measured
 from numerics.features.solver import solve
 from numerics.features.structure import Structure
-from numerics.model.mixture import Mixture
-from numerics.model.network import ActivationLike
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import ActivationLike
 
 FINEST = 1e-12
 BINS = 80
@@ -77,7 +77,7 @@ def random_features(
     problem = Regression(model, kappa)
     structure, modes = Structure(problem), None
     if not kappa:
-        modes = Modes.coarse(problem, structure)
+        modes = NoiseModes.coarse(problem, structure)
     elif eta:
         basis = Eigenbasis(problem, "a finite eta with weight decay")
         modes, _ = basis.resolve(np.empty((0, len(basis.rho))))
@@ -92,7 +92,8 @@ def random_features(
             AccuracyWarning,
             stacklevel=2,
         )
-    M, Q = problem.means @ theta, np.maximum(Q, 0)
+    w, Q = theta * np.sqrt(model.features), np.maximum(Q, 0)
+    M = formulas.output_mean(w=w, mu=problem.means, P=model.features)
     noise = modes.final_variance(eta, cluster_pmse(mixture, M, Q)) if modes and eta else 0 * Q
     pmse, error = scores(mixture, M, Q + noise)
 
@@ -100,7 +101,7 @@ def random_features(
         "pmse": ((), pmse),
         "error": ((), error),
         "pmse_excess": ((), mixture.priors @ noise / 2),
-        "w": (("feature",), theta * np.sqrt(model.features)),
+        "w": (("feature",), w),
         "offset": (("feature",), problem.offset),
         "M": (("cluster",), M),
         "Q": (("cluster",), Q + noise),

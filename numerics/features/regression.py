@@ -9,7 +9,7 @@ from numerics.errors import AccuracyWarning
 from numerics.features import formulas
 from numerics.features.covariance import FeatureCovariance
 from numerics.features.model import FeatureModel, require_two_labels
-from numerics.model.mixture import Mixture
+from numerics.problem.mixture import Mixture
 
 CANCELLED = 1e-14  # a sum this small beside its terms is zero
 CROWDED = 0.2  # P/D²
@@ -63,5 +63,6 @@ def cluster_pmse(mixture: Mixture, M: Array, Q: Array) -> Array:
 def scores(mixture: Mixture, M: Array, Q: Array) -> tuple[Array, Array]:
     """pmse, and the error of a Gaussian output. A tie counts as half an error."""
     tie = np.maximum(np.abs(M), np.sqrt(np.abs(Q)) / 100) < TIE
-    errors = formulas.cluster_error(M, np.maximum(Q, np.finfo(float).tiny), mixture.labels)
-    return cluster_pmse(mixture, M, Q) @ mixture.priors, np.where(tie, 0.5, errors) @ mixture.priors
+    means, variances = np.atleast_2d(np.where(tie, 0, M), np.maximum(Q, np.finfo(float).tiny))
+    error = formulas.error(M=means, Q=variances, p=mixture.priors, y=mixture.labels)
+    return cluster_pmse(mixture, M, Q) @ mixture.priors, error.reshape(M.shape[:-1])

@@ -10,7 +10,7 @@ import scipy.linalg
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.features.model import FeatureModel
-from numerics.model.network import SGD
+from numerics.problem.rule import SGD
 from numerics.results.stops import BLOW_UP, Stop
 
 BATCH = 256  # samples drawn at once

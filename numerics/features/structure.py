@@ -20,17 +20,17 @@ PARALLEL = 1e-12
 
 
 class Structure:
-    """Σᵅ ≈ its first-order form + bowl[α] bowl[α]ᵀ off the diagonal."""
+    """Σᵅ ≈ its first-order form + radial[α] radial[α]ᵀ off the diagonal."""
 
     def __init__(self, problem: Regression) -> None:
         self.problem, self.covariance = problem, problem.covariance
-        self.bowl = np.zeros_like(problem.means)
+        self.radial = np.zeros_like(problem.means)
         for clusters, rows in [] if self.covariance.is_linear else self.covariance.fields.groups:
             # C_ij² = (uᵢuᵢᵀ)·(uⱼuⱼᵀ): project each of these on the diagonal of their mean.
             shape = np.einsum("ij,ij->j", rows, rows)
             share = np.einsum("ij,ij,j->i", rows, rows, shape / (np.linalg.norm(shape) or 1))
-            self.bowl[clusters] = self.covariance.series.h[2, clusters] * share
-        own = np.maximum(self.covariance.series.tail[1] - self.bowl**2, 0)
+            self.radial[clusters] = self.covariance.series.h[2, clusters] * share
+        own = np.maximum(self.covariance.series.tail[1] - self.radial**2, 0)
         scale = np.mean(problem.priors @ (self.covariance.variance + problem.means**2))
         # Where Ωᶻ is singular, its null vectors lie on the features at the floor. A preconditioner
         # that is constant there never mixes them in, so the solution has the least norm.
@@ -38,8 +38,8 @@ class Structure:
 
     def product(self, vector: Array) -> Array:
         """Σᵅ times a vector for each α, with shape (C, P)."""
-        others = (self.bowl @ vector)[:, None] - self.bowl * vector
-        return self.covariance.linear_product(vector) + self.bowl * others
+        others = (self.radial @ vector)[:, None] - self.radial * vector
+        return self.covariance.linear_product(vector) + self.radial * others
 
     def coupling(self) -> float:
         """The squared size of a row of what the structure leaves out, relative to the diagonal."""
@@ -80,7 +80,7 @@ class Structure:
         """L and the factor of 1 + LᵀL, where Ωᶻ ≈ √d (1 + LLᵀ) √d has the clusters' mean slope."""
         priors, slope = self.problem.priors, self.covariance.series.h[1]
         features, dim = self.covariance.model.projection.shape
-        between = (np.sqrt(priors)[:, None] * np.stack([self.problem.means, self.bowl])).reshape(
+        between = (np.sqrt(priors)[:, None] * np.stack([self.problem.means, self.radial])).reshape(
             -1, features
         )
         L = np.zeros((features, dim + len(between)))

@@ -1,4 +1,5 @@
-"""The equations of motion as a vector field, in the time ηt, so that η → 0 has a limit."""
+"""The vector field as fixed points need it: in the time ηt, so that η → 0 has a limit, and with the
+coordinates that cannot move held still."""
 
 from __future__ import annotations
 
@@ -9,49 +10,48 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numerics.checks import Array
-from numerics.codegen import activations
+from numerics.codegen import equations
 from numerics.errors import ComputationError, InputError
-from numerics.fixed_points.roots import newton, slope
-from numerics.integrals.matrices import square_root
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network
-from numerics.ode.averages import OFTEN, Averages, Effort, Sampled, plan
-from numerics.ode.modes import Modes, State, reduce
-from numerics.ode.system import System, pack, unpack
-from theory import Activation
+from numerics.fixed_points.roots import newton
+from numerics.gaussian.averages import Workspace
+from numerics.gaussian.matrices import square_root
+from numerics.ode.field import VectorField
+from numerics.ode.layout import Layout, State
+from numerics.ode.modes import Modes, reduce
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network
+from numerics.problem.rule import SGD
 
 VANISHING = 1e-30  # stands in for η = 0, so that rates can be divided by η
 LEAST_DECAY = 1e-6  # below it, κ no longer sets the longest time scale
 
 
 class Precision(NamedTuple):
-    """The residual that counts as zero, the step of differences, and what counts as flat."""
+    """The residual that counts as zero, the step of differences, and the growth rate that does."""
 
     residual: float
     step: float
     flat: float
 
 
-EXACT = Precision(1e-11, 4e-6, 2e-8)
-SAMPLED = Precision(1e-9, 1e-4, 1e-6)
+EXACT = Precision(residual=1e-11, step=4e-6, flat=2e-8)
+ROUGH = Precision(residual=1e-9, step=1e-4, flat=1e-6)
 
 
 @dataclass(frozen=True)
 class Flow:
-    """A function from a packed state to its rates, divided by η.
+    """A function from a state vector to its rates, divided by η.
 
-    Without noise, the weights outside the span of the centres are K more rows of w for each group
-    of modes, and S is zero: S would have a low rank, and so lie on the edge of its domain.
+    The first `inner` rows of w lie in the span of the centres. As η → 0 no noise feeds S, so it
+    would end on the edge of the covariances, where Newton's method fails. The weights outside that
+    span are then K further rows of w for each group of modes, the *outer rows*, and S stays zero.
 
     A unit whose weights are all zero is *dormant*. Its coordinates are held still, as are those of
     a frozen second layer and of an outer row that is zero.
     """
 
-    system: System
-    loss: Averages
-    g: Activation
-    like: State
-    inner: int  # the rows of w that the centres drive
+    field: VectorField
+    inner: int
 
     @classmethod
     def of(
@@ -65,143 +65,141 @@ class Flow:
             )
         kappa = sgd.kappa if least_kappa is None else least_kappa
         modes, state = reduce(mixture, network, horizon=30 / max(kappa, LEAST_DECAY))
-        g, width, inner = network.activation, network.width, len(state.w)
+        inner, rule = len(state.w), replace(sgd, eta=sgd.eta or VANISHING)
         if sgd.eta == 0:
             modes, state = _with_outer_rows(modes, state)
-        rule = replace(sgd, eta=sgd.eta or VANISHING)
-        system = System.of(mixture, modes, g, width, rule, noise=sgd.eta > 0)
-        (loss,) = plan(g, system.motion.model, mixture.targets, width, ("loss",), OFTEN)
-        return cls(system, loss, g, state, inner), pack(state)
-
-    def tuned(self, x: Array, effort: Effort = OFTEN) -> Flow:
-        """The same flow, with any Sobol rule fitted to `x` and then held fixed."""
-        parts = (
-            replace(p, effort=effort) if isinstance(p, Sampled) else p for p in self.system.parts
+        field = VectorField.of(
+            mixture, modes, state, network.activation, rule, noise=sgd.eta > 0, use="roots"
         )
-        system = replace(self.system, parts=tuple(parts)).tuned(state := self.state(x))
-        return replace(self, system=system, loss=self.loss.tuned(system.fields(state)))
+        return cls(field, inner), field.layout.filled(*state)
+
+    def changed(self, **parts: Any) -> Flow:
+        """The same flow, with other parts in its field."""
+        return replace(self, field=replace(self.field, **parts))
+
+    def facing(self, x: Array) -> Flow:
+        """The same flow, with any Sobol rule fitted to `x` and then held fixed."""
+        return replace(self, field=self.field.facing(x))
+
+    @property
+    def layout(self) -> Layout:
+        return self.field.layout
 
     @property
     def is_noisy(self) -> bool:
-        return any("N" in part.names for part in self.system.parts)
-
-    @property
-    def is_sampled(self) -> bool:
-        return self.system.is_sampled
+        return self.field.has_noise
 
     @property
     def precision(self) -> Precision:
-        return SAMPLED if self.is_sampled else EXACT
+        """Rough if roots will need a Sobol rule, or an adaptive one for the kinks of a loss."""
+        joint, is_flat = (
+            self.field.joint,
+            self.layout.width <= 2 or (self.inner <= 2 and not self.is_noisy),
+        )
+        return EXACT if joint is None or (is_flat and not joint.model.loss.kinks) else ROUGH
 
     @property
     def trains_v(self) -> bool:
-        return self.system.sgd.second_layer_rate > 0
-
-    @functools.cached_property
-    def can_sleep(self) -> bool:
-        """Whether a unit of zero weights stays so, and leaves the others alone."""
-        return self.trains_v and abs(float(activations.function(self.g, 0)(0.0))) < 1e-15
+        return self.field.sgd.second_layer_rate > 0
 
     def state(self, x: Array) -> State:
-        return unpack(x, self.like)
+        return self.layout.state(x)
 
     def __call__(self, x: Array) -> Array:
         """The rates. They are NaN where the averages cannot be computed."""
         try:
             with np.errstate(all="ignore"):
-                return pack(self.system.rates(self.state(x))) / self.system.sgd.eta
+                return self.field(x) / self.field.sgd.eta
         except (ComputationError, np.linalg.LinAlgError):
             return np.full(len(x), np.nan)
 
     def residual(self, x: Array) -> float:
         return float(np.abs(self(x)).max())
 
+    @functools.cached_property
+    def _loss(self) -> Workspace:
+        mixture, part = self.field.mixture, replace(self.field.averages[0], names=("loss",))
+        return Workspace((part,), mixture.targets, self.layout.width, mixture.shared)
+
     def scores(self, x: Array) -> Array:
-        """The test loss, and the squared norm of all that decays. No symmetry changes them."""
-        state = self.state(x)
-        loss = self.system.priors @ self.loss(self.system.fields(state))["loss"]
+        """The test loss, and the squared norm of all that decays. They tell fixed points apart, since
+        no symmetry changes them."""
+        M, Q, v, b = self.field.order_parameters(x)
+        loss = self.field.mixture.priors @ self._loss(M + b if len(b) else M, Q, v)["loss"]
         return np.array([loss, (self.sizes(x) ** 2).sum()])
 
     def objective(self, x: Array) -> float:
         """What SGD descends as η → 0."""
-        return float(self.scores(x) @ [1, self.system.sgd.kappa / 2])
+        return float(
+            equations.objective(self.field.averages[0].model)(*self.scores(x), self.field.sgd.kappa)
+        )
 
     def norms(self, x: Array, first_row: int = 0) -> Array:
         """|wₖ|/√D, without the rows of w before `first_row`."""
-        w, S, _, _ = self.state(x)
-        return np.sqrt(
-            (w[first_row:] ** 2).sum(axis=0) + np.abs(self.system.modes.share @ S.diagonal(0, 1, 2))
-        )
+        rows = np.arange(len(self.layout.places.w))[:, None] >= first_row
+        weights = self.layout.filled(rows, self.field.modes.share[:, None, None], 0, 0)
+        return np.sqrt(self.layout.squared_norms(x, weights))
+
+    @functools.cached_property
+    def _trained(self) -> Array:
+        return self.layout.filled(1, self.field.modes.share[:, None, None], self.trains_v, 1)
 
     def sizes(self, x: Array) -> Array:
         """The norm of each unit, over all of its parameters that are trained."""
-        _, _, v, b = self.state(x)
-        squares = self.norms(x) ** 2 + self.trains_v * (v.reshape(len(v), -1) ** 2).sum(axis=1)
-        return np.sqrt(squares + (b**2 if len(b) else 0))
-
-    def spread(self, per_unit: Any) -> Array:
-        """For each coordinate, the factor by which it grows if each unit is scaled by its own."""
-        w, S, v, b = (np.ones(part.shape) for part in self.like)
-        pairs = np.outer(per_unit, per_unit)
-        return pack(State(w * per_unit, S * pairs, (v.T * per_unit).T, b * per_unit[: len(b)]))
+        return np.sqrt(self.layout.squared_norms(x, self._trained))
 
     def dormant(self, x: Array) -> Any:
-        return (self.sizes(x) == 0) & self.can_sleep
+        """Which units are zero, and stay so."""
+        return (self.sizes(x) == 0) & self.field.units_can_fade
 
-    def outer(self, x: Array) -> Array:
-        """The outer rows of w as a view of `x`: group × row × unit. With noise there are none."""
-        return self.state(x).w[self.inner :].reshape(len(self.like.S), -1, len(self.like.v))
+    @functools.cached_property
+    def outer(self) -> Any:
+        """Where the outer rows lie in a state: group × row × unit. With noise there are none."""
+        places = self.layout.places
+        return places.w[self.inner :].reshape(len(places.S), -1, self.layout.width)
 
     def moving(self, x: Array) -> Any:
         """Which coordinates are not held still."""
-        flags = True, self.is_noisy, self.trains_v, True
-        parts = (np.full(part.shape, flag) for part, flag in zip(self.like, flags, strict=True))
-        moving: Any = pack(State(*parts)) * self.spread(~self.dormant(x)) > 0
-        self.outer(moving)[~self.outer(x).any(axis=2)] = False
+        trained = self.layout.filled(True, self.is_noisy, self.trains_v, True)
+        moving = trained * self.layout.factors(~self.dormant(x)) > 0
+        moving[self.outer[~x[self.outer].any(axis=2)]] = False
         return moving
 
-    def snapped(self, x: Array, threshold: float) -> Array:
-        """`x` without the units and the outer directions that are smaller than `threshold`."""
-        x = x * self.spread((self.sizes(x) > threshold) | (not self.can_sleep))
-        for rows in self.outer(x):
-            rows[np.linalg.norm(rows, axis=1) <= threshold] = 0
+    def without_tiny_parts(self, x: Array, threshold: float) -> Array:
+        """`x` with zeros for the units, and the directions among the outer rows, below `threshold`."""
+        x = x * self.layout.factors((self.sizes(x) > threshold) | (not self.field.units_can_fade))
+        for places in self.outer:
+            rows = x[places] * (np.linalg.norm(x[places], axis=1, keepdims=True) > threshold)
             _, lengths, directions = np.linalg.svd(rows, full_matrices=False)
             if np.count_nonzero(lengths > threshold) < np.count_nonzero(rows.any(axis=1)):
-                rows[:] = (lengths * (lengths > threshold))[:, None] * directions * rows.any(axis=0)
+                rows = (lengths * (lengths > threshold))[:, None] * directions * rows.any(axis=0)
+            x[places] = rows
         return x
 
-    def opened(self, x: Array) -> Array:
-        """`x` with one more outer row in each group set in motion, by too little to matter."""
-        x, awake = x.copy(), ~self.dormant(x)
-        for rows in self.outer(x):
-            rows[np.flatnonzero(~rows.any(axis=1))[:1]] = 1e-100 * awake
+    def with_free_outer_row(self, x: Array) -> Array:
+        """`x` with a negligible weight in one empty outer row of each group. That row then counts as
+        moving, so the Jacobian shows whether the weights would leave the span of the centres."""
+        x = x.copy()
+        for places in self.outer:
+            x[places[np.flatnonzero(~x[places].any(axis=1))[:1]]] = 1e-100 * ~self.dormant(x)
         return x
 
-    def adopted(self, other: Flow, x: Array) -> Array:
-        """A state of `other`, the same flow without noise, as a state of this one."""
+    def from_noiseless(self, other: Flow, x: Array) -> Array:
+        """The state `x` of `other`, which is this flow as η → 0, with its outer rows turned into S."""
         if other.is_noisy or not self.is_noisy:
             return x
-        state, rows = other.state(x), other.outer(x)
-        S = rows.mT @ rows / self.system.modes.share[:, None, None]
-        return pack(state._replace(w=state.w[: self.inner], S=S))
+        (w, _, v, b), rows = other.state(x), x[other.outer]
+        return self.layout.filled(
+            w[: self.inner], rows.mT @ rows / self.field.modes.share[:, None, None], v, b
+        )
 
-    def jacobian(self, x: Array) -> Array:
-        """The derivative of the rates, with zeros for the coordinates that are held still."""
-        value, moving, step = self(x), self.moving(x), self.precision.step
-        state, groups = self.state(x), len(self.like.S)
-        lengths = self.state(step * self.spread(np.clip(self.sizes(x), 0.01, 1)))
-        reach = 10 * step * np.maximum(np.abs(state.S).max(axis=(1, 2), keepdims=True), 1e-4)
-        steps = np.diag(pack(lengths._replace(S=np.broadcast_to(reach, state.S.shape))))
-        # A step in S[k, l] takes S[k, k] and S[l, l] along, or it could leave the covariances.
-        places = self.state(np.arange(len(x), dtype=float)).S.astype(int)
-        diagonal = places.diagonal(0, 1, 2)
-        for own in (diagonal[:, :, None], diagonal[:, None, :]):
-            steps[places, own] = reach.reshape(groups, 1, 1)
-        steps = steps[moving]
-        changes = np.reshape([slope(self, x, value, row) for row in steps], (-1, len(x)))
-        matrix = np.zeros((len(x), len(x)))
-        matrix[np.ix_(moving, moving)] = np.linalg.solve(steps[:, moving], changes[:, moving]).T
-        return matrix
+    def jacobian(self, x: Array, moving: Any = None) -> Array:
+        """The derivative of the rates, with zeros for the coordinates that are not `moving`."""
+        sizes = np.clip(self.sizes(x), 0.01, 1) if moving is None else np.ones(self.layout.width)
+        steps, S = self.layout.factors(sizes), self.layout.places.S
+        steps[S] = 10 * np.maximum(np.abs(x[S]).max(axis=(1, 2), keepdims=True), 1e-4)
+        steps *= self.precision.step * (self.moving(x) if moving is None else moving)
+        return self.field.jacobian(x, steps, rates=self)
 
     def root(self, x: Array, matrix: Array | None = None, refreshes: int = 12) -> Array | None:
         """The fixed point that Newton's method reaches from `x`, if it reaches one."""
@@ -210,15 +208,12 @@ class Flow:
         return self.admissible(found)
 
     def admissible(self, x: Array | None) -> Array | None:
-        """A root without its rounding dust, or None if its S is not a covariance."""
+        """A root with zeros where only rounding is left, or None if its S is not a covariance."""
         if x is None or np.linalg.eigvalsh(self.state(x).S).min() < -1e3 * self.precision.residual:
             return None
-        clean = self.snapped(x, 1e-7)
-        return (
-            clean
-            if np.array_equal(clean, x) or self.residual(clean) < self.precision.residual
-            else x
-        )
+        clean = self.without_tiny_parts(x, 1e-7)
+        is_root = np.array_equal(clean, x) or self.residual(clean) < self.precision.residual
+        return clean if is_root else x
 
 
 def _with_outer_rows(modes: Modes, state: State) -> tuple[Modes, State]:

@@ -11,9 +11,10 @@ from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.records import with_eigenvalues
 from numerics.fixed_points.settling import Point, nearest, settle
 from numerics.limits import require_within
-from numerics.model.covariance import span
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network, require_match
+from numerics.problem.covariance import span
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network, require_match
+from numerics.problem.rule import SGD
 from numerics.results import datasets
 
 METHODS = ("dynamics", "newton")
@@ -50,7 +51,7 @@ def fixed_point(
     method = checks.choice("method", method, METHODS)
     mixture, network, sgd = problem_of(start, network, sgd, method)
     point = solved(mixture, network, sgd, method, progress=progress)
-    variables, accuracy = with_eigenvalues(point, mixture)
+    variables, accuracy = with_eigenvalues(point)
     return datasets.result("fixed_point", variables, mixture, network, sgd, accuracy, method=method)
 
 
@@ -67,7 +68,7 @@ def solved(
     require_within("unknowns of a fixed point", len(x), "the size of the ODE's state")
     if method == "dynamics":
         return settle(flow, x, progress=progress)
-    point = nearest(flow.tuned(x), x)
+    point = nearest(flow.facing(x), x)
     if point is None:
         raise ComputationError(
             'Newton\'s method found no fixed point near this start; use method="dynamics"'

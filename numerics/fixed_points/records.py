@@ -1,95 +1,86 @@
 """What a result says about one fixed point."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import AccuracyWarning
-from numerics.fixed_points.planar import planar_error
+from numerics.fixed_points.roots import Inverse
 from numerics.fixed_points.settling import Point
-from numerics.model.mixture import Mixture
-from numerics.ode.averages import Accuracy, Sampled
+from numerics.gaussian.averages import Accuracy, Report, worst
+from numerics.gaussian.expected import Effort
+from numerics.measure.scores import ONCE, Score, scores, tabled
+from numerics.measure.snapshots import Snapshot
+from numerics.ode.rates import NAMES
 from numerics.results.datasets import Variables
-from numerics.results.measure import measured, worst
-
-Report = dict[str, Accuracy]
 
 
-def described(point: Point, mixture: Mixture, tolerance: float) -> tuple[Variables, Report]:
-    """The variables of a fixed point, and their accuracy.
-
-    `tolerance` is that of the classification error, unless the weights lie in a plane.
-    """
-    flow, x, spectrum = point
-    system, state = flow.system, flow.state(x)
-    planar = planar_error(flow, x, mixture.targets)
-    arrays = *system.order_parameters(state), state.v, state.b
-    # A time axis asks for the cheaper rule of the test loss that trajectories use.
-    along_time, accuracy = measured(
-        mixture,
-        flow.g,
-        system.sgd.loss,
-        *(part[None] for part in arrays),
-        tolerance=0.1 if planar else tolerance,
-    )
-    variables: Variables = {
-        name: (dims[1:], value[0]) for name, (dims, value) in along_time.items()
-    }
-    if planar:
-        variables["error"], accuracy["error"] = ((), planar[0]), planar[1]
+def described(point: Point, effort: Effort) -> tuple[Variables, Report]:
+    """The variables of a fixed point, and their accuracy."""
+    flow, x, eigenvalues = point
+    variables, accuracy = tabled(*_measured(point, x, effort))
     variables |= {
         "objective": ((), flow.objective(x)),
         "residual": ((), flow.residual(x)),
-        "stable": ((), spectrum.is_stable),
-        "leading_eigenvalue": ((), spectrum.leading),
-        "flat_directions": ((), spectrum.flats),
+        "stable": ((), eigenvalues.is_stable),
+        "leading_eigenvalue": ((), eigenvalues.leading),
+        "flat_directions": ((), eigenvalues.flats),
         "norm": (("unit",), flow.norms(x)),
     }
-    if mixture.name == "xor" and mixture.spectrum.isotropic and flow.inner == 2:
-        angle, tilt = angles(*state.w[:2])
+    if flow.field.mixture.spectrum.isotropic and flow.inner == 2:
+        angle, tilt = angles(flow.state(x).w[:2], flow.field.modes.centres[:, :2])
         variables |= {"angle": (("unit",), angle), "tilt": (("unit",), tilt)}
         variables["norm_outside"] = (("unit",), flow.norms(x, first_row=2))
-    if system.modes.error:
-        groups = len(system.modes.share)
-        accuracy["spectrum"] = Accuracy(f"Gauss rule with {groups} nodes", system.modes.error)
-    return variables, worst(accuracy, system.accuracy(state))
+    return variables, worst(accuracy, flow.field.accuracy(x), flow.field.modes.accuracy)
 
 
-def angles(w1: Array, w2: Array) -> tuple[Array, Array]:
-    """For weights in the plane of XOR, the angle from e₁ and to the nearest centre, in degrees."""
-    angle = np.where(np.hypot(w1, w2) > 1e-7, np.degrees(np.arctan2(w2, w1)), np.nan)
-    return angle, np.abs((angle + 45) % 90 - 45)
+def _measured(point: Point, x: Array, effort: Effort) -> tuple[Snapshot, dict[str, Score]]:
+    field, logs = point.flow.field, np.zeros(point.flow.layout.width)
+    snapshot = Snapshot(*field.order_parameters(x), logs, logs)
+    return snapshot, scores(field.mixture, field.g, field.averages[0].model, snapshot, effort)
 
 
-def with_eigenvalues(point: Point, mixture: Mixture) -> tuple[Variables, Report]:
-    """`described` at full accuracy, with the whole spectrum."""
+def angles(w: Array, centres: Array) -> tuple[Array, Array]:
+    """For weights (…, 2, K) in the plane of the centres (C, 2), the angle from the first axis and
+    to the nearest centre, in degrees."""
+    units, targets = w[..., 0, :] + 1j * w[..., 1, :], centres @ [1, 1j]
+    units = np.where(np.abs(units) > 1e-7, units, np.nan)
+    turns = np.angle(units[..., None] * targets[targets != 0].conj(), deg=True)
+    return np.angle(units, deg=True), np.abs(turns).min(axis=-1)
+
+
+def with_eigenvalues(point: Point) -> tuple[Variables, Report]:
+    """`described` at full accuracy, with all eigenvalues, and the error of the point itself."""
     warn_of_kink(point)
-    variables, accuracy = described(point, mixture, 1e-5)
-    if point.flow.is_sampled:
-        accuracy["state"] = Accuracy("solved again with another Sobol rule", _shift(point))
-    values = point.spectrum.values
+    (flow, x, eigenvalues), (variables, accuracy) = point, described(point, ONCE)
+    # A soft direction magnifies the error of the averages, so see how far other ones move the point.
+    other = flow.changed(averages=tuple(part.varied(1) for part in flow.field.averages))
+    shift = 2 * Inverse(flow.jacobian(x)).above(flow.precision.flat) @ (other(x) - flow(x))
+    method = "a step of Newton's method with other nodes"
+    accuracy["state"] = Accuracy(method, np.abs(shift).max() + 1e-14)
+    for name, ours, moved in zip(
+        NAMES, *map(flow.field.order_parameters, (x, x - shift)), strict=True
+    ):
+        if ours.size:
+            accuracy[name] = Accuracy(method, np.abs(moved - ours).max() + flow.precision.residual)
+    for name, score in (
+        _measured(point, x - shift, ONCE)[1] if np.abs(shift).max() > 1e-11 else {}
+    ).items():
+        gap = abs(score.values - variables[name][1])
+        accuracy[name] = Accuracy(accuracy[name].method, accuracy[name].error + gap)
+    values = eigenvalues.values
     more = {"eigenvalues": (("mode",), values.real), "frequencies": (("mode",), values.imag)}
     return variables | more, accuracy
-
-
-def _shift(point: Point) -> float:
-    """How far the fixed point moves with the rule. A soft direction magnifies the rule's error."""
-    flow, x, _ = point
-    parts = (replace(p, seed=2) if isinstance(p, Sampled) else p for p in flow.system.parts)
-    root = replace(flow, system=replace(flow.system, parts=tuple(parts))).root(x, refreshes=2)
-    return np.inf if root is None else float(np.abs(root - x).max())
 
 
 def warn_of_kink(point: Point) -> None:
     """A unit at rest on a kink has no Jacobian, and only a dormant one is judged another way."""
     flow, x, _ = point
-    bias = flow.state(x).b
-    fields = (bias if len(bias) else np.zeros(len(flow.like.v)))[
-        ~flow.dormant(x) & (flow.norms(x) < 1e-5)
-    ]
-    if any(np.any(np.abs(fields - place) < 1e-5) for place, *_ in activations.spikes(flow.g, 2)):
-        message = f"a unit with w = 0 sits on a kink of {flow.g}, so the stability is not reliable"
+    g, bias = flow.field.g, flow.state(x).b
+    is_constant = ~flow.dormant(x) & (flow.norms(x) < 1e-5)
+    fields = (bias if len(bias) else np.zeros(flow.layout.width))[is_constant]
+    if any(np.any(np.abs(fields - place) < 1e-5) for place, *_ in activations.spikes(g, 2)):
+        message = f"a unit with w = 0 sits on a kink of {g}, so the stability is not reliable"
         warnings.warn(message, AccuracyWarning, stacklevel=4)

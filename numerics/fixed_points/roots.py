@@ -1,4 +1,4 @@
-"""Derivatives by differences, and a Newton method that tolerates a singular Jacobian."""
+"""A Newton method that tolerates a singular Jacobian."""
 
 from collections.abc import Callable
 
@@ -11,15 +11,6 @@ Function = Callable[[Array], Array]
 ROUNDING = 1e-15  # a residual that no step can improve
 SOFT = 1e-3  # singular values above this always count
 MOST_STEPS = 80
-
-
-def slope(f: Function, x: Array, value: Array, step: Array) -> Array:
-    """The change of `f` along `step`, to second order. `value` is f(x).
-
-    The differences are one-sided. That keeps the order where two ReLUs are parallel, and the
-    drift has a term angle × |angle|; and it never leaves the domain at a boundary.
-    """
-    return 2 * (f(x + step) - value) - (f(x + 2 * step) - value) / 2
 
 
 class Inverse:

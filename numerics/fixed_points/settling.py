@@ -2,19 +2,16 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import approx_fprime
 
 from numerics.checks import Array
 from numerics.errors import ComputationError, DivergenceError
 from numerics.fixed_points.flow import LEAST_DECAY, Flow
-from numerics.fixed_points.stability import Spectrum, spectrum, waking
-from numerics.ode.averages import OFTEN
-from numerics.ode.modes import State
+from numerics.fixed_points.stability import Eigenvalues, eigenvalues_at, waking
 from numerics.ode.solver import solve
-from numerics.ode.system import pack
 from numerics.results.stops import BLOW_UP
 
 PATIENCE = 1e4  # the longest time followed, in units of 1/(ηκ)
@@ -22,7 +19,6 @@ LONGEST = 1e7  # the same in units of 1/η, for a κ that is small or zero
 NEAR = 0.1  # a root further than this from the trajectory is not where it ends
 FADED = 1e-3  # a unit this small is taken to be on its way to zero
 KICK = 0.03
-ROUGH = OFTEN._replace(most_numbers=0)
 MOST_STEPS = 2000  # of the solver, each time that the time triples
 
 
@@ -31,16 +27,16 @@ class Point(NamedTuple):
 
     flow: Flow
     x: Array
-    spectrum: Spectrum
+    eigenvalues: Eigenvalues
 
     @classmethod
     def at(cls, flow: Flow, x: Array) -> "Point":
-        return cls(flow, x, spectrum(flow, x))
+        return cls(flow, x, eigenvalues_at(flow, x))
 
 
 def nearest(flow: Flow, x: Array, refreshes: int = 12) -> Point | None:
     """The fixed point that Newton's method reaches from `x`, whether or not it is stable."""
-    root = flow.root(flow.snapped(x, FADED), refreshes=refreshes)
+    root = flow.root(flow.without_tiny_parts(x, FADED), refreshes=refreshes)
     return None if root is None else Point.at(flow, root)
 
 
@@ -51,10 +47,10 @@ def settle(
 
     Unless `retune` is false, a small Sobol rule serves on the way, and a full one at the end.
     """
-    point = _rest(flow, x, retune, progress)
-    if not (retune and flow.is_sampled):
-        return point
-    flow = point.flow.tuned(point.x)
+    if not (retune and flow.field.joint):
+        return _rest(flow, x, False, progress)
+    point = _rest(replace(flow, field=flow.field.rough()), x, True, progress)
+    flow = flow.facing(point.x)
     root = flow.root(point.x, point.flow.jacobian(point.x), refreshes=3)
     if root is not None and np.abs(root - point.x).max() < NEAR:
         return Point.at(flow, root)
@@ -62,18 +58,21 @@ def settle(
 
 
 def _rest(flow: Flow, x: Array, retune: bool, progress: Callable[[float], None] | None) -> Point:
-    decay = max(flow.system.sgd.kappa, LEAST_DECAY)
-    end, calm = min(PATIENCE / decay, LONGEST), min(1e-4 if flow.is_sampled else 1e-5, 1e-2 * decay)
+    decay = max(flow.field.sgd.kappa, LEAST_DECAY)
+    end, calm = (
+        min(PATIENCE / decay, LONGEST),
+        min(1e-4 if flow.field.joint else 1e-5, 1e-2 * decay),
+    )
     now, saddle, attempts = 0.0, None, 0
     while now < end:
         # A rule that changed on every leg would keep moving the fixed point.
         if retune and now < 10 / decay and attempts == 0:
-            flow = flow.tuned(x, ROUGH)
+            flow = flow.facing(x)
         until = max(10.0, 3 * now)
         x, now = advanced(flow, x, now, until), until
         if progress:
             progress(min(1, np.log(now) / np.log(end)))
-        clean = flow.snapped(x, FADED)
+        clean = flow.without_tiny_parts(x, FADED)
         if flow.residual(x) > calm or (saddle and np.abs(saddle.x - clean).max() < FADED):
             continue
         attempts += 1
@@ -81,7 +80,7 @@ def _rest(flow: Flow, x: Array, retune: bool, progress: Callable[[float], None] 
         for guess in (clean,) if np.array_equal(clean, x) else (clean, x):
             root = flow.root(guess, refreshes=6)
             if root is not None and np.abs(root - guess).max() < NEAR:
-                if (point := Point.at(flow, root)).spectrum.is_stable:
+                if (point := Point.at(flow, root)).eigenvalues.is_stable:
                     return point
                 saddle = point
     if saddle and np.abs(saddle.x - clean).max() < NEAR:
@@ -93,7 +92,7 @@ def _rest(flow: Flow, x: Array, retune: bool, progress: Callable[[float], None] 
 
 
 def _likely_cause(flow: Flow, x: Array) -> str:
-    if flow.system.sgd.kappa == 0:
+    if flow.field.sgd.kappa == 0:
         return "without weight decay the weights may grow for ever; try a positive kappa"
     if not flow.trains_v and flow.norms(x).min() < FADED:
         return (
@@ -114,13 +113,17 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
     def rates(part: Array) -> Array:
         return flow(whole(part))[moving]
 
+    def jacobian(state: Array) -> Array:
+        steps = (1e-5 if flow.field.joint else 1e-7) * moving
+        return flow.field.jacobian(state, steps, order=1, rates=flow)
+
     def count(_: float) -> None:
         if next(steps) > MOST_STEPS:
             raise ComputationError(f"they take more than {MOST_STEPS} steps")
 
     if not moving.any():
         return x
-    rtol = 1e-4 if flow.is_sampled else 1e-6
+    rtol = 1e-4 if flow.field.joint else 1e-6
     reached, stop = solve(
         lambda _, part: rates(part),
         x[moving],
@@ -128,11 +131,11 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
         np.array([end]),
         "LSODA",
         on_step=count,
-        limit=BLOW_UP * max(1.0, np.abs(x).max()),
-        jac=lambda _, part: approx_fprime(part, rates, flow.precision.step / 30),
+        size=lambda part: np.abs(part).max() / (BLOW_UP * max(1.0, np.abs(x).max())),
+        jac=lambda _, part: jacobian(whole(part))[np.ix_(moving, moving)],
         rtol=rtol,
         # S is a square, so it needs a finer floor than the weights.
-        atol=rtol * flow.spread(np.full(len(flow.like.v), 0.01))[moving],
+        atol=rtol * flow.layout.factors(np.full(flow.layout.width, 0.01))[moving],
     )
     if stop is None:
         return whole(reached[-1])
@@ -140,7 +143,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
         raise KeyboardInterrupt
     if stop.reason == "diverged":
         message = f"the weights diverge at ηt = {stop.time:.3g}, so there is no fixed point ahead"
-        raise DivergenceError(f"{message}; try a smaller eta", time=stop.time / flow.system.sgd.eta)
+        raise DivergenceError(f"{message}; try a smaller eta", time=stop.time / flow.field.sgd.eta)
     raise ComputationError(
         f"the dynamics could not be followed past ηt = {stop.time:.3g}: {stop.reason}; "
         + _likely_cause(flow, x)
@@ -152,7 +155,7 @@ def kicked(flow: Flow, x: Array, rng: np.random.Generator) -> Array:
     w, S, v, b = flow.state(x)
     w, pushed, b = (part + KICK * rng.standard_normal(part.shape) for part in (w, v, b))
     S = S + flow.is_noisy * KICK**2 * np.eye(len(v))
-    moved = pack(State(w, S, pushed if flow.trains_v else v, b))
+    moved = flow.layout.filled(w, S, pushed if flow.trains_v else v, b)
     for unit in np.flatnonzero(flow.dormant(x))[:1]:
         moved += 5 * KICK * waking(flow, x, unit)[1]
     return moved
@@ -163,6 +166,6 @@ def stable_from(flow: Flow, x: Array, retune: bool = True, kicks: int = 3) -> Po
     rng = np.random.default_rng(0)
     point = settle(flow, x, retune)
     for _ in range(kicks):
-        if not point.spectrum.is_stable:
+        if not point.eigenvalues.is_stable:
             point = settle(point.flow, kicked(point.flow, point.x, rng), retune)
     return point

@@ -7,15 +7,12 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.fixed_points.flow import Flow
-from numerics.ode.modes import State
-from numerics.ode.system import pack
 
-# The sizes at which a dormant unit is tried out. At a kink the differences are only one-sided.
-PROBE, KINK_PROBE = 1e-6, 1e-8
+PROBE = 1e-8  # the size at which a dormant unit is tried out
 MOST_ITERATIONS = 300
 
 
-class Spectrum(NamedTuple):
+class Eigenvalues(NamedTuple):
     """Complex growth rates per unit of ηt, by falling real part. Those within ±`flat` are flat."""
 
     values: Any
@@ -43,7 +40,7 @@ class Spectrum(NamedTuple):
         return float(next(iter(self.without(self.flats).real), 0.0))
 
 
-def spectrum(flow: Flow, x: Array, matrix: Array | None = None) -> Spectrum:
+def eigenvalues_at(flow: Flow, x: Array, matrix: Array | None = None) -> Eigenvalues:
     """The eigenvalues at the fixed point `x`, whose Jacobian is `matrix`."""
     matrix = flow.jacobian(x) if matrix is None else matrix
     moving, dormant = flow.moving(x), flow.dormant(x)
@@ -53,38 +50,41 @@ def spectrum(flow: Flow, x: Array, matrix: Array | None = None) -> Spectrum:
     if dormant.any():
         parts.append(np.full(dormant.sum(), waking(flow, x, dormant.argmax())[0]))
     values = np.concatenate(parts).astype(complex)
-    return Spectrum(values[np.argsort(-values.real, kind="stable")], flow.precision.flat)
+    return Eigenvalues(values[np.argsort(-values.real, kind="stable")], flow.precision.flat)
 
 
 def _outside(flow: Flow, x: Array) -> Any:
     """The rates of small weights outside the span of the centres, which obey a linear equation."""
-    system, trial, awake = flow.system, x.copy(), ~flow.dormant(x)
-    flow.outer(trial)[:] = np.eye(len(awake))
-    rates = pack(system.rates(flow.state(trial), system.averages(flow.state(x)))) / system.sgd.eta
-    return np.linalg.eigvals(flow.outer(rates)[:, awake][:, :, awake]).ravel()
+    field, trial, awake = flow.field.with_joint(whole_B=True), x.copy(), ~flow.dormant(x)
+    trial[flow.outer] = np.eye(len(awake))
+    field(x)
+    rates = field.with_last_averages(trial)[flow.outer] / field.sgd.eta
+    return np.linalg.eigvals(rates[:, awake][:, :, awake]).ravel()
 
 
 def waking(flow: Flow, x: Array, unit: int) -> tuple[float, Array]:
     """The fastest growth rate of a dormant unit, and the direction of size 1 that has it."""
-    probe = _Probe(flow, x, unit)
-    is_kinked = any(place == 0 for place, *_ in activations.spikes(flow.g, 2))
+    probe = _TinyUnit(flow, x, unit)
+    is_kinked = any(place == 0 for place, *_ in activations.spikes(flow.field.g, 2))
     rate, direction = probe.by_iteration() if is_kinked else probe.by_eigenvalues()
     return float(rate), direction
 
 
-class _Probe:
+class _TinyUnit:
     """A dormant unit with tiny weights. Its rates are proportional to its size."""
 
     def __init__(self, flow: Flow, x: Array, unit: int) -> None:
         self.flow, self.x, self.unit = flow, x, unit
         # The power of the unit's size in each coordinate: 2 in S[k, k], and 0 in those of others.
-        self.degree = np.log2(flow.spread(1 + (np.arange(len(flow.like.v)) == unit)))
+        self.degree = np.log2(flow.layout.factors(1 + (np.arange(flow.layout.width) == unit)))
 
-    def velocity(self, direction: Array, size: float = KINK_PROBE) -> Array:
-        small = size**self.degree
+    def velocity(self, direction: Array) -> Array:
+        """The rates of the unit, per unit of its size."""
+        small = PROBE**self.degree
         return self.flow(self.x + small * direction) * (self.degree > 0) / small
 
     def rescaled(self, direction: Array) -> Array:
+        """The unit's part of `direction`, at size 1."""
         return (
             direction
             * (self.degree > 0)
@@ -93,12 +93,13 @@ class _Probe:
 
     def by_eigenvalues(self) -> tuple[float, Array]:
         """For a smooth g the rates are linear."""
-        degrees = self.flow.state(self.degree)
-        basis = np.eye(len(self.x))[pack(degrees._replace(S=degrees.S * self.flow.is_noisy)) == 1]
-        columns = [(self.velocity(row, PROBE) - self.velocity(-row, PROBE)) / 2 for row in basis]
-        values, vectors = np.linalg.eig(basis @ np.transpose(columns))
-        fastest = values.real.argmax()
-        return values.real[fastest], self.rescaled(vectors[:, fastest].real @ basis)
+        is_noise = self.flow.layout.in_S
+        own = (self.degree == 1) & (self.flow.is_noisy | ~is_noise)
+        matrix = self.flow.jacobian(self.x, own | (is_noise & self.flow.is_noisy))
+        values, vectors = np.linalg.eig(matrix[np.ix_(own, own)])
+        direction, fastest = np.zeros(len(own)), values.real.argmax()
+        direction[own] = vectors[:, fastest].real
+        return values.real[fastest], self.rescaled(direction)
 
     def by_iteration(self) -> tuple[float, Array]:
         """With a kink at zero they are not, so the unit is followed from several directions."""
@@ -107,13 +108,14 @@ class _Probe:
             # The second layer grows along its drive, which the first layer alone sets.
             drive = flow.state(self.velocity(first)).v
             if (strength := float(np.linalg.norm(drive))) > 0:
-                first = pack(flow.state(first)._replace(v=drive / strength))
+                first[flow.layout.places.v] = drive / strength
             starts[round(strength, 6)] = self.rescaled(first)
-        sgd, strongest = flow.system.sgd, sorted(starts, reverse=True)
+        sgd, strongest = flow.field.sgd, sorted(starts, reverse=True)
         pace = (3 * strongest[0] + sgd.kappa + 1e-3) * max(1, sgd.eta / sgd.second_layer_rate)
         if flow.is_noisy:  # its covariance with the other units relaxes at their pace
-            awake, B = ~flow.dormant(self.x), flow.system.averages(flow.state(self.x))["B"]
-            pace += flow.system.modes.noise_rho.max() * np.abs(B[:, awake][:, :, awake]).sum(2).max(
+            flow(self.x)
+            awake, B = ~flow.dormant(self.x), flow.field.space.arrays["B"]
+            pace += flow.field.modes.noise_rho.max() * np.abs(B[:, awake][:, :, awake]).sum(2).max(
                 initial=0
             )
         rivals = (starts[strength] for strength in strongest[:3] if strength >= 0.7 * strongest[0])
@@ -139,15 +141,11 @@ class _Probe:
 
 def _first_layers(flow: Flow) -> list[Array]:
     """States in which all units point at a centre, away from one, or in a random direction."""
-    like, centres = flow.like, flow.system.modes.centres
-    rng = np.random.default_rng(0)
-    variance = np.broadcast_to(0.01 * flow.is_noisy * np.eye(len(like.v)), like.S.shape)
+    layout, centres, rng = flow.layout, flow.field.modes.centres, np.random.default_rng(0)
+    variance = 0.01 * flow.is_noisy * np.eye(layout.width)
     rows = np.unique(np.vstack([centres, -centres]) + 0.0, axis=0)
     starts = [(row, 0 * variance, 0.0) for row in rows if row.any()]
-    lengths = np.where(np.arange(len(like.w)) < flow.inner, 1, 0.1)
-    biases = (-2.0, -0.5, 0.5, 2.0) * 2 if len(like.b) else (0.0,) * 4
-    starts += [(rng.standard_normal(len(like.w)) * lengths, variance, bias) for bias in biases]
-    ones = np.ones(len(like.v))
-    return [
-        pack(State(np.outer(w, ones), S, 0 * like.v, np.full(len(like.b), b))) for w, S, b in starts
-    ]
+    lengths = np.where(np.arange(centres.shape[1]) < flow.inner, 1, 0.1)
+    biases = (-2.0, -0.5, 0.5, 2.0) * 2 if layout.places.b.size else (0.0,) * 4
+    starts += [(rng.standard_normal(len(lengths)) * lengths, variance, bias) for bias in biases]
+    return [layout.filled(w[:, None], S, 0, b) for w, S, b in starts]

@@ -1,4 +1,8 @@
-"""The ODE's prediction: its rates at one network, and its trajectory from there."""
+"""The ODE's trajectory from a network, with the error that a second solution shows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -6,40 +10,35 @@ from numpy.typing import ArrayLike
 
 from numerics import checks
 from numerics.checks import Array, Progress
-from numerics.errors import ComputationError, InputError
-from numerics.integrals.orthants import FINE
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network, require_match
-from numerics.model.strain import warn_of_strain
-from numerics.ode.averages import ONCE, Accuracy
+from numerics.errors import InputError
+from numerics.gaussian.averages import Accuracy, Report, warn_if_unresolved, worst
+from numerics.gaussian.joint import Joint
+from numerics.gaussian.normal import FINE
+from numerics.measure.scores import OFTEN, Score, require_storable, scores, tabled
+from numerics.measure.snapshots import Snapshot, can_fade, enlarged
+from numerics.measure.validity import warn_if_invalid
+from numerics.ode.field import VectorField
 from numerics.ode.modes import reduce
-from numerics.ode.stepping import finest_rtol, legs
-from numerics.ode.system import System, pack
+from numerics.ode.rates import NAMES
+from numerics.ode.trajectory import trajectory
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network, require_match
+from numerics.problem.rule import SGD
 from numerics.results import datasets
-from numerics.results.measure import measured, require_storable, worst
 from numerics.results.stops import Stop
 
-# What each level of the normal CDFs in N costs a trajectory, in units of ηρ, as measured on XOR.
+# What the levels 1, 2, … of the normal CDFs in N cost a trajectory, in units of ηρ, on XOR.
 NOISE_ERRORS = (1.9e-4, 2e-5, 1e-7)
+CHECKED = "a second solution, with coarser steps and other nodes"
 
 
-def rates(mixture: Mixture, network: Network, sgd: SGD) -> xr.Dataset:
-    """The time derivatives of M, Q, v and the biases at `network`, in the limit D → ∞.
+class Solution(NamedTuple):
+    """The states that a field reached, as vectors and as snapshots, and why they end if early."""
 
-    The result holds them under those names. The η² term is included.
-    """
-    require_match(mixture, network)
-    checks.instance("sgd", sgd, SGD)
-    modes, state = reduce(mixture, network)
-    system = System.of(mixture, modes, network.activation, network.width, sgd, effort=ONCE)
-    with np.errstate(all="ignore"):
-        system = system.tuned(state)
-        change = system.rates(state)
-        M, Q = system.order_parameter_rates(state, change)
-    if not np.isfinite(pack(change)).all():
-        raise ComputationError("the rates overflow: the weights or the covariance are too large")
-    variables = datasets.order_parameters(M, Q, change.v, change.b)
-    return datasets.result("rates", variables, mixture, network, sgd, system.accuracy(state))
+    field: VectorField
+    vectors: list[Array]
+    snapshots: list[Snapshot]
+    stop: Stop | None
 
 
 def integrate(
@@ -49,17 +48,23 @@ def integrate(
     times: ArrayLike,
     *,
     rtol: float = 1e-6,
+    tolerance: float | None = None,
     progress: Progress = None,
 ) -> xr.Dataset:
     """The ODE's M, Q, v, pmse and classification error at `times`, from `network` at t = 0.
+
+    The attributes `accuracy_M`, `accuracy_pmse` and so on give the largest error of each.
 
     Parameters
     ----------
     times
         Increasing, in units of D steps.
     rtol
-        The solver's tolerance for one step. M, Q and v come out about that accurate. With a Sobol
-        rule in play, which is coarser, it is at least 1e-5; with another loss, 1e-4.
+        The solver's tolerance for one step. With exact averages, M, Q and v come out about that
+        accurate. A Sobol rule is coarser, and the solver does not resolve its ripples.
+    tolerance
+        The error to allow in M, Q, v and the scores, relative where they exceed 1; by default
+        10⁴ `rtol`. Steps and rules are refined until it is met, or else a warning says so.
     progress
         Called with the fraction done.
 
@@ -69,50 +74,170 @@ def integrate(
         With the trajectory so far as their `partial`.
     """
     require_match(mixture, network)
-    checks.instance("sgd", sgd, SGD)
-    times = checks.times(times)
+    model, times = mixture.model(checks.instance("sgd", sgd, SGD).loss), checks.times(times)
     if not 1e-13 <= checks.non_negative("rtol", rtol) <= 1e-2:
         raise InputError(f"rtol must lie between 1e-13 and 1e-2, but is {rtol}")
+    settings = {"rtol": rtol} | (
+        {} if tolerance is None else {"tolerance": checks.tolerance(tolerance)}
+    )
+    allowed, finest = (1e4 * rtol, 2) if tolerance is None else (tolerance, 4)
     require_storable(mixture, network, len(times))
-    # The eigenvalues of B, by which ρ is multiplied, rarely average more than 10.
-    modes, state = reduce(mixture, network, horizon=10 * sgd.eta * times[-1])
-    system = System.of(
-        mixture,
-        modes,
-        network.activation,
-        network.width,
-        sgd,
-        level=_level(sgd, modes.noise_rho, rtol),
-    )
-    rtol = max(rtol, finest_rtol(system))
-    warn_of_strain(mixture, network, sgd)
+    solve = _solver(mixture, network, sgd, times, min(rtol, allowed / 100))
+    warn_if_invalid(mixture, network, sgd)
 
-    rows, reports, stop = [], [], None
-    try:
-        for tuned, states, stop in legs(system, state, times, rtol, progress or (lambda _: None)):
-            rows += [(*tuned.order_parameters(s), s.v, s.b) for s in states]
-            if states and not stop:
-                reports += [
-                    tuned.accuracy(states[i]) for i in sorted({len(states) // 8, len(states) - 1})
-                ]
-    except KeyboardInterrupt:
-        stop = Stop("interrupted", times[max(len(rows) - 1, 0)])
-    if stop and not rows:
+    report = progress or (lambda _: None)
+    solution, other = solve(0, lambda done: report(0.6 * done)), None
+    stop, grade = solution.stop, 0
+    if not stop:
+        other = solve(-1, lambda done: report(0.6 + 0.4 * done))
+        while (
+            not _was_interrupted(other) and grade < finest and _distance(solution, other) > allowed
+        ):
+            finer = solve(grade := grade + 1, lambda _: report(1.0))
+            solution, other = (solution, finer) if finer.stop else (finer, solution)
+            grade = finest if finer.stop else grade
+        stop = other.stop if _was_interrupted(other) else None
+    if stop and not solution.snapshots:
         stop.raise_with(None, "the ODE")
-    variables, accuracy = measured(
-        mixture, network.activation, sgd.loss, *map(np.stack, zip(*rows, strict=True))
+
+    snapshots, g = Snapshot.stacked(solution.snapshots), network.activation
+    # Along a trajectory, scores by a Sobol rule get no finer than the user's own tolerance.
+    wanted = min(OFTEN.tolerance, tolerance or 1)
+    effort = OFTEN._replace(
+        tolerance=wanted / 2, aim=min(OFTEN.aim, wanted), in_plane=min(OFTEN.in_plane, allowed / 10)
     )
-    accuracy = worst(accuracy, *reports)
-    if modes.error:
-        accuracy["spectrum"] = Accuracy(f"Gauss rule with {len(modes.share)} nodes", modes.error)
-    result = datasets.result("ode", variables, mixture, network, sgd, accuracy, rtol=rtol)
-    result = result.assign_coords(time=times[: len(rows)])
+    found, accuracy = scores(mixture, g, model, snapshots, effort), Report()
+    if other and not stop:
+        accuracy = _integrals(solution) | {
+            name: Accuracy(CHECKED, gap) for name, gap in _gaps(solution, other).items()
+        }
+        warn_if_unresolved("the trajectory", _distance(solution, other), allowed)
+        if not other.stop:
+            found = _with_gaps(
+                found,
+                snapshots,
+                Snapshot.stacked(other.snapshots),
+                lambda rows, name: scores(mixture, g, model, rows, effort, names=(name,))[name],
+            )
+    variables, measured = tabled(snapshots, found, wanted if tolerance else max(allowed, wanted))
+    result = datasets.result(
+        "ode",
+        variables,
+        mixture,
+        network,
+        sgd,
+        accuracy | measured | solution.field.modes.accuracy,
+        **settings,
+    )
+    result = result.assign_coords(time=times[: len(solution.snapshots)])
     if stop:
         stop.raise_with(result, "the ODE")
     return result
 
 
-def _level(sgd: SGD, rho: Array, rtol: float) -> int:
-    """N enters with the weight ηρ against the drift, so it may be computed that much less well."""
-    weight = sgd.eta * rho.max()
-    return next((i for i, error in enumerate(NOISE_ERRORS) if weight * error <= rtol), FINE)
+def _solver(
+    mixture: Mixture, network: Network, sgd: SGD, times: Array, rtol: float
+) -> Callable[[int, Callable[[float], None]], Solution]:
+    """Solves at a grade: 0 is the usual one, and each further one has finer steps and other nodes."""
+    visible, logs = (
+        enlarged(network, with_v=True)
+        if can_fade(network.activation, sgd)
+        else (network, np.zeros(network.width))
+    )
+    # The eigenvalues of B, by which ρ is multiplied, rarely average more than 10.
+    modes, state = reduce(mixture, visible, horizon=10 * sgd.eta * times[-1])
+    # N enters with the weight ηρ against the drift, so it may be computed that much less well.
+    weight = sgd.eta * modes.noise_rho.max()
+    level = next((1 + i for i, error in enumerate(NOISE_ERRORS) if weight * error <= rtol), FINE)
+    usual = VectorField.of(
+        mixture, modes, state, network.activation, sgd, use="solver", level=level
+    )
+    if usual.joint and network.width > 2:
+        rtol = max(rtol, 1e-4 if "a" in usual.joint.names else 1e-5)
+    x = usual.layout.filled(*state)
+
+    def solve(grade: int, progress: Callable[[float], None]) -> Solution:
+        field = replace(usual, averages=tuple(
+            replace(p, count=int(p.count * 4**grade), variant=grade + 1) if isinstance(p, Joint)
+            else replace(p, level=min(level + grade, FINE)) for p in usual.averages
+        ))  # fmt: skip
+        step_rtol = max(rtol / 6**grade, 3e-14)
+        rows, stop = [(x, Snapshot.of(mixture, network))] if times[0] == 0 else [], None
+        try:
+            for states, stop in trajectory(field, x, logs, times, step_rtol, progress):  # noqa: B007
+                rows += states
+        except KeyboardInterrupt:
+            stop = Stop("interrupted", times[max(len(rows) - 1, 0)])
+        return Solution(field, [row[0] for row in rows], [row[1] for row in rows], stop)
+
+    return solve
+
+
+def _was_interrupted(solution: Solution) -> bool:
+    return solution.stop is not None and solution.stop.reason == "interrupted"
+
+
+def _gaps(first: Solution, second: Solution, relative: bool = False) -> dict[str, float]:
+    """The largest difference in M, Q, v and any biases. It is infinite if the second ends early."""
+    ours = Snapshot.stacked(first.snapshots).true_size()
+    theirs = [np.inf] * 4 if second.stop else Snapshot.stacked(second.snapshots).true_size()
+    return {
+        name: float(
+            np.max(
+                (np.abs(a - b) + 1e-14 * np.abs(a)) / (max(np.abs(a).max(), 1) if relative else 1)
+            )
+        )
+        for name, a, b in zip(NAMES, ours, theirs, strict=True)
+        if a.size
+    }
+
+
+def _distance(first: Solution, second: Solution) -> float:
+    return max(_gaps(first, second, relative=True).values())
+
+
+def _with_gaps(
+    found: dict[str, Score],
+    first: Snapshot,
+    second: Snapshot,
+    measure: Callable[[Snapshot, str], Score],
+) -> dict[str, Score]:
+    """The scores, with the distance to those of a second solution added to their errors.
+
+    The classification error is costly, so where no unit has moved by much beside its own size,
+    that move stands in for the distance.
+    """
+    count, width = first.log_w.shape
+    sd = np.sqrt(np.einsum("...kk->...k", first.Q)).reshape(count, -1, width)
+    with np.errstate(all="ignore"):
+        moves = [
+            (first.M - second.M) / sd,
+            (first.Q - second.Q).reshape(count, -1, width, width)
+            / sd[..., None]
+            / sd[..., None, :],
+            (first.v - second.v)
+            / np.abs(first.v)
+            .reshape(count, width, -1)
+            .max(axis=2)
+            .reshape(count, width, *[1] * (first.v.ndim - 2)),
+            (first.bias - second.bias)[:, None] / sd if first.bias.size else np.zeros(count),
+            first.log_w - second.log_w,
+        ]
+    moved = np.max(
+        [np.nan_to_num(np.abs(move)).reshape(count, -1).max(axis=1) for move in moves], axis=0
+    )
+    result = {}
+    for name, score in found.items():
+        gaps, far = moved.copy(), (moved > OFTEN.aim) | (name != "error")
+        gaps[far] = np.abs(measure(second.at(far), name).values - score.values[far])
+        result[name] = score._replace(
+            errors=score.errors + gaps * (far + ~far * np.minimum(1, 5 * score.values))
+        )
+    return result
+
+
+def _integrals(solution: Solution) -> Report:
+    """The method and the error of each kind of integral, early and at the end."""
+    field, vectors = solution.field, solution.vectors
+    chosen = (vectors[i] for i in {len(vectors) // 8, len(vectors) - 1})
+    return worst(*(field.facing(x).accuracy(x) for x in chosen))

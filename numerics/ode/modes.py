@@ -14,10 +14,12 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.errors import InputError
+from numerics.gaussian.averages import Accuracy, Report
 from numerics.limits import require_within
-from numerics.model.covariance import span
-from numerics.model.mixture import Mixture
-from numerics.model.network import Network
+from numerics.ode.layout import State
+from numerics.problem.covariance import span
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network
 
 SPECTRAL_TOLERANCE = 1e-7
 
@@ -41,14 +43,11 @@ class Modes(NamedTuple):
     noise_rho: Array
     error: float = 0.0
 
-
-class State(NamedTuple):
-    """w (n, K), S (groups, K, K), the second layer, and the biases: (K,), or (0,) without any."""
-
-    w: Array
-    S: Array
-    v: Array
-    b: Array
+    @property
+    def accuracy(self) -> Report:
+        """What a result says of the compression."""
+        method = f"Gauss rule with {len(self.share)} nodes"
+        return {"spectrum": Accuracy(method, self.error)} if self.error else {}
 
 
 def reduce(mixture: Mixture, network: Network, horizon: float | None = None) -> tuple[Modes, State]:
@@ -77,7 +76,8 @@ def reduce(mixture: Mixture, network: Network, horizon: float | None = None) -> 
 
 
 def _eigenspaces(rho: Array) -> list:
-    rounded = np.round(rho / max(rho.max(), np.finfo(float).tiny), 13)
+    digits, exponents = np.frexp(rho)
+    rounded = np.ldexp(np.round(digits, 12), exponents)
     group = np.unique(rounded, axis=0, return_inverse=True)[1].ravel()
     return np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
 
@@ -108,7 +108,8 @@ def _compressed(
     centres: Array, w: Array, rho: Array, horizon: float
 ) -> tuple[Modes, Array, Array] | None:
     # One number must fix a mode's eigenvalue in every cluster.
-    if np.linalg.matrix_rank(rho - rho.mean(axis=0), tol=1e-10 * np.linalg.norm(rho)) > 1:
+    rows = np.column_stack([rho, np.full(len(rho), rho[rho > 0].min(initial=1))])
+    if np.linalg.matrix_rank(rows / np.abs(rows).max(axis=1, keepdims=True), rtol=1e-10) > 2:
         return None
     rows, values, error = _gauss_rule(np.vstack([centres, w]), rho, horizon)
     roots, noise_rho, noise_error = _gauss_rule(
@@ -126,6 +127,9 @@ def _gauss_rule(rows: Array, rho: Array, horizon: float) -> tuple[Array, Array, 
     lengths = np.linalg.norm(rows, axis=1)
     unit = rows[lengths > 0] / lengths[lengths > 0, None]
     target = _spectral_sums(unit, rho, rates)
+    # Each row is judged by its own size, in M and in Q alike.
+    sizes = np.sqrt(np.einsum("pnii->pni", target).max(axis=1)) + 1e-150
+    scales = sizes[:, None, :, None] * sizes[:, None, None, :]
     basis, block = np.empty((0, len(rho))), unit
     while len(unit) and len(basis) + len(block) < 0.8 * len(rho):
         for _ in range(2):
@@ -138,9 +142,7 @@ def _gauss_rule(rows: Array, rho: Array, horizon: float) -> tuple[Array, Array, 
         modes = np.linalg.eigh(basis * leading @ basis.T)[1].T @ basis
         values = modes**2 @ rho
         gaps = np.abs(_spectral_sums(unit @ modes.T, values, rates) - target)
-        error = max(
-            float(gap.max() / (sums.max() or 1)) for gap, sums in zip(gaps, target, strict=True)
-        )
+        error = float((gaps / scales).max())
         if error < SPECTRAL_TOLERANCE:
             return rows @ modes.T, values, error
     return rows, rho, 0.0

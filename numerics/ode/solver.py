@@ -1,6 +1,8 @@
 """Drives `solve_ivp` so that it neither hangs nor passes off NaN as a solution."""
 
 import collections
+import itertools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +13,7 @@ from numerics.checks import Array
 from numerics.errors import ComputationError
 from numerics.results.stops import Stop
 
+RESTART = "restart"  # the reason for stopping if the state has become stale
 WINDOW, MOST_STEPS = 500, 50_000  # give up if the last steps promise more than this many
 
 
@@ -25,23 +28,28 @@ def solve(
     times: Array,
     method: str,
     on_step: Callable[[float], None],
-    limit: float,
+    size: Callable[[Array], float],
+    is_stale: Callable[[Array], bool] = lambda _: False,
     **options: Any,
 ) -> tuple[Array, Stop | None]:
-    """The solution at those of `times` that were reached, as rows, and why it ended if early."""
+    """The solution at those of `times` that were reached, as rows, and why it ended if early.
+
+    In that case one more row holds the last state. It has diverged once its `size` reaches 1.
+    """
     stops: list[Stop] = []
+    last: list[Array] = []
+    steps = itertools.count(1)
     recent = collections.deque([span[0]], maxlen=WINDOW)
 
     def checked(t: float, y: Array) -> Array:
-        finite = np.abs(y).max() < 1e6 * limit and np.isfinite(value := rates(t, y)).all()
-        if not finite:
+        if not math.isfinite(y.sum()) or not math.isfinite((value := rates(t, y)).sum()):
             raise _NotFiniteError
         return value
 
     def trouble(solver: Any) -> str | None:
         recent.append(solver.t)
         on_step(solver.t)
-        if not np.abs(solver.y).max() < limit:
+        if not size(solver.y) < 1:
             return "diverged"
         # Steps grow as a run settles, so look no further ahead than it has come.
         ahead = min(span[1] - solver.t, max(solver.t, 1e-4 * span[1]))
@@ -55,7 +63,8 @@ def solve(
         def step(self) -> str | None:
             reason: str | None
             try:
-                reason = super().step() or trouble(self)
+                must_restart = next(steps) % 8 == 0 and is_stale(self.y)
+                reason = RESTART if must_restart else super().step() or trouble(self)
             except (_NotFiniteError, np.linalg.LinAlgError):
                 reason = "diverged"
             except ComputationError as error:
@@ -65,11 +74,14 @@ def solve(
             if reason:
                 self.status = "failed"
                 stops.append(Stop(reason, self.t))
+                last.append(self.y)
             return reason
 
     try:
         with np.errstate(all="ignore"):
             solution = scipy.integrate.solve_ivp(checked, span, start, Guarded, times, **options)
     except _NotFiniteError:
-        return np.empty((0, len(start))), Stop("diverged", span[0])
-    return np.reshape(solution.y, (len(start), -1)).T, stops[0] if stops else None
+        return start[None], Stop("diverged", span[0])
+    return np.vstack([np.reshape(solution.y, (len(start), -1)).T, *last]), stops[
+        0
+    ] if stops else None

@@ -9,9 +9,9 @@ from matplotlib.lines import Line2D
 import theory
 from numerics.checks import Array
 from numerics.codegen import activations
-from numerics.model.covariance import span
-from numerics.model.mixture import Mixture
 from numerics.plots import style
+from numerics.problem.covariance import span
+from numerics.problem.mixture import Mixture
 from numerics.results.datasets import stored_mixture
 
 

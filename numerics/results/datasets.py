@@ -10,8 +10,9 @@ import xarray as xr
 
 from numerics.checks import Array
 from numerics.errors import InputError
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network
+from numerics.problem.rule import SGD
 
 FORMAT_VERSION = 1
 

@@ -5,12 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numerics.checks import Array
-from numerics.codegen import activations, native
-from numerics.model.covariance import span
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network
+from numerics.codegen import activations, equations, loops, native
+from numerics.codegen.kinds import flat, in_lanes
+from numerics.measure.snapshots import Snapshot, can_fade, enlarged
+from numerics.problem.covariance import span
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network
+from numerics.problem.rule import SGD
 from numerics.results.stops import BLOW_UP
-from numerics.simulation import draws, steps
+from numerics.simulation import steps
+
+FADED = 1e-60  # a smaller unit is kept at this size, far from both mattering and underflowing
 
 
 class Samples(NamedTuple):
@@ -49,16 +54,25 @@ class Literal:
         """Roughly the operations in a step."""
         return self.mixture.dim * (10 + width + self.bases.shape[1])
 
-    def start(self, w: Array) -> tuple[Any, ...]:
-        """The kernel's own arguments, for weights in units of √D."""
-        return _own(self.mixture.spectrum.rotated(w) if self.rotate else w), self.sd, self.bases
+    def start(self, w: Array, fields: Array, step: Array) -> steps.Whole:
+        """The kernel's weights, from those in units of √D."""
+        rotated = self.mixture.spectrum.rotated(w) if self.rotate else w
+        return steps.Whole(_own(rotated), self.sd, self.bases, np.zeros((3, self.mixture.dim)))
 
-    def overlaps(self, w: Array, *_: Any) -> tuple[Array, Array]:
+    def overlaps(self, weights: steps.Whole) -> tuple[Array, Array]:
         """M, and Q with a leading axis of length 1 or C."""
         if not self.rotate:
-            return self.mixture.means @ w.T, self.mixture.spectrum.overlap(w)
-        scaled = w * self.sd[:, None, :]
-        return self.centres @ w.T, scaled @ scaled.mT
+            return self.mixture.means @ weights.w.T, self.mixture.spectrum.overlap(weights.w)
+        scaled = weights.w * self.sd[:, None, :]
+        return self.centres @ weights.w.T, scaled @ scaled.mT
+
+    def norms(self, weights: steps.Whole) -> Array:
+        """|wₖ|/√D."""
+        return np.linalg.norm(weights.w, axis=1)
+
+    def scale(self, weights: steps.Whole, factors: Array) -> None:
+        """Multiply each unit's weights."""
+        weights.w[:] *= factors[:, None]
 
 
 class Reduced:
@@ -77,17 +91,39 @@ class Reduced:
         """Roughly the operations in a step."""
         return 500 + width**3 + 4 * width * len(self.basis)
 
-    def start(self, w: Array) -> tuple[Any, ...]:
-        """The kernel's own arguments, for weights in units of √D."""
-        inside = self.basis @ w.T
+    def start(self, w: Array, fields: Array, step: Array) -> steps.Split:
+        """The kernel's weights, from those in units of √D. It shares the lanes `fields` and `step`."""
+        inside, width = self.basis @ w.T, len(w)
         rest = w - inside.T @ self.basis
         sigmas = np.sqrt(self.mixture.spectrum.eigenvalues[:, 0]) * np.ones(self.mixture.clusters)
-        return _own(inside), sigmas, _own(rest @ rest.T), self.degrees(len(w))
+        normals, schur = np.zeros(width + len(inside) + 1), in_lanes(np.eye(width))
+        index, outside = in_lanes([np.arange(width)] * 2)
+        return steps.Split(
+            inside=in_lanes(inside), gram=in_lanes(rest @ rest.T), sigmas=sigmas,
+            degrees=self.degrees(width), normals=normals, schur=schur, entries=flat(schur),
+            index=index, outside=outside, fields=fields, step=step,
+        )  # fmt: skip
 
-    def overlaps(self, inside: Array, _: Array, gram: Array, __: int) -> tuple[Array, Array]:
+    def overlaps(self, weights: steps.Split) -> tuple[Array, Array]:
         """M, and Q with a leading axis of length 1 or C."""
+        inside, gram = self._arrays(weights)
         whole = inside.T @ inside + np.triu(gram) + np.triu(gram, 1).T
         return self.centres @ inside, self.mixture.spectrum.eigenvalues[:, :, None] * whole
+
+    def norms(self, weights: steps.Split) -> Array:
+        """|wₖ|/√D."""
+        inside, gram = self._arrays(weights)
+        return np.sqrt(np.sum(inside**2, axis=0) + np.abs(gram.diagonal()))
+
+    def scale(self, weights: steps.Split, factors: Array) -> None:
+        """Multiply each unit's weights."""
+        inside, gram = self._arrays(weights)
+        inside *= factors
+        gram *= np.outer(factors, factors)
+
+    def _arrays(self, weights: steps.Split) -> tuple[Array, Array]:
+        width = len(weights.gram)
+        return flat(weights.inside)[:, :width], flat(weights.gram)[:, :width]
 
 
 class Run:
@@ -96,35 +132,70 @@ class Run:
     def __init__(
         self, chain: Literal | Reduced, network: Network, sgd: SGD, seed: np.random.SeedSequence
     ) -> None:
-        mixture, dim = chain.mixture, chain.mixture.dim
+        mixture, dim, width = chain.mixture, chain.mixture.dim, network.width
         self.chain, self.network, self.steps = chain, network, 0
-        self.v = _own(network.v.reshape(network.width, -1).T)
-        self.b = _own([] if network.bias is None else network.bias)
-        self.own = chain.start(network.w / np.sqrt(dim))
-        M, Q = chain.overlaps(*self.own)
-        size = max(1.0, np.abs(M).max(), np.sqrt(np.abs(Q).max()), np.abs(self.v).max())
-        kernels = native.kernels(draws, steps)
-        self._kernel = kernels.literal if isinstance(chain, Literal) else kernels.reduced
-        self._shared = (
-            np.random.SFC64(seed).state["state"]["state"],
-            np.cumsum(chain.weights),
-            chain.centres,
-            _own(mixture.targets.reshape(mixture.clusters, -1)[chain.members]),
-            self.v,
-            self.b,
-            (sgd.eta / dim, sgd.second_layer_rate / dim, sgd.kappa, BLOW_UP * size),
-            steps.LOSSES.index(sgd.loss),
-            *activations.callback(network.activation),
+        self._can_fade = can_fade(network.activation, sgd)
+        start, self._logs = (
+            enlarged(network, True, FADED) if self._can_fade else (network, np.zeros(width))
+        )
+        fields, step = in_lanes(np.zeros((2, width)))
+        self.weights: Any = chain.start(start.w / np.sqrt(dim), fields, step)
+        self.head = _head(mixture, start, sgd, flat(fields)[:width], flat(step)[:width])
+        M, Q = chain.overlaps(self.weights)
+        size = max(1.0, np.abs(M).max(), np.sqrt(np.abs(Q).max()), np.abs(network.v).max())
+        labels = _own(mixture.targets.reshape(mixture.clusters, -1)[chain.members])
+        stream, self._count = np.random.SFC64(seed).state["state"]["state"], np.zeros(1, np.int64)
+        self._kernel = native.Call(
+            steps.literal if isinstance(chain, Literal) else steps.reduced,
+            steps=self._count,
+            source=steps.Source(stream, np.cumsum(chain.weights), chain.centres, labels),
+            rule=steps.Rule(sgd.eta / dim, sgd.second_layer_rate / dim, sgd.kappa, BLOW_UP * size),
+            head=self.head,
+            weights=self.weights,
         )
 
     def advance(self, count: int) -> bool:
         """Take `count` steps. False if the run diverged, at `self.steps`."""
-        taken = self._kernel(count, *self._shared, *self.own)
-        self.steps += taken
-        return taken == count
+        self._count[0] = count
+        self._kernel()
+        self.steps += int(self._count[0])
+        if self._can_fade and (self._logs.any() or np.abs(self.head.v).max(axis=0).min() < FADED):
+            self._keep_in_range()
+        return self._count[0] == count
 
-    def order_parameters(self) -> tuple[Array, Array, Array, Array]:
-        """M, Q, v and the biases, in the shapes of a result."""
-        M, Q = self.chain.overlaps(*self.own)
-        v = self.v.T.reshape(self.network.v.shape)
-        return M, Q[0] if self.chain.mixture.shared else Q, v.copy(), self.b.copy()
+    def _keep_in_range(self) -> None:
+        v, b = self.head.v, self.head.b
+        sizes = np.max(
+            [self.chain.norms(self.weights), *np.abs(v), *np.abs(b.reshape(-1, v.shape[1]))], 0
+        )
+        logs = np.minimum(self._logs + np.log(np.where(sizes > 0, sizes / FADED, 1)), 0)
+        factors, self._logs = np.exp(self._logs - logs), logs
+        self.chain.scale(self.weights, factors)
+        v *= factors
+        b *= factors[: len(b)]
+
+    def snapshot(self) -> Snapshot:
+        """The order parameters now."""
+        M, Q = self.chain.overlaps(self.weights)
+        v, b = self.head.v.T.reshape(self.network.v.shape).copy(), self.head.b.copy()
+        return Snapshot(M, Q[0] if self.chain.mixture.shared else Q, v, b, self._logs, self._logs)
+
+
+def _head(mixture: Mixture, network: Network, sgd: SGD, fields: Array, step: Array) -> steps.Head:
+    model, g = mixture.model(sgd.loss), np.zeros((2, network.width))
+    phi, y, slope = np.zeros((3, *mixture.targets[:1].shape))
+    code = equations.kernel_source(equations.loss_formulas, model, ("slope",))
+    return steps.Head(
+        v=_own(network.v.reshape(network.width, -1).T),
+        b=_own([] if network.bias is None else network.bias),
+        fields=fields,
+        activate=activations.compiled(network.activation, fields, g, lanes=False),
+        g=g,
+        phi=phi.ravel(),
+        y=y.ravel(),
+        differentiate=loops.bound(
+            code, {"phi": phi, "y": y, "slope": slope, **model.loss.parameters}
+        ),
+        slope=slope.ravel(),
+        step=step,
+    )

@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+INLINE = ("_advance", "uniform", "pick", "chi_square", "fill_normal")
+
 EDGE = 3.6541528853610088  # where the tail starts, if 256 layers of equal area cover the density
 
 

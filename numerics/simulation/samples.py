@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
 
 from numerics import checks
-from numerics.checks import Array
-from numerics.codegen import activations
+from numerics.codegen import activations, equations, loops
 from numerics.errors import InputError
-from numerics.model.mixture import Mixture
+from numerics.problem.mixture import Mixture
 from numerics.simulation.chains import Run, Samples
 
 
@@ -28,17 +26,19 @@ def checked_samples(mixture: Mixture, data: Any) -> Samples:
     return Samples(X, np.array([cluster[name] for name in classes.tolist()]))
 
 
-def errors_on(samples: Samples, run: Run, loss: str) -> dict[str, Array]:
-    """The pmse, the classification error and the loss of a run's network, over all the samples."""
-    fields = samples.X @ run.own[0].T + (run.b if len(run.b) else 0)
-    phi = activations.function(run.network.activation, 0)(fields) @ run.v.T
-    y = run.chain.mixture.targets[samples.members].reshape(phi.shape)
-    errors = {"pmse": np.mean(np.sum((phi - y) ** 2, axis=1)) / 2}
-    if phi.shape[1] == 1:
-        # As two classes, with the outputs 0 and yφ, of which the second is right.
-        phi, y = np.hstack([np.zeros_like(phi), y * phi]), np.array([0.0, 1.0])
+def errors_on(samples: Samples, run: Run, loss: str) -> dict[str, float]:
+    """The pmse, the classification error and any other loss of a run's network, over all samples."""
+    mixture, g, now = run.chain.mixture, run.network.activation, run.snapshot()
+    fields = samples.X @ run.weights.w.T + (run.head.b if len(run.head.b) else 0)
+    y, errors = mixture.targets[samples.members], {}
+    phi = activations.function(g, 0)(fields * np.exp(now.log_w)) @ now.true_size()[2]
+    for name, text in ({"pmse": "squared"} | ({} if loss == "squared" else {"loss": loss})).items():
+        model = mixture.model(text)
+        arrays = {"phi": phi, "y": y, **model.loss.parameters}
+        loops.bound(equations.kernel_source(equations.loss_formulas, model, ("loss",)), arrays)()
+        errors[name] = np.mean(arrays["loss"])
+    phi = activations.function(g, 0)(fields) @ now.v_for_signs(g)
+    if y.ndim == 1:  # as two classes, with the outputs 0 and yφ, of which the second is right
+        phi, y = np.hstack([np.zeros_like(phi), y[:, None] * phi]), np.array([0.0, 1.0])
     best = phi == phi.max(axis=1, keepdims=True)
-    errors["error"] = 1 - np.mean(np.sum(best * y, axis=1) / best.sum(axis=1))
-    if loss != "squared":
-        errors["loss"] = np.mean(logsumexp(phi, axis=1) - np.sum(y * phi, axis=1))
-    return errors
+    return errors | {"error": 1 - np.mean(np.sum(best * y, axis=1) / best.sum(axis=1))}

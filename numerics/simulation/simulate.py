@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -13,15 +13,16 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.limits import require_within
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network, require_match
-from numerics.model.strain import warn_of_strain
+from numerics.measure.scores import require_storable, scores, tabled
+from numerics.measure.snapshots import Snapshot
+from numerics.measure.validity import warn_if_invalid
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network, require_match
+from numerics.problem.rule import SGD
 from numerics.results import datasets
-from numerics.results.measure import measured, require_storable
 from numerics.results.stops import Stop
 from numerics.simulation.chains import Literal, Reduced, Run, Samples
 from numerics.simulation.samples import checked_samples, errors_on
-from theory.dynamics.model import Model
 
 CHUNK = 10**8  # operations between two looks at Ctrl-C
 
@@ -69,25 +70,27 @@ def simulate(
     runs, seed = checks.count("runs", runs), checks.count("seed", seed, least=0)
     starts = _starts(mixture, network, runs)
     first, times = starts[0], checks.times(times)
-    Model(checks.instance("sgd", sgd, SGD).loss, mixture.outputs is not None)
+    model = mixture.model(checks.instance("sgd", sgd, SGD).loss)
     require_within("steps", times[-1] * mixture.dim * len(starts), "runs × time × dim")
     require_storable(mixture, first, len(starts) * len(times))
     threads = _cores() if threads is None else checks.count("threads", threads)
     samples = None if data is None else checked_samples(mixture, data)
     chain = _chain(mixture, first.width, method, samples)
-    warn_of_strain(mixture, first, sgd)
+    warn_if_invalid(mixture, first, sgd)
 
-    team = _Team(chain, starts, sgd, np.rint(times * mixture.dim).astype(np.int64), seed, samples)
-    stop = team.train(threads, progress or (lambda _: None))
-    kept = [run for run, records in enumerate(team.records) if records]
+    marks = np.rint(times * mixture.dim).astype(np.int64)
+    ensemble = _Ensemble(chain, starts, sgd, marks, seed, samples)
+    stop = ensemble.train(threads, progress or (lambda _: None))
+    kept = [run for run, records in enumerate(ensemble.records) if records]
     if stop and not kept:
         stop.raise_with(None, "SGD")
-    columns = _padded([team.records[run] for run in kept])
-    variables, accuracy = measured(mixture, first.activation, sgd.loss, *columns[:4])
-    if samples is not None:
-        names = ("pmse", "error", "loss")
-        variables |= {n: (("run", "time"), c) for n, c in zip(names, columns[4:], strict=False)}
-        accuracy = {}
+    records = [ensemble.records[run] for run in kept]
+    snapshots = Snapshot(*_padded([[record.snapshot for record in run] for run in records]))
+    found = {} if samples else scores(mixture, first.activation, model, snapshots)
+    variables, accuracy = tabled(snapshots, found)
+    for name in records[0][0].on_samples:
+        (column,) = _padded([[(record.on_samples[name],) for record in run] for run in records])
+        variables[name] = ("run", "time"), column
     settings = {"seed": seed, "runs": len(starts), "method": type(chain).__name__.lower()}
     settings["data_rows"] = 0 if samples is None else len(samples.X)
     inputs = network if isinstance(network, Network) else starts
@@ -127,7 +130,12 @@ def _chain(mixture: Mixture, width: int, method: str, samples: Samples | None) -
     return Literal(mixture, samples)
 
 
-class _Team:
+class _Record(NamedTuple):
+    snapshot: Snapshot
+    on_samples: dict[str, float]
+
+
+class _Ensemble:
     """The runs of one simulation. When one diverges, the others stop at that step."""
 
     def __init__(
@@ -141,7 +149,7 @@ class _Team:
     ) -> None:
         self.chain, self.starts, self.sgd, self.marks = chain, starts, sgd, marks
         self.seed, self.samples = seed, samples
-        self.records: list[list[tuple[Any, ...]]] = [[] for _ in starts]
+        self.records: list[list[_Record]] = [[] for _ in starts]
         self.done = np.zeros(len(starts))
         self.divergences: list[tuple[int, int]] = []  # the step and the run
         self.halted = False
@@ -152,7 +160,10 @@ class _Team:
 
     def _train(self, number: int) -> None:
         run = self._run(number)
-        chunk = max(1, CHUNK // self.chain.cost(run.network.width))
+        # A unit must not fade or grow out of the range of doubles between two looks at it.
+        pace = max(self.sgd.eta, self.sgd.second_layer_rate, 1e-300) * max(self.sgd.kappa, 1)
+        steady = max(100, 20 * self.chain.mixture.dim / pace)
+        chunk = max(1, int(min(CHUNK / self.chain.cost(run.network.width), steady)))
         for mark in self.marks.tolist():
             while run.steps < mark:
                 if self.halted or any(run.steps > step for step, _ in self.divergences):
@@ -162,7 +173,10 @@ class _Team:
                     return
                 self.done[number] = run.steps / self.marks[-1]
             errors = errors_on(self.samples, run, self.sgd.loss) if self.samples else {}
-            self.records[number].append((*run.order_parameters(), *errors.values()))
+            # At the start, the network itself also knows weights whose squares underflow.
+            at_start = not run.steps and not self.samples
+            snapshot = Snapshot.of(self.chain.mixture, run.network) if at_start else run.snapshot()
+            self.records[number].append(_Record(snapshot, errors))
 
     def train(self, threads: int, progress: Callable[[float], None]) -> Stop | None:
         """Fill `records`, and say why if they end early."""
@@ -187,7 +201,7 @@ class _Team:
         return Stop("diverged", step / self.chain.mixture.dim, f" in run {number}")
 
 
-def _padded(records: list[list[tuple[Any, ...]]]) -> list[Array]:
+def _padded(records: Sequence[Sequence[tuple[Any, ...]]]) -> list[Array]:
     """An array (run, time, …) for each entry of a record, with NaN where a run was cut short."""
     shape = len(records), max(map(len, records))
     columns = [np.full((*shape, *np.shape(entry)), np.nan) for entry in records[0][0]]

@@ -3,10 +3,10 @@
 import pytest
 import sympy as sp
 
+from derivations.algebra.averages import Cluster
 from derivations.checking.refutation import search
 from derivations.paper import motion, step
 from derivations.paper.motion import I32, T, b20, b25, chi
-from theory.dynamics.averages import Cluster
 from theory.dynamics.symbols import D, alpha, beta, k, modes, mu, tau
 
 AT = step.NETWORK | {modes: 2}

@@ -13,7 +13,7 @@ atom       = number | name | name "(" arguments ")" | "(" arguments ")" | "|" su
 import difflib
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 import sympy as sp
@@ -69,15 +69,18 @@ def unknown(word: str) -> InputError:
     return InputError(f"unknown function or activation {word!r}; {hint}")
 
 
-def parse(text: str, given: frozenset[str] = frozenset()) -> tuple[sp.Expr, dict[str, float]]:
+def parse(
+    text: str, given: frozenset[str] = frozenset(), functions: Mapping[str, Any] | None = None
+) -> tuple[sp.Expr, dict[str, float]]:
     """The expression in `x` that `text` spells, and the values that it gives its parameters.
 
     `given` names parameters that get their values elsewhere, so that one may be called `e`.
+    `functions` adds words to the grammar.
     """
     if len(text) > MAX_LENGTH:
         raise InputError(f"the formula has {len(text)} characters; the limit is {MAX_LENGTH}")
     assigned = {name.lower() for name in re.findall(r"[,;]\s*(\w+)\s*=", text)}
-    reader = _Reader(text, given | assigned)
+    reader = _Reader(text, given | assigned, {**_FUNCTIONS, **(functions or {})})
     return reader.expression(reader.condition()), reader.assignments()
 
 
@@ -90,9 +93,9 @@ def named(name: str) -> tuple[sp.Expr, dict[str, float]]:
 class _Reader:
     """A recursive-descent parser: one method for each rule of the grammar."""
 
-    def __init__(self, text: str, parameters: frozenset[str]) -> None:
+    def __init__(self, text: str, parameters: frozenset[str], functions: dict[str, Any]) -> None:
         self.text = text.translate(_TYPOGRAPHY).strip()
-        self.parameters = parameters - {"x"}
+        self.parameters, self.functions = parameters - {"x"}, functions
         self.depth = 0
         self.tokens: list[str] = []
         position = 0
@@ -242,14 +245,14 @@ class _Reader:
         word = token.lower()
         if word == "x" or word in self.parameters - set(WORDS):
             self.fail(f"{word} is not a function; for a product write {word}*(...)")
-        if word not in WORDS:
+        if word not in (*WORDS, *self.functions):
             raise unknown(token)
         arguments = self.arguments()
         if word in _BRANCHING:
             return self.expression(self.wrap(word, _BRANCHING[word], arguments))
         arguments = [self.expression(argument) for argument in arguments]
-        if word in _FUNCTIONS:
-            return self.wrap(word, _FUNCTIONS[word], arguments)
+        if word in self.functions:
+            return self.wrap(word, self.functions[word], arguments)
         body, defaults = named(word)
         if len(arguments) > 1 + len(defaults):
             self.fail(f"{word} takes the arguments ({', '.join(['x', *defaults])})")

@@ -99,7 +99,7 @@ def inside(low: sp.Expr, high: sp.Expr) -> sp.Expr:
     return low + offset * (1 if high.is_infinite else high - low)
 
 
-def _deciders(node: sp.Basic) -> list[sp.Expr]:
+def deciders(node: sp.Basic) -> list[sp.Expr]:
     """The expressions whose signs choose the branch of a switch."""
     if isinstance(node, sp.Piecewise):
         tests = set().union(*(condition.atoms(Relational) for _, condition in node.args))
@@ -134,19 +134,19 @@ def _resolve(
     ready = (
         node
         for node in sp.preorder_traversal(expr)
-        if _is_switch(node) and not any(u.find(_is_switch) for u in _deciders(node))
+        if _is_switch(node) and not any(u.find(_is_switch) for u in deciders(node))
     )
     node = next(ready, None)
     if node is None:
         yield low, sp.expand_mul(expr) if expr.is_polynomial(x) else expr
         return
-    roots = [root for u in _deciders(node) for root in zeros(u, x, values, low, high)]
+    roots = [root for u in deciders(node) for root in zeros(u, x, values, low, high)]
     places = {float(root.xreplace(values)): root for root in roots}
     for a, b in itertools.pairwise([low, *(places[p] for p in sorted(places)), high]):
         point = inside(a, b)
         where = {**values, x: point.xreplace(values)}
         conditions.append(sp.Le(a, b))
-        for u in _deciders(node):
+        for u in deciders(node):
             sign = numerical(u.xreplace(values), x)(where[x].evalf())
             if sign != sign:
                 raise InputError(f"{u} is not a real number at x = {float(where[x]):.3g}")

@@ -8,42 +8,10 @@ from dataclasses import dataclass
 
 import sympy as sp
 
+from theory.dynamics import symbols as sym
+from theory.dynamics.mean import limit_of_mean
 from theory.dynamics.model import Model
-from theory.dynamics.symbols import (
-    B,
-    C,
-    D,
-    K,
-    N,
-    P,
-    S,
-    a,
-    alpha,
-    b,
-    beta,
-    bins,
-    eta,
-    eta_v,
-    h,
-    j,
-    k,
-    kappa,
-    l,
-    m,
-    modes,
-    mu,
-    q,
-    rho,
-    t,
-    tau,
-    u,
-    v,
-    w,
-)
-from theory.errors import NoClosedFormError
-
-_x = sp.Symbol("x")  # the input along one mode
-Rule = Callable[[sp.Indexed, sp.Indexed], sp.Expr]
+from theory.dynamics.symbols import D, S, alpha, b, beta, j, k, l, m, mu, q, rho, t, tau, v, w
 
 
 @dataclass(frozen=True)
@@ -62,35 +30,11 @@ class Motion:
         """The variance of the input along the mode."""
         return rho[tau] if self.shared else rho[tau, alpha]
 
-    def step(self, unit: sp.Symbol) -> sp.Expr:
-        """The change of one weight in one step, where λ = w·x/√D."""
-        gradient = h[unit] * sp.diff(w[tau, unit] * _x / sp.sqrt(D), w[tau, unit])
-        return -eta * (gradient + kappa * w[tau, unit] / D)
-
-    def _mean(self, change: sp.Expr) -> sp.Expr:
-        """The average within cluster α of a polynomial in x and h. A sum over j is implied."""
-        centre = mu[alpha, tau] / sp.sqrt(D)
-        result = sp.S.Zero
-        for term in sp.Add.make_args(sp.expand(change)):
-            constant, random = term.as_independent(_x, h.label, as_Add=False)
-            units = sorted((x.indices[0] for x in random.atoms(sp.Indexed)), key=str)
-            if len(units) == 1:
-                # Stein's lemma, with Cov(x, λⱼ) = ρ wⱼ/√D. It is exact.
-                pull = self.rho * B[alpha, units[0], j] * w[tau, j] / sp.sqrt(D)
-                random = centre * a[alpha, units[0]] + pull
-            elif len(units) == 2:
-                # Already of order 1/D, so the weak correlation of x with the fields drops out.
-                random = (self.rho + centre**2) * N[alpha, *units]
-            result += constant * random
-        return result
-
     def _rate(self, observable: sp.Expr) -> sp.Expr:
-        """d/dt of a polynomial in the weights of the mode, within cluster α."""
-        stepped = {
-            x: x + self.step(x.indices[1]) for x in observable.atoms(sp.Indexed) if x.base == w
-        }
-        per_time = sp.expand(D * self._mean(observable.xreplace(stepped) - observable))
-        return _limit(per_time)
+        """d/dt of a polynomial in the parameters, within cluster α and before any sum over j."""
+        moving = (entry for entry in observable.atoms(sp.Indexed) if entry.base in (w, v, b))
+        stepped = observable.xreplace({e: e + self.model.rule.step(e) for e in moving})
+        return limit_of_mean(D * (stepped - observable), self.rho)
 
     @functools.cached_property
     def dw(self) -> sp.Expr:
@@ -115,31 +59,30 @@ class Motion:
         """d/dt of the paper's density q[τ, k, l] (B.25)."""
         return _summed(_paired(self._rate(w[tau, k] * w[tau, l]), _density))
 
-    @property
+    @functools.cached_property
     def dv(self) -> sp.Expr:
-        """d/dt of the second layer (B.26). A step changes it by 1/D of this."""
-        unit = (k, *self.model.per_output())
-        return _summed(-eta_v * (u[alpha, *unit] + kappa * v[unit]))
+        """d/dt of the second layer (B.26)."""
+        return _summed(self._rate(v[k, *self.model.target.per_output()]))
 
-    @property
+    @functools.cached_property
     def db(self) -> sp.Expr:
-        """d/dt of the bias b[k]. It adds to λₖ, so its gradient is hₖ."""
-        return _summed(-eta * (a[alpha, k] + kappa * b[k]))
+        """d/dt of the bias b[k]."""
+        return _summed(self._rate(b[k]))
 
     @property
     def M(self) -> sp.Expr:
         """M[α, k], with μ and w in units of √D, so that the mean over modes is a sum."""
-        return sp.Sum(mu[alpha, tau] * w[tau, k], (tau, 1, modes))
+        return sp.Sum(mu[alpha, tau] * w[tau, k], (tau, 1, sym.modes))
 
     @property
     def Q(self) -> sp.Expr:
         """The part of Q[k, l] that the mean weights give, in the same units."""
-        return sp.Sum(self.rho * w[tau, k] * w[tau, l], (tau, 1, modes))
+        return sp.Sum(self.rho * w[tau, k] * w[tau, l], (tau, 1, sym.modes))
 
     @property
     def Q_noise(self) -> sp.Expr:
         """The rest of Q[k, l]. Here τ is a group of modes, and p[τ] its share of all D."""
-        return sp.Sum(sp.IndexedBase("p")[tau] * self.rho * S[tau, k, l], (tau, 1, bins))
+        return sp.Sum(sp.IndexedBase("p")[tau] * self.rho * S[tau, k, l], (tau, 1, sym.bins))
 
     @staticmethod
     def rate_of(order_parameter: sp.Sum) -> sp.Expr:
@@ -150,14 +93,7 @@ class Motion:
         return sp.Add(*(sp.Sum(term, *order_parameter.limits) for term in terms))
 
 
-def _limit(expr: sp.Expr) -> sp.Expr:
-    """D → ∞, for a sum of powers of D."""
-    powers = [term.as_coeff_exponent(D) for term in sp.Add.make_args(expr)]
-    assert all(power <= 0 for _, power in powers), "the rates do not have a limit"
-    return sp.Add(*(coefficient for coefficient, power in powers if power == 0))
-
-
-def _paired(expr: sp.Expr, rule: Rule) -> sp.Expr:
+def _paired(expr: sp.Expr, rule: Callable[[sp.Indexed, sp.Indexed], sp.Expr]) -> sp.Expr:
     """Replace the product of two means or weights in each term."""
     result = sp.S.Zero
     for term in sp.Add.make_args(sp.expand(expr)):
@@ -180,9 +116,9 @@ def _summed(expr: sp.Expr) -> sp.Expr:
     """Write the implied sums: over the units j, and over the clusters α with their weights."""
     result = sp.S.Zero
     for term in sp.Add.make_args(sp.expand(expr)):
-        limits = [limit for limit in [(j, 1, K), (alpha, 1, C)] if term.has(limit[0])]
+        limits = [limit for limit in [(j, 1, sym.K), (alpha, 1, sym.C)] if term.has(limit[0])]
         outside, inside = term.as_independent(j, alpha, as_Add=False)
-        result += outside * sp.Sum(P[alpha] * inside, *limits) if limits else term
+        result += outside * sp.Sum(sym.P[alpha] * inside, *limits) if limits else term
     return result
 
 
@@ -219,21 +155,19 @@ def equations_of_motion(
     paper's integrals for the squared loss, and otherwise as E(...). Unless the covariance is
     `shared`, each mode has an eigenvalue for each cluster.
     """
-    model = Model(loss, many_outputs)
+    model = Model.of(loss, many_outputs)
     motion = Motion(model, shared)
     rates = {
         "m": (m[tau, beta, k], motion.dm),
         "q": (q[tau, k, l], motion.dq),
-        "v": (v[k, *model.per_output()], motion.dv),
+        "v": (v[k, *model.target.per_output()], motion.dv),
         **({"b": (b[k], motion.db)} if bias else {}),
     }
     time = sp.Symbol("t")
     sides = {name: (sp.Derivative(x, time), rate) for name, (x, rate) in rates.items()}
+    if not model.loss.is_polynomial:
+        sides["h"] = (sym.h[k], model.h)
     for name, (integrand, indices) in model.integrands.items():
-        try:
-            value = model.in_moments(integrand)
-        except NoClosedFormError:
-            value = sp.Function("E")(integrand)
-            sides["h"] = (h[k], model.h)
+        value = (model.in_moments if model.loss.is_polynomial else sp.Function("E"))(integrand)
         sides[name] = (sp.IndexedBase(name)[alpha, *indices], value)
     return Equations({name: sp.Eq(*pair, evaluate=False) for name, pair in sides.items()})

@@ -13,11 +13,14 @@ alpha, beta = sp.symbols("alpha beta", integer=True)  # clusters
 c, d, e = sp.symbols("c d e", integer=True)  # outputs
 tau = sp.Symbol("tau", integer=True)  # an eigenmode of the covariance
 
-# One sample: the local fields (with their biases), the output, the label, and h = ∂loss/∂λ.
-field, phi, y, h = (sp.IndexedBase(name) for name in ("lambda", "phi", "y", "h"))
+# One sample: the input along a mode, the local fields (with their biases), the output, the label,
+# and the gradients h = ∂loss/∂λ and f = ∂loss/∂v.
+x = sp.Symbol("x")
+field, h, f = (sp.IndexedBase(name) for name in ("lambda", "h", "f"))
+phi, y = (sp.IndexedBase(name, real=True) for name in ("phi", "y"))
 v, b, P = (sp.IndexedBase(name) for name in "vbP")
 
-# Averages within a cluster: a = E h, B = E ∂h/∂λ, N = E hh, u = E ∂loss/∂v.
+# Averages within a cluster: a = E h, B = E ∂h/∂λ, N = E hh, u = E f.
 a, B, N, u = (sp.IndexedBase(name) for name in "aBNu")
 
 # One mode: its eigenvalue, the means μ̃ and the weights w̃ along it, and their products

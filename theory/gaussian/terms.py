@@ -130,7 +130,7 @@ def of(expr: sp.Expr, variables: Variables) -> Terms:
     if isinstance(expr, sp.Heaviside | sp.DiracDelta):
         return _sharp(expr, variables)
     if isinstance(expr, SWITCHES):
-        return of(_in_steps(expr), variables)
+        return of(in_steps(expr), variables)
     raise NoClosedFormError(f"no rule gives the Gaussian expectation of {expr}")
 
 
@@ -148,7 +148,7 @@ def _pieces(expr: sp.Expr, u: sp.Symbol) -> Pieces | None:
     return None if conditions or inexact else pieces
 
 
-def _in_steps(expr: sp.Expr) -> sp.Expr:
+def in_steps(expr: sp.Expr) -> sp.Expr:
     """A switch on several variables, or on parameters, written with `Heaviside`."""
     if isinstance(expr, sp.Piecewise):
         (value, test), *others = expr.args

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import sympy as sp
 
 from theory.activations.activation import activation
-from theory.dynamics.model import LOSSES
+from theory.dynamics.loss import PHI, Y
+from theory.dynamics.model import Model
 from theory.dynamics.symbols import kappa
 from theory.gaussian.rules import expect
 from theory.xor.ansatz import CENTRES, LABELS, sigma
@@ -56,9 +57,9 @@ def aligned_branch() -> Aligned:
     units = zip(CENTRES, LABELS, strict=True)
     shape = sum(y * g(sum(c * x for c, x in zip(at, _INPUT, strict=True))) for at, y in units)
     # ReLU is homogeneous, so the norm of the weights comes out of g.
-    loss = {y: LOSSES["squared"](slope * shape, y, lambda body: body) for y in LABELS}
-    pmse = _over_mixture(loss)
-    decay = len(CENTRES) * kappa * (norm**2 + height**2) / 2
+    model = Model()
+    pmse = _over_mixture({y: model.loss.formula.subs({PHI: slope * shape, Y: y}) for y in LABELS})
+    decay = model.rule.penalty(len(CENTRES) * (norm**2 + height**2))
     objective = pmse.subs(slope, norm * height) + decay
 
     # Rescaling a unit leaves pmse alone, so the decay balances the two layers.

@@ -14,7 +14,7 @@ from numerics.fixed_points.branches.families import SPAN, Family
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.roots import Inverse, newton
 from numerics.fixed_points.settling import FADED
-from numerics.fixed_points.stability import Spectrum, spectrum
+from numerics.fixed_points.stability import Eigenvalues, eigenvalues_at
 
 SHORTEST, FIRST, LONGEST = 1e-4, 0.05, 0.3  # steps along a curve
 MOST_BEND = 0.3
@@ -33,7 +33,7 @@ class Node:
     point: Array
     tangent: Array
     matrix: Array
-    spectrum: Spectrum
+    eigenvalues: Eigenvalues
     scores: Array
 
     @classmethod
@@ -45,7 +45,7 @@ class Node:
         tangent = heading * np.append(flow.moving(x), True)
         tangent -= Inverse(matrix).above(flow.precision.flat) @ (matrix @ tangent)
         tangent /= np.linalg.norm(tangent) or 1
-        return cls(point, tangent, matrix, spectrum(flow, x, matrix[:, :-1]), flow.scores(x))
+        return cls(point, tangent, matrix, eigenvalues_at(flow, x, matrix[:, :-1]), flow.scores(x))
 
     @property
     def x(self) -> Array:
@@ -130,7 +130,7 @@ def _bend(before: Node, after: Node) -> float:
     """
     change = after.tangent - before.tangent
     speed = max(np.linalg.norm(node.tangent[:-1]) for node in (before, after))
-    noise = 10 * np.sqrt(before.spectrum.flat)
+    noise = 10 * np.sqrt(before.eigenvalues.flat)
     return float(max(np.linalg.norm(change), np.linalg.norm(change[:-1]) / (speed + noise)))
 
 
@@ -138,7 +138,7 @@ def _room(flow: Flow, node: Node) -> float:
     """The longest step that takes no unit through zero, where it would fall dormant."""
     sizes = flow.sizes(node.x)
     shrinking = (sizes - flow.sizes(node.x + 1e-7 * node.tangent[:-1])) / 1e-7
-    fading = (shrinking > 1e-3) & flow.can_sleep
+    fading = (shrinking > 1e-3) & flow.field.units_can_fade
     if np.any(sizes[fading] < FADED):
         raise LostError("a unit fades to zero")
     return float(np.min(0.8 * sizes[fading] / shrinking[fading], initial=np.inf))
@@ -205,14 +205,14 @@ class Arc:
 
     def crossings(self) -> list[Node]:
         """The nodes at which eigenvalues change sign, in their order along the arc."""
-        flats = min(self.start.spectrum.flats, self.end.spectrum.flats)
-        before, after = (node.spectrum.without(flats).real for node in (self.start, self.end))
-        flat = self.start.spectrum.flat
+        flats = min(self.start.eigenvalues.flats, self.end.eigenvalues.flats)
+        before, after = (node.eigenvalues.without(flats).real for node in (self.start, self.end))
+        flat = self.start.eigenvalues.flat
         found: list[Node] = []
         for rank, (first, last) in enumerate(zip(before, after, strict=False)):
 
             def growth(node: Node, rank: int = rank) -> float:
-                return node.spectrum.without(flats).real[rank]
+                return node.eigenvalues.without(flats).real[rank]
 
             # A multiple eigenvalue has been located with the first of its ranks.
             is_new = all(abs(growth(node)) > 10 * flat for node in found)
@@ -227,6 +227,8 @@ class Arc:
             if s not in nodes:
                 nodes[s] = self.node(s)
             # Below the rounding of the eigenvalues, more steps would gain nothing.
-            return value if abs(value := test(nodes[s])) > self.start.spectrum.flat / 2000 else 0.0
+            return (
+                value if abs(value := test(nodes[s])) > self.start.eigenvalues.flat / 2000 else 0.0
+            )
 
         return nodes[brentq(at, 0.0, 1.0, xtol=1e-10, disp=False, maxiter=30)]

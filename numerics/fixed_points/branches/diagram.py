@@ -72,7 +72,7 @@ class Diagram:
 
     def gaps(self) -> list[int]:
         """The indices of the places at which no known fixed point is stable."""
-        stable = {i for b in self.branches for i, p in b.points.items() if p.spectrum.is_stable}
+        stable = {i for b in self.branches for i, p in b.points.items() if p.eigenvalues.is_stable}
         return [index for index in range(len(self.places)) if index not in stable]
 
     def _through(self, point: Array) -> None:
@@ -115,15 +115,15 @@ class Diagram:
             self._ended(branch, last, str(error))
 
     def _record(self, node: Node, branch: Branch, arc: Arc) -> None:
-        spectrum = node.spectrum
-        critical = spectrum.values[np.abs(spectrum.values.real) < 10 * spectrum.flat]
-        count = len(critical) - min(arc.start.spectrum.flats, arc.end.spectrum.flats)
-        is_hopf = np.abs(critical.imag).max(initial=0) > 1e3 * spectrum.flat
+        eigenvalues = node.eigenvalues
+        critical = eigenvalues.values[np.abs(eigenvalues.values.real) < 10 * eigenvalues.flat]
+        count = len(critical) - min(arc.start.eigenvalues.flats, arc.end.eigenvalues.flats)
+        is_hopf = np.abs(critical.imag).max(initial=0) > 1e3 * eigenvalues.flat
         bifurcation = Bifurcation(
             node, "Hopf" if is_hopf else "branch point", max(count, 1), [branch]
         )
         self.bifurcations.append(bifurcation)
-        if not is_hopf and np.all(spectrum.values.real < 10 * spectrum.flat):
+        if not is_hopf and np.all(eigenvalues.values.real < 10 * eigenvalues.flat):
             self._unexplored.append((bifurcation, arc))
 
     def _switch(self, bifurcation: Bifurcation, arc: Arc) -> None:
@@ -143,12 +143,13 @@ class Diagram:
         """Directions in the space of the eigenvalues that cross, at right angles to the branch."""
         node, count = bifurcation.node, bifurcation.multiplicity
         flow = self.family.flow(node.place)
-        moving = flow.moving(flow.opened(node.x))
+        moving = flow.moving(flow.with_free_outer_row(node.x))
         here, later = (
-            self.family.flow(n.place).jacobian(flow.opened(n.x))[:, moving] for n in (node, arc.end)
+            self.family.flow(n.place).jacobian(flow.with_free_outer_row(n.x))[:, moving]
+            for n in (node, arc.end)
         )
         _, sizes, rows = np.linalg.svd(here[moving])
-        soft = rows[sizes < 100 * node.spectrum.flat]
+        soft = rows[sizes < 100 * node.eigenvalues.flat]
         if len(soft) > count:
             # Flat directions are soft too, but stay so along the branch.
             soft = np.linalg.svd(soft @ later.T)[0].T[:count] @ soft
@@ -165,7 +166,9 @@ class Diagram:
         """A branch that stops has usually met a more symmetric one, which goes on beyond it."""
         flow = self.family.flow(last.place)
         beyond = np.clip(last.place + np.copysign(OFFSET / 4, last.tangent[-1]), 0, SPAN)
-        guesses = (np.append(flow.snapped(last.x, size), beyond) for size in (3 * FADED, OFFSET))
+        guesses = (
+            np.append(flow.without_tiny_parts(last.x, size), beyond) for size in (3 * FADED, OFFSET)
+        )
         roots = (at_place(self.family, guess, refreshes=12) for guess in guesses)
         near_roots = (
             p for p in roots if p is not None and np.linalg.norm(p - last.point) < 5 * OFFSET

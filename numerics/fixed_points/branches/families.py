@@ -10,8 +10,8 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.fixed_points.flow import VANISHING, Flow
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD
+from numerics.problem.mixture import Mixture
+from numerics.problem.rule import SGD
 from theory import Activation
 
 SPAN = 3.0  # the length of the parameter's range, beside weights of size 1
@@ -38,21 +38,19 @@ def value_of(parameter: str, mixture: Mixture, g: Activation, sgd: SGD) -> float
 
 def varied(flow: Flow, parameter: str, present: float, value: float) -> Flow:
     """`flow`, with the parameter moved from `present` to `value`. Any Sobol rule stays as it is."""
-    system = flow.system
+    field = flow.field
     if parameter == "kappa":
-        return replace(flow, system=replace(system, sgd=replace(system.sgd, kappa=value)))
+        return flow.changed(sgd=replace(field.sgd, kappa=value))
     if parameter == "eta":
-        return replace(
-            flow, system=replace(system, sgd=replace(system.sgd, eta=value or VANISHING))
-        )
+        return flow.changed(sgd=replace(field.sgd, eta=value or VANISHING))
     if parameter == "sigma":
-        modes, factor = system.modes, (value / present) ** 2
-        modes = modes._replace(rho=factor * modes.rho, noise_rho=factor * modes.noise_rho)
-        return replace(flow, system=replace(system, modes=modes))
-    g = flow.g.with_parameters(**{parameter: value})
+        modes, factor = field.modes, (value / present) ** 2
+        return flow.changed(
+            modes=modes._replace(rho=factor * modes.rho, noise_rho=factor * modes.noise_rho)
+        )
+    g = field.g.with_parameters(**{parameter: value})
     g.require_trainable()
-    loss, *parts = (replace(part, g=g) for part in (flow.loss, *system.parts))  # type: ignore[type-var]
-    return replace(flow, system=replace(system, parts=tuple(parts)), loss=loss, g=g)
+    return flow.changed(averages=tuple(replace(part, g=g) for part in field.averages))
 
 
 class Family:

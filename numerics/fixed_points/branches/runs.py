@@ -11,8 +11,10 @@ from numerics import checks
 from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
 from numerics.fixed_points.branches.families import value_of
 from numerics.fixed_points.records import angles
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, Network
+from numerics.problem.covariance import span
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network
+from numerics.problem.rule import SGD
 from numerics.simulation.simulate import simulate
 
 VALUES = 7  # of the parameter, spread over the scan
@@ -55,7 +57,11 @@ def with_runs(
             time = RELAXATIONS / (rule.eta * np.clip(slowest, rule.kappa / 10, rule.kappa))
             end = simulate(data, start, rule, [time], runs, seed).isel(time=0, drop=True)
             if "tilt" in scan:
-                end["tilt"] = (("run", "unit"), angles(end.M.values[:, 0], end.M.values[:, 2])[1])
+                centres = data.means @ span(data.means).T
+                end["tilt"] = (
+                    ("run", "unit"),
+                    angles(np.linalg.pinv(centres) @ end.M.values, centres)[1],
+                )
             kept = [name for name in ("pmse", "error", "loss", "tilt") if name in end]
             ends.append(end[kept].assign_coords(sgd_time=time, sgd_eta=rule.eta))
             if slowest < rule.kappa / 10:

@@ -21,10 +21,9 @@ from numerics.fixed_points.general import problem_of, solved
 from numerics.fixed_points.settling import Point
 from numerics.fixed_points.xor import search
 from numerics.fixed_points.xor.problem import Problem, oracle
-from numerics.fixed_points.xor.reduced import Reduced
+from numerics.fixed_points.xor.reduced import AnsatzEquations
 from numerics.limits import require_within
-from numerics.model.network import ActivationLike
-from numerics.ode.system import pack
+from numerics.problem.network import ActivationLike
 from numerics.results import datasets
 
 Seeds = Iterable[tuple[float, Array]]  # fixed points, each with the value of the parameter
@@ -98,7 +97,7 @@ def continuation(
     flow, x = point.flow, point.x
     if parameter == "eta" and not flow.is_noisy:
         flow = Flow.of(mixture, network, replace(sgd, eta=1.0), least_kappa)[0]
-        flow = flow.tuned(x := flow.adopted(point.flow, x))
+        flow = flow.facing(x := flow.from_noiseless(point.flow, x))
     family = _family(flow, parameter, present, np.append(values, present))
 
     def finish(variables: datasets.Variables, accuracy: dict) -> xr.Dataset:
@@ -106,7 +105,7 @@ def continuation(
         result.attrs.pop(parameter, None)
         return result.assign_attrs(start=present)
 
-    tables = Tables(parameter, values, mixture, finish)
+    tables = Tables(parameter, values, finish)
     return _scan(family, tables, [(present, x)], progress)
 
 
@@ -128,7 +127,9 @@ def xor_scan(
     base, present = (highest, values.max()) if parameter == "eta" else (lowest, values.min())
     # A Sobol rule for the noise is fitted once, to a typical state.
     limit, flow = base.flow(0), base.flow(base.eta)
-    flow = flow.tuned(flow.adopted(limit, Reduced(limit).state(search.aligned(problem.width, 1.0))))
+    flow = flow.facing(
+        flow.from_noiseless(limit, AnsatzEquations(limit).state(search.aligned(problem.width, 1.0)))
+    )
     family = _family(flow, parameter, present, values)
 
     def finish(variables: datasets.Variables, accuracy: dict) -> xr.Dataset:
@@ -141,7 +142,7 @@ def xor_scan(
         result.attrs.pop(parameter, None)
         return result
 
-    tables = Tables(parameter, values, problem.mixture, finish)
+    tables = Tables(parameter, values, finish)
     return _scan(family, tables, _xor_seeds(problem, parameter, family, is_thorough), progress)
 
 
@@ -153,7 +154,7 @@ def _xor_seeds(
     limits = [problem.changed(parameter, value).flow(0) for value in values]
     flows = [family.flow(float(family.place(value))) for value in values]
     if is_thorough:
-        yield values[0], 0 * pack(flows[0].like)
+        yield values[0], np.zeros(flows[0].layout.size)
     best = functools.partial(search.candidates, ansatz="full", retune=False)
     for find in (search.aligned_points, best)[: 1 + is_thorough]:
         for value, limit, flow in zip(values, limits, flows, strict=True):

@@ -8,13 +8,14 @@ import xarray as xr
 
 from numerics.checks import Array
 from numerics.fixed_points.branches.diagram import Diagram
-from numerics.fixed_points.records import Report, described, warn_of_kink
+from numerics.fixed_points.records import described, warn_of_kink
 from numerics.fixed_points.settling import Point
-from numerics.model.mixture import Mixture
+from numerics.gaussian.averages import Report, worst
+from numerics.gaussian.joint import SOBOL
+from numerics.measure.scores import ONCE
 from numerics.results.datasets import Variables
-from numerics.results.measure import worst
 
-ERROR_TOLERANCE = 1e-4
+EFFORT = ONCE._replace(fewest=128, usual=2048, aim=2e-4)
 AT_BIFURCATIONS = ("pmse", "error", "loss", "objective", "norm", "tilt")
 ALIGNED = 0.01  # degrees
 
@@ -25,7 +26,6 @@ class Tables:
 
     parameter: str
     values: Array
-    mixture: Mixture
     finish: Callable[[Variables, Report], xr.Dataset]
     _rows: dict[int, tuple[Point, Variables, Report]] = field(default_factory=dict)
 
@@ -33,7 +33,7 @@ class Tables:
         """A point's variables. They are kept, so that Ctrl-C need not wait for them."""
         if id(point) not in self._rows:
             warn_of_kink(point)
-            self._rows[id(point)] = point, *described(point, self.mixture, ERROR_TOLERANCE)
+            self._rows[id(point)] = point, *described(point, EFFORT)
         return self._rows[id(point)][1]
 
     def result(self, diagram: Diagram) -> xr.Dataset | None:
@@ -64,7 +64,7 @@ class Tables:
         family, places = diagram.family, diagram.places
         inside = (b for b in diagram.bifurcations if places.min() <= b.node.place <= places.max())
         found = sorted(inside, key=lambda bifurcation: -bifurcation.node.place)
-        points = [Point(family.flow(b.node.place), b.node.x, b.node.spectrum) for b in found]
+        points = [Point(family.flow(b.node.place), b.node.x, b.node.eigenvalues) for b in found]
         rows_there = {(i,): self.row(point) for i, point in enumerate(points)}
         for name in filter(layout.__contains__, AT_BIFURCATIONS):
             dims, example = layout[name]
@@ -95,7 +95,7 @@ class Tables:
                 f"no stable fixed point was found at {len(gaps)} value(s) of {name}, "
                 f"from {gaps.min():.6g} to {gaps.max():.6g}"
             )
-        if family.flow(0.0).is_sampled:
+        if any(how == SOBOL for *_, report in self._rows.values() for how, _ in report.values()):
             notes.append(
                 "some averages come from a Sobol rule, which breaks symmetries slightly: a branch "
                 "point may show as a fold or a sharp bend, and a flat direction may give false ones"

@@ -16,10 +16,11 @@ from numerics import checks
 from numerics.codegen import activations
 from numerics.errors import InputError
 from numerics.fixed_points.flow import LEAST_DECAY, Flow
-from numerics.fixed_points.records import Report
+from numerics.gaussian.averages import Report
 from numerics.limits import require_within
-from numerics.model.mixture import Mixture
-from numerics.model.network import SGD, ActivationLike, Network
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import ActivationLike, Network
+from numerics.problem.rule import SGD
 from numerics.results import datasets
 from theory.xor import ansatz as symbolic
 from theory.xor.closed_forms import oracle_error

@@ -10,11 +10,10 @@ import sympy as sp
 from scipy.optimize import fsolve
 
 from numerics.checks import Array
-from numerics.codegen import activations
+from numerics.codegen import activations, equations
 from numerics.errors import ComputationError
 from numerics.fixed_points.flow import Flow
-from numerics.ode.averages import DRIFT, Tabulated
-from numerics.ode.system import fields_of, pack
+from numerics.gaussian.averages import DRIFT, Workspace
 from theory.dynamics import symbols as sym
 from theory.xor.ansatz import LABELS, Ansatz, sigma
 
@@ -33,33 +32,29 @@ def _code(width: int, *names: str) -> Callable[..., Any]:
 
 def in_plane(flow: Flow, w: Array, v: Array) -> Array:
     """The state of a flow on XOR with the weights w (2, K), and none outside their plane."""
-    return pack(flow.like._replace(w=np.pad(w, [(0, len(flow.like.w) - 2), (0, 0)]), v=v))
+    return flow.layout.filled(np.pad(w, [(0, len(flow.layout.places.w) - 2), (0, 0)]), 0, v, 0)
 
 
 @dataclass(frozen=True)
-class Reduced:
+class AnsatzEquations:
     """The ansatz for a flow on XOR with η → 0. Its unknowns z are M[0, :], then half of v."""
 
     flow: Flow
 
     @property
     def width(self) -> int:
-        return len(self.flow.like.v)
+        return self.flow.layout.width
 
     def _evaluated(
         self, z: Array, *names: str, averages: dict[str, Array] | None = None
     ) -> list[Array]:
-        system = self.flow.system
-        parameters = (
-            np.sqrt(system.modes.rho[0]),
-            system.sgd.kappa,
-            activations.function(self.flow.g, 0),
-        )
+        field = self.flow.field
+        parameters = np.sqrt(field.modes.rho[0]), field.sgd.kappa, activations.function(field.g, 0)
         arrays = (averages and averages[name] for name in DRIFT)
         return _code(self.width, *names)(z[: self.width], z[self.width :], *parameters, *arrays)
 
     def state(self, z: Array) -> Array:
-        """The packed state of the unreduced flow."""
+        """The state of the unreduced flow."""
         w, v = self._evaluated(z, "w", "v")
         return in_plane(self.flow, w, v.ravel())
 
@@ -67,17 +62,21 @@ class Reduced:
         """Half the objective, and its gradient: the rates of z with the opposite sign."""
         M, Q, v = self._evaluated(z, "M", "Q", "v")
         try:
-            averages = self._averages(fields_of(M, Q, v.ravel(), np.empty(0)))
+            averages = self._averages(M, Q, v.ravel())
         except ComputationError:
             return np.inf, np.full(len(z), np.nan)
         rates = np.vstack(self._evaluated(z, "dM", "dv", averages=averages)).ravel()
-        system = self.flow.system
-        return float(system.priors @ averages["loss"] + system.sgd.kappa * z @ z) / 2, -rates
+        field = self.flow.field
+        loss, objective = (
+            field.mixture.priors @ averages["loss"],
+            equations.objective(field.averages[0].model),
+        )
+        return float(objective(loss, 2 * z @ z, field.sgd.kappa)) / 2, -rates
 
     @functools.cached_property
-    def _averages(self) -> Tabulated:
-        assert isinstance(self.flow.loss, Tabulated)
-        return replace(self.flow.loss, names=(*DRIFT, "loss"))
+    def _averages(self) -> Workspace:
+        part = replace(self.flow.field.averages[0], names=(*DRIFT, "loss"))
+        return Workspace((part,), self.flow.field.mixture.targets, self.width, shared=True)
 
     def symmetric_root(self, z: Array) -> Array | None:
         """A root of the rates of M and v, near `z`."""
@@ -101,10 +100,10 @@ class Reduced:
         ]
         return np.append(m, np.linalg.lstsq(np.nan_to_num(np.hstack(responses)), LABELS)[0])
 
-    def _root(self, equations: Callable[[Array], Array], start: Array) -> Array | None:
+    def _root(self, function: Callable[[Array], Array], start: Array) -> Array | None:
         with np.errstate(all="ignore"):
             # The solver's verdict is ignored: it can claim a root that is none, and the reverse.
             root, report, *_ = fsolve(
-                equations, start, full_output=True, xtol=1e-13, maxfev=40 * len(start), factor=1
+                function, start, full_output=True, xtol=1e-13, maxfev=40 * len(start), factor=1
             )
         return root if np.abs(report["fvec"]).max() < self.flow.precision.residual else None

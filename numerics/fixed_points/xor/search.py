@@ -14,8 +14,7 @@ from numerics.checks import Array
 from numerics.errors import ComputationError
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.settling import FADED, Point, advanced, nearest, stable_from
-from numerics.fixed_points.xor.reduced import Reduced
-from numerics.ode.system import pack
+from numerics.fixed_points.xor.reduced import AnsatzEquations
 
 STARTS_PER_UNIT, MOST_STARTS = 3, 32
 SAME = 1e-9  # minima whose objectives are closer are one, up to symmetry
@@ -55,16 +54,16 @@ def minima(
 
 def symmetric_states(flow: Flow) -> Iterator[Array]:
     """The minima within the ansatz, as unreduced states, the lowest first. Zero is the last."""
-    reduced = Reduced(flow)
+    reduced = AnsatzEquations(flow)
     for z in minima(reduced.descent, starts(reduced.width)):
         root = reduced.symmetric_root(z)
         yield reduced.state(z if root is None else root)
-    yield 0 * pack(flow.like)
+    yield np.zeros(flow.layout.size)
 
 
 def planar_states(flow: Flow) -> list[Array]:
     """The minima among all networks in the plane, the lowest first."""
-    reduced, rng = Reduced(flow), np.random.default_rng(1)
+    reduced, rng = AnsatzEquations(flow), np.random.default_rng(1)
     free = flow.moving(reduced.state(aligned(reduced.width, 1.0)))
     embedding = np.eye(len(free))[:, free]
 
@@ -75,7 +74,7 @@ def planar_states(flow: Flow) -> list[Array]:
     origins = [x[free] + 0.05 * rng.standard_normal(free.sum()) for x in symmetric_states(flow)]
     for _ in range(min(STARTS_PER_UNIT * reduced.width, MOST_STARTS) // 2):
         origins.append(2 * rng.standard_normal(free.sum()) / np.sqrt(reduced.width))
-    return [embedding @ y for y in minima(descent, origins)] + [0 * pack(flow.like)]
+    return [embedding @ y for y in minima(descent, origins)] + [np.zeros(flow.layout.size)]
 
 
 def candidates(limit: Flow, flow: Flow, ansatz: str, retune: bool = True) -> list[Point]:
@@ -88,14 +87,14 @@ def candidates(limit: Flow, flow: Flow, ansatz: str, retune: bool = True) -> lis
     points: list[Point] = []
     for index, x in enumerate(states):
         # Noise raises the objective, so a minimum that is higher even without it cannot win.
-        stable = (p.flow.objective(p.x) for p in points if p.spectrum.is_stable)
+        stable = (p.flow.objective(p.x) for p in points if p.eigenvalues.is_stable)
         if min(stable, default=np.inf) <= limit.objective(x) + SAME:
             break
         if flow.is_noisy and index >= MOST_FOLLOWED and x.any():
             continue
         try:
             if flow.is_noisy:
-                start = flow.adopted(limit, limit.snapped(x, FADED))
+                start = flow.from_noiseless(limit, limit.without_tiny_parts(x, FADED))
                 points.append(_with_noise(flow, start, retune, 3 * is_free))
             else:
                 points.append(_without_noise(flow, x, is_free))
@@ -108,7 +107,7 @@ def candidates(limit: Flow, flow: Flow, ansatz: str, retune: bool = True) -> lis
 
 def _without_noise(flow: Flow, x: Array, is_free: bool) -> Point:
     point = nearest(flow, x)
-    if point and (point.spectrum.is_stable or not is_free):
+    if point and (point.eigenvalues.is_stable or not is_free):
         return point
     # A minimum in the plane can be unstable out of it, or have a dormant unit that would grow.
     return stable_from(flow, x, kicks=3 * is_free)
@@ -116,12 +115,12 @@ def _without_noise(flow: Flow, x: Array, is_free: bool) -> Point:
 
 def _with_noise(flow: Flow, x: Array, retune: bool, kicks: int) -> Point:
     """The noise builds S up within a time 1/κ. After that, Newton's method is the shorter way."""
-    flow = flow.tuned(x) if retune else flow
-    x = advanced(flow, x, 0, 1 / flow.system.sgd.kappa)
+    flow = flow.facing(x) if retune else flow
+    x = advanced(flow, x, 0, 1 / flow.field.sgd.kappa)
     point = nearest(flow, x, refreshes=4)
     if (
         point
-        and (point.spectrum.is_stable or not point.x.any())
+        and (point.eigenvalues.is_stable or not point.x.any())
         and np.abs(point.x - x).max() < 0.1
     ):
         return point
@@ -130,7 +129,7 @@ def _with_noise(flow: Flow, x: Array, retune: bool, kicks: int) -> Point:
 
 def aligned_points(limit: Flow, flow: Flow) -> list[Point]:
     """The best fixed point with its units on the centres, stable or not."""
-    reduced = Reduced(limit)
+    reduced = AnsatzEquations(limit)
     shapes = (aligned(reduced.width, 1.0, sign) for sign in (1, -1))
     found = []
     for shape in shapes:
@@ -143,8 +142,8 @@ def aligned_points(limit: Flow, flow: Flow) -> list[Point]:
             return value, basis @ gradient
 
         found += [sizes @ basis for sizes in minima(descent, [np.full(2, 1.5)])]
-    x = flow.adopted(limit, reduced.state(min(found, key=lambda z: reduced.descent(z)[0])))
+    x = flow.from_noiseless(limit, reduced.state(min(found, key=lambda z: reduced.descent(z)[0])))
     if flow.is_noisy:
-        x = advanced(flow, x, 0, 1 / flow.system.sgd.kappa)
+        x = advanced(flow, x, 0, 1 / flow.field.sgd.kappa)
     point = nearest(flow, x)
     return [point] if point else []

@@ -11,13 +11,11 @@ from numerics.errors import AccuracyWarning, ComputationError, InputError
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.records import with_eigenvalues
 from numerics.fixed_points.settling import Point, nearest, settle
-from numerics.fixed_points.stability import Spectrum
+from numerics.fixed_points.stability import Eigenvalues
 from numerics.fixed_points.xor import search
 from numerics.fixed_points.xor.problem import Problem, oracle
-from numerics.fixed_points.xor.reduced import Reduced, in_plane
-from numerics.model.network import ActivationLike, Network
-from numerics.ode.modes import State
-from numerics.ode.system import pack
+from numerics.fixed_points.xor.reduced import AnsatzEquations, in_plane
+from numerics.problem.network import ActivationLike, Network
 
 ANSATZES = ("paper", "symmetric", "full")
 
@@ -61,12 +59,12 @@ def xor_fixed_point(
     limit, flow = problem.flow(0), problem.flow(problem.eta)
     start = None if guess is None else _state_of(guess, problem, flow)
     if ansatz == "paper":
-        point = _paper(Reduced(limit), start)
+        point = _paper(AnsatzEquations(limit), start)
     elif start is not None:
         point = _near(flow, start, ansatz)
     else:
         point = _best(search.candidates(limit, flow, ansatz))
-    variables, accuracy = with_eigenvalues(point._replace(x=_in_order(point)), problem.mixture)
+    variables, accuracy = with_eigenvalues(point._replace(x=_in_order(point)))
     variables["oracle_error"] = ((), oracle()(problem.sigma))
     if start is not None:
         state = flow.state(start)
@@ -84,10 +82,10 @@ def xor_fixed_point(
 
 
 def _best(points: list[Point]) -> Point:
-    best = next((point for point in points if point.spectrum.is_stable), points[0])
+    best = next((point for point in points if point.eigenvalues.is_stable), points[0])
     # Noise can lift a stable fixed point above the zero solution that it has replaced.
     lowest = next((point for point in points if point.x.any() or point is best), best)
-    if not lowest.spectrum.is_stable:
+    if not lowest.eigenvalues.is_stable:
         warnings.warn(
             "the fixed point of lowest objective that was found "
             f"({lowest.flow.objective(lowest.x):.6g}) is unstable, so SGD may end at one that "
@@ -98,7 +96,7 @@ def _best(points: list[Point]) -> Point:
     return best
 
 
-def _paper(reduced: Reduced, start: Array | None) -> Point:
+def _paper(reduced: AnsatzEquations, start: Array | None) -> Point:
     flow, width = reduced.flow, reduced.width
     origins = list(search.starts(width)) if start is None else [_mirrored(flow, start)]
     roots = [
@@ -111,13 +109,13 @@ def _paper(reduced: Reduced, start: Array | None) -> Point:
             f'the ansatz "paper" has no root here, from {len(origins)} start(s): no weights are '
             'at rest while the output on the centres is ±1. Use ansatz="symmetric", which is exact'
         )
-    return Point(flow, min(roots, key=flow.objective), Spectrum(np.empty(0, complex), 0.0))
+    return Point(flow, min(roots, key=flow.objective), Eigenvalues(np.empty(0, complex), 0.0))
 
 
 def _near(flow: Flow, start: Array, ansatz: str) -> Point:
-    flow = flow.tuned(start)
+    flow = flow.facing(start)
     if ansatz == "symmetric" and not flow.is_noisy:
-        reduced, z = Reduced(flow), _mirrored(flow, start)
+        reduced, z = AnsatzEquations(flow), _mirrored(flow, start)
         root = reduced.symmetric_root(z)
         start = reduced.state(z if root is None else root)
     return nearest(flow, start) or settle(flow, start)
@@ -149,4 +147,4 @@ def _in_order(point: Point) -> Array:
     flow, x, _ = point
     w, S, v, b = flow.state(x)
     order = np.lexsort((-np.abs(v).round(8), -np.sign(v)))
-    return pack(State(w[:, order], S[:, order][:, :, order], v[order], b))
+    return flow.layout.filled(w[:, order], S[:, order][:, :, order], v[order], b)

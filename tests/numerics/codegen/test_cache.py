@@ -9,11 +9,24 @@ import pytest
 
 import numerics
 import theory
-from numerics.codegen import cache, native
-from numerics.codegen.contraction import contract
+from numerics.codegen import cache, compiler, native
+from numerics.codegen.source import loaded
 
-KERNEL = 'SIGNATURES = {"twice": "(float64,)"}\ndef twice(x):\n    return 2 * x\n'
-compiled = native.compiled.__wrapped__
+ROOT = Path(__file__).parents[3]
+KERNEL = "def twice(x: Vector):\n    x[0] *= 2\n"
+
+
+def applied(source, x):
+    """The kernel's result, with nothing kept in memory from an earlier use."""
+    x = np.array([x])
+    native.Call(loaded.__wrapped__(source), x=x)()
+    return x[0]
+
+
+def is_cached(source, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(compiler, "machine_code", lambda *_: pytest.fail("it was compiled again"))
+        return applied(source, 1.0) == 2
 
 
 @pytest.fixture
@@ -22,22 +35,23 @@ def folder(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
-def test_a_second_use_neither_derives_nor_compiles(folder):
+def test_a_second_use_neither_derives_nor_compiles(folder, monkeypatch):
     assert [cache.derived("request", lambda text=text: text) for text in "ab"] == ["a", "a"]
     assert cache.derived("another", lambda: "c") == "c"
-    assert [sum(compiled(KERNEL).twice.stats.cache_hits.values()) for _ in range(2)] == [0, 1]
-    assert compiled(KERNEL.replace("2 * x", "3 * x")).twice(1.0) == 3
+    assert applied(KERNEL, 1.0) == 2
+    assert is_cached(KERNEL, monkeypatch)
+    assert applied(KERNEL.replace("2", "3"), 1.0) == 3
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:900] + bytes(50) + b[950:]]
+    "damage", [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:90] + b"x" * 50 + b[140:]]
 )
-def test_a_damaged_entry_is_made_again(folder, damage):
-    compiled(KERNEL)
+def test_a_damaged_entry_is_made_again(folder, damage, monkeypatch):
+    applied(KERNEL, 1.0)
     (entry,) = folder.iterdir()
     entry.write_bytes(damage(entry.read_bytes()))
-    assert compiled(KERNEL).twice(2.0) == 4
-    assert compiled(KERNEL).twice.stats.cache_hits
+    assert applied(KERNEL, 2.0) == 4
+    assert is_cached(KERNEL, monkeypatch)
 
 
 def test_an_entry_under_the_wrong_name_is_not_served(folder):
@@ -49,7 +63,7 @@ def test_an_entry_under_the_wrong_name_is_not_served(folder):
 def test_a_folder_that_cannot_be_written(folder):
     folder.write_text("a file stands where the folder should be")
     assert cache.derived("request", lambda: "a") == "a"
-    assert compiled(KERNEL).twice(2.0) == 4
+    assert applied(KERNEL, 2.0) == 4
 
 
 def start(script, cwd=None):
@@ -58,10 +72,10 @@ def start(script, cwd=None):
     )
 
 
-def test_two_processes_at_once(folder):
-    script = f"from numerics.codegen import native; print(native.compiled({KERNEL!r}).twice(3.0))"
-    assert [p.communicate()[0] for p in [start(script), start(script)]] == ["6.0\n"] * 2
-    assert compiled(KERNEL).twice.stats.cache_hits
+def test_two_processes_at_once(folder, monkeypatch):
+    script = "from tests.numerics.codegen.test_cache import *; print(applied(KERNEL, 3.0))"
+    assert [p.communicate()[0] for p in [start(script, ROOT), start(script, ROOT)]] == ["6.0\n"] * 2
+    assert is_cached(KERNEL, monkeypatch)
     assert len(os.listdir(folder)) == 1
 
 
@@ -71,22 +85,6 @@ def test_a_changed_term_in_the_theory_changes_the_numbers(tmp_path):
     assert float(start(script).communicate()[0]) == pytest.approx(-1)
     for package in (theory, numerics):
         shutil.copytree(Path(package.__file__).parent, tmp_path / package.__name__)
-    motion = tmp_path / "theory" / "dynamics" / "motion.py"
-    motion.write_text(motion.read_text().replace("kappa * v[unit]", "3 * kappa * v[unit]"))
+    rule = tmp_path / "theory" / "dynamics" / "rule.py"
+    rule.write_text(rule.read_text().replace("kappa * squared_norm", "3 * kappa * squared_norm"))
     assert float(start(script, tmp_path).communicate()[0]) == pytest.approx(-3)
-
-
-@pytest.mark.parametrize(
-    "subscripts", ["aks,als->akl", "j,n,akljn->akl", "kc,jd,acs,ds->akj", "as,kc->k"]
-)
-def test_planned_contractions_equal_einsum(subscripts):
-    sizes, rng = (
-        dict(zip("aklsjncd", [3, 9, 8, 700, 10, 11, 4, 5], strict=True)),
-        np.random.default_rng(0),
-    )
-    operands = [
-        rng.normal(size=[sizes[i] for i in term]) for term in subscripts.split("->")[0].split(",")
-    ]
-    np.testing.assert_allclose(
-        contract(subscripts, *operands), np.einsum(subscripts, *operands), atol=1e-9
-    )

@@ -132,7 +132,12 @@ def test_ctrl_c_keeps_what_is_done(solver):
 
 @pytest.mark.parametrize("method", ["RK45", "LSODA"])
 def test_the_solver_neither_hangs_nor_succeeds_on_nan(method):
-    options = {"on_step": lambda t: None, "limit": 1e8, "rtol": 1e-8, "atol": 1e-10}
+    options = {
+        "on_step": lambda t: None,
+        "size": lambda y: abs(y).max() / 1e8,
+        "rtol": 1e-8,
+        "atol": 1e-10,
+    }
     times = np.array([0.5, 5.0])
     rows, stop = solve(
         lambda _, y: np.where(y < 1, 1.0, np.nan), np.zeros(1), (0, 5), times, method, **options
@@ -140,7 +145,7 @@ def test_the_solver_neither_hangs_nor_succeeds_on_nan(method):
     assert stop.reason == "diverged"
     assert np.isfinite(rows).all()
     rows, stop = solve(lambda _, y: -np.sign(y), np.ones(1), (0, 5), times, method, **options)
-    assert (len(rows), round(stop.time, 2)) == (1, 1.0)
+    assert (len(rows), round(stop.time, 2)) == (2, 1.0)  # one time was reached, then the last state
 
 
 def test_covariances_that_do_not_commute_are_refused_and_can_be_pooled():

@@ -5,17 +5,14 @@ from scipy.special import expit, softmax
 
 import numerics as nm
 from numerics.codegen import native
-from numerics.codegen.bundle import bundle
-from numerics.results import measure
+from numerics.codegen.source import loaded
+from numerics.measure import scores
 from numerics.simulation import draws
 
 pytestmark = pytest.mark.filterwarnings("ignore::numerics.AccuracyWarning")
 
 PROBES = """
-SIGNATURES = {"probe": "(uint64[::1], float64[:, ::1])"}
-
-def probe(stream, out):
-    spare = np.empty(1)
+def probe(stream: Bits, out: Matrix, spare: Vector):
     for i in range(out.shape[1]):
         out[0, i] = uniform(stream)
     fill_normal(stream, out[1])
@@ -26,7 +23,8 @@ def probe(stream, out):
 
 def test_random_numbers():
     out = np.empty((4, 1_000_000))
-    native.compiled(bundle(draws) + PROBES).probe(np.random.SFC64(5).state["state"]["state"], out)
+    stream = np.random.SFC64(5).state["state"]["state"]
+    native.Call(loaded(PROBES, draws), stream=stream, out=out, spare=np.empty(1))()
     np.testing.assert_array_equal(
         out[0], np.random.Generator(np.random.SFC64(5)).random(out.shape[1])
     )
@@ -71,7 +69,9 @@ def test_the_step_is_that_of_the_definition(method, loss, outputs):
 @pytest.fixture
 def no_errors(monkeypatch):
     """The classification error of thousands of runs takes long, and is not what is compared."""
-    monkeypatch.setattr(measure, "misclassification", lambda g, mean, *_: np.zeros((2, len(mean))))
+    monkeypatch.setattr(
+        scores, "expected", lambda *a: (*np.zeros((2, len(a[2].mean) // len(a[3]))), "")
+    )
 
 
 def assert_same_law(first, second):

@@ -1,0 +1,165 @@
+"""From a Python function to machine code, by numba. Only a miss in the cache imports this."""
+
+import functools
+import inspect
+import types
+from collections.abc import Iterator
+from itertools import count
+from typing import Any, get_args
+
+import llvmlite.binding as llvm
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from numerics.codegen import kinds, lanes, native
+from numerics.codegen.native import Call, fields_of, kind_of
+
+_ELEMENTS = {"lanes": lanes.lanes, **{n: getattr(numba, n) for n in ("float64", "int64", "uint64")}}
+# Kernels allocate nothing, so they need no reference counts, and nothing of numba once compiled.
+_OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+
+
+def machine_code(function: Any, name: str) -> dict[str, bytes]:
+    """An object file in which the symbol `name` calls `function`, and the symbols that it needs.
+
+    The symbol takes numba's two addresses for results and errors, which it hardly uses, and that
+    of a table of arguments: a `Call`'s, or for a shared function one of lanes.
+    """
+    names = {"function": _compiled(function), **_VIEWS}
+    if native.is_shared(function):
+        body, element = _through_table(function), lanes.lanes
+    else:
+        body, element = f"function({_unpacked(function, count(), names)})", numba.intp
+    exec(f"def entry(table):\n    {body}", names)
+    entry = numba.njit(numba.void(numba.types.CPointer(element)), **_OPTIONS)(names["entry"])
+    (result,) = entry.overloads.values()
+    module = llvm.parse_assembly(result.library.get_llvm_str())
+    module.get_function(result.fndesc.mangled_name).name = name
+    for part in (*module.functions, *module.global_variables):
+        if not part.is_declaration and part.name != name:
+            part.linkage = "internal"
+    unused = llvm.create_new_module_pass_manager()
+    unused.add_global_dead_code_eliminate_pass()
+    unused.run(module, llvm.create_pass_builder(native.machine(), llvm.PipelineTuningOptions()))
+    needs = [f.name for f in module.functions if f.is_declaration and "llvm." not in f.name]
+    return {"object": native.machine().emit_object(module), "needs": " ".join(needs).encode()}
+
+
+def _through_table(function: Any) -> str:
+    """Code that takes a shared function's arguments from a table, and leaves its results there."""
+
+    def entries(annotation: Any, slots: Iterator[int]) -> str:
+        if parts := get_args(annotation):
+            return f"({''.join(entries(part, slots) + ', ' for part in parts)})"
+        return ("int(table[{}][0])" if annotation is int else "table[{}]").format(next(slots))
+
+    arguments = entries(tuple[*fields_of(function).values()], count())  # type: ignore[misc]
+    return f"{entries(function.__annotations__['return'], count())} = function{arguments}"
+
+
+@functools.cache
+def _linked(function: Any) -> Any:
+    """What generated code calls in place of a shared function: the other side of that table."""
+    results = len(get_args(function.__annotations__["return"]))
+    returned = numba.types.UniTuple(lanes.lanes, results) if results else lanes.lanes
+
+    def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        entries = []
+        for kind, value in zip(signature.args, values, strict=True):
+            is_tuple = isinstance(kind, numba.types.BaseTuple)
+            parts = cgutils.unpack_tuple(builder, value) if is_tuple else None
+            entries += parts or [context.cast(builder, value, kind, lanes.lanes)]
+        table = cgutils.alloca_once(builder, lanes.DOUBLES, size := 1 + max(len(entries), results))
+        slots = [builder.gep(table, [cgutils.intp_t(i)]) for i in range(size)]
+        for entry, slot in zip(entries, slots, strict=False):
+            builder.store(entry, slot)
+        kind = ir.FunctionType(ir.IntType(32), [table.type] * 3)
+        routine = cgutils.get_or_insert_function(builder.module, kind, native.link(function))
+        builder.call(routine, [slots[-1], slots[-1], table])
+        found = [builder.load(slot) for slot in slots[: results or 1]]
+        return context.make_tuple(builder, returned, found) if results else found[0]
+
+    return lanes.declared(lambda: None, lambda given: returned(*given), write, numba.types.Any)
+
+
+def _unpacked(owner: Any, slots: Iterator[int], names: dict[str, Any]) -> str:
+    """Code for the arguments of a function or a named tuple, in the order of `Call`'s table."""
+
+    def argument(annotation: Any) -> str:
+        if annotation is Call:
+            return f"(table[{next(slots)}], table[{next(slots)}], table[{next(slots)}])"
+        if (kind := kind_of(annotation)) is None:
+            names[annotation.__name__] = annotation
+            return f"{annotation.__name__}({_unpacked(annotation, slots, names)})"
+        address, axes = next(slots), 0 if kind.axes else kind.ndim
+        shape = "".join(f"table[{next(slots)}], " for _ in range(axes))
+        return f"{kind.element}(table[{address}], ({shape}))" + "[0]" * (not kind.ndim)
+
+    return ", ".join(map(argument, fields_of(owner).values()))
+
+
+@functools.cache
+def _compiled(function: types.FunctionType) -> Any:
+    """The compiled twin of a function, which calls the twins of the functions that it uses."""
+    names = dict(function.__globals__)
+    for name in names.keys() & function.__code__.co_names:
+        if names[name] is kinds.run:
+            names[name] = _run
+        elif "SOURCE" in names and native.is_shared(names[name]):
+            names[name] = _linked(names[name])
+        elif inspect.isfunction(names[name]):
+            names[name] = _compiled(names[name])
+        elif callable(names[name]):
+            names[name] = lanes.stand_in(names[name]) or names[name]
+    return numba.njit(
+        types.FunctionType(function.__code__, names),
+        # Reordering sums lets them use vector instructions; NaN and infinity keep their meaning.
+        fastmath=function.__name__ in names.get("FAST", ()) and {"reassoc", "contract"},
+        forceinline=function.__name__ in names.get("INLINE", ()),
+        **_OPTIONS,
+    )
+
+
+def _view_of(element: Any) -> Any:
+    """A function from an address and a shape to an array, or to a pointer if the shape is ()."""
+
+    def view(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = builder.inttoptr(values[0], context.get_data_type(element).as_pointer())
+        if not (shape := cgutils.unpack_tuple(builder, values[1])):
+            return data
+        strides = [cgutils.intp_t(context.get_abi_sizeof(data.type.pointee))]
+        for size in shape[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], size))
+        array = context.make_array(signature.return_type)(context, builder)
+        context.populate_array(
+            array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None
+        )
+        return array._getvalue()
+
+    def typed(_: Any, address: Any, shape: Any) -> Any:
+        kind = (
+            numba.types.Array(element, len(shape), "C") if shape else numba.types.CPointer(element)
+        )
+        return kind(address, shape), view
+
+    return intrinsic(typed)
+
+
+_VIEWS = {name: _view_of(element) for name, element in _ELEMENTS.items()}
+
+
+@intrinsic
+def _run(_: Any, call: Any) -> Any:
+    def write(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        code, spare, table = cgutils.unpack_tuple(builder, values[0])
+        kind = ir.FunctionType(ir.IntType(32), [table.type] * 3)
+        return builder.call(builder.inttoptr(code, kind.as_pointer()), [spare, spare, table])
+
+    return numba.int32(call), write

@@ -1,0 +1,127 @@
+"""Asks `theory` for its formulas, and turns them into code. No equation is written here."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import sympy as sp
+
+from numerics.codegen import cache
+from numerics.codegen.loops import Formulas, loops_source
+from numerics.codegen.overflow import without_overflow
+from numerics.codegen.source import over_columns, source
+from theory.dynamics import symbols as sym
+from theory.dynamics.loss import PHI, Loss, Y
+from theory.dynamics.model import Model
+from theory.dynamics.motion import Motion
+from theory.dynamics.symbols import alpha, k, l, tau
+
+Names = tuple[str, ...]
+
+_s, _i, _nu = sp.symbols("s i nu", integer=True)  # a point, an axis, a group of modes
+_slope, _weight, _z = map(sp.IndexedBase, ("slope", "weight", "z"))
+
+
+def state_formulas(motion: Motion, names: Names) -> Formulas:
+    """The rates of change of the state, the order parameters, and the law of the fields.
+
+    S lives on groups of modes, whose eigenvalues are `noise_rho`.
+    """
+    pair = (k, l) if motion.shared else (alpha, k, l)
+    M, Q, noise = (sp.IndexedBase(name) for name in ("M", "Q", "Q_noise"))
+
+    def on_groups(expr: sp.Expr) -> sp.Expr:
+        return expr.xreplace({sym.rho: sp.IndexedBase("noise_rho"), tau: _nu})
+
+    formulas: dict[str, Callable[[], tuple[sp.Expr, Any]]] = {
+        "dw": lambda: (motion.dw, (tau, k)),
+        "dS": lambda: (on_groups(motion.dS), (_nu, k, l)),
+        "dm": lambda: (motion.dm, (tau, sym.beta, k)),
+        "dq": lambda: (motion.dq, (tau, k, l)),
+        "dv": lambda: (motion.dv, (k, *motion.model.target.per_output())),
+        "db": lambda: (motion.db, (k,)),
+        "M": lambda: (motion.M, (alpha, k)),
+        "Q_noise": lambda: (on_groups(motion.Q_noise), pair),
+        "Q": lambda: (motion.Q + noise[pair], pair),
+        "mean": lambda: (M[alpha, k] + sym.b[k], (alpha, k)),
+        "cov": lambda: (Q[pair], (alpha, k, l)),
+        "dM": lambda: (motion.rate_of(motion.M), (alpha, k)),
+        "dQ": lambda: (motion.rate_of(motion.Q) + on_groups(motion.rate_of(motion.Q_noise)), pair),
+    }
+    return {name: formulas[name]() for name in names}
+
+
+def moment_formulas(model: Model, names: Names) -> Formulas:
+    """Averages within each cluster, from tables of moments."""
+    integrands = model.integrands
+    return {n: (model.in_moments(integrands[n][0]), (alpha, *integrands[n][1])) for n in names}
+
+
+def loss_formulas(model: Model, names: Names) -> Formulas:
+    """The "loss" and its "slope", for the outputs phi and the labels y of each sample α."""
+    formulas = {
+        "loss": (model.sample_loss, (alpha,)),
+        "slope": (model.on_output(model.loss.slope), (alpha, *model.target.per_output())),
+    }
+    return {name: (_on_sample(formulas[name][0]), formulas[name][1]) for name in names}
+
+
+def point_formulas(model: Model, names: Names) -> Formulas:
+    """Averages as sums over points s, which have a `weight`, and at which g0 and g1 hold g and g′.
+
+    In place of B there is hz = E h z, for the standard normals z that give the fields.
+    """
+    output = model.target.per_output()
+    # By the chain rule, a sample's gradients are those of a linear loss with the same slope.
+    linear = model.target.summed(
+        _slope[alpha, *model.target.per_output(sym.e)] * model.phi(sym.e), sym.e
+    )
+    values = {"phi": (model.output(), output)}
+    if set(names) != {"loss"}:
+        values["slope"] = model.on_output(model.loss.slope), output
+        values["h"] = model.gradient(linear, sym.field[k]), (k,)
+    integrands = model.integrands | {
+        "hz": (sym.h[k] * _z[_i], (k, _i)),
+        "u": (model.gradient(linear, sym.v[k, *output]), (k, *output)),
+    }
+    formulas = {n: (_on_sample(expr, _s), (alpha, *axes, _s)) for n, (expr, axes) in values.items()}
+    for name in names:
+        total = sp.Sum(_weight[_s] * _on_sample(integrands[name][0], _s), (_s, 1, sp.Symbol("n")))
+        formulas[name] = total, (alpha, *integrands[name][1])
+    return formulas
+
+
+def _on_sample(expr: sp.Expr, *point: sp.Symbol) -> sp.Expr:
+    """`expr` with the indices α and `point` on all that differs from sample to sample."""
+    expr = without_overflow(expr)
+    entries = {
+        g: sp.IndexedBase(f"g{g.args[0]}")[alpha, *g.args[1].indices, *point]
+        for g in expr.atoms(sym.g)
+    }
+    for x in expr.atoms(sp.Indexed):
+        if x.base in (sym.phi, sym.h, _slope, _z):
+            entries[x] = x.base[alpha, *(i for i in x.indices if i != alpha), *point]
+    return expr.xreplace({sym.phi.label: sym.phi[alpha, *point], **entries})
+
+
+@functools.cache
+def kernel_source(formulas: Callable[..., Formulas], subject: Model | Motion, names: Names) -> str:
+    """The kernel for `loops.bound` that computes the named results of one of the functions above."""
+    request = formulas.__name__, repr(subject), names  # which leaves out the values of parameters
+    return cache.derived(request, lambda: loops_source(formulas(subject, names)))
+
+
+@functools.cache
+def objective(model: Model) -> Callable[[float, float, float], float]:
+    """What SGD descends as η → 0, from the test loss, the squared norm of what is trained, and κ."""
+    loss, squared_norm = sp.symbols("loss squared_norm")
+    return sp.lambdify([loss, squared_norm, sym.kappa], loss + model.rule.penalty(squared_norm))
+
+
+@functools.cache
+def switches_source(loss: Loss) -> str:
+    """A kernel from rows of outputs and labels to rows of the loss's kinks, and then its bends."""
+    tests = [*loss.kinks, *loss.bends]
+    return over_columns(
+        source("switches", [PHI, Y, *loss.symbols], tests), 2, len(tests), "LaneMatrix"
+    )

@@ -1,0 +1,1 @@
+"""Stand-alone modules for NumPy and SciPy."""

@@ -1,0 +1,1 @@
+"""Every average over Gaussian fields."""

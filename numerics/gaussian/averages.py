@@ -1,0 +1,214 @@
+"""The averages within each cluster that drive the ODE, which method gives them, and how well."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from numerics.checks import Array
+from numerics.codegen import activations
+from numerics.codegen.equations import Names
+from numerics.errors import AccuracyWarning, ComputationError
+from numerics.gaussian.closed_forms import noise_is_closed
+from numerics.gaussian.joint import SOBOL, Joint
+from numerics.gaussian.normal import FINE
+from numerics.gaussian.tabulated import Tabulated
+from theory import Activation
+from theory.dynamics.model import Model
+
+DRIFT = ("a", "B", "u")
+RULES = 8  # independent Sobol rules, whose spread gives the error of their mean
+STANDARD_ERRORS = 2.5  # in a stated error
+MOST_WORK = 1e8  # of `Integrand.work` for one result: some seconds
+FEW_UNITS = 12  # a line costs K³, so beyond this width plain points do more for their cost
+
+Plan = tuple[Tabulated | Joint, ...]
+
+
+class Accuracy(NamedTuple):
+    """How a quantity was computed, and an estimate of its largest error."""
+
+    method: str
+    error: float
+
+
+Report = dict[str, Accuracy]
+
+
+def worst(*reports: Report) -> Report:
+    """The largest error found for each quantity."""
+    entries = sorted(
+        (entry for report in reports for entry in report.items()), key=lambda e: e[1].error
+    )
+    return dict(sorted(dict(entries).items()))
+
+
+def plan(
+    g: Activation,
+    model: Model,
+    width: int,
+    names: Names,
+    use: str,
+    *,
+    level: int = FINE,
+    tables: bool = True,
+) -> Plan:
+    """Share the named averages between `tables` of moments and a joint integral.
+
+    The `use` is "once", which may take long; "solver"; or "roots", which must be continuous.
+    """
+    tabulated, once = names if tables and model.loss.is_polynomial else (), use == "once"
+    if "N" in tabulated and not noise_is_closed(
+        g, width, 8000 if once else 2000, smooth_steps=once
+    ):
+        tabulated = tuple(name for name in tabulated if name != "N")
+    has_jumps, is_narrow = bool(activations.spikes(g, 2) or model.loss.kinks), width <= FEW_UNITS
+    lines = {"once": is_narrow, "solver": is_narrow and has_jumps, "roots": has_jumps}[use]
+    count = 2048 if once else 64 if tabulated else 512
+    rule = Joint(
+        g, model, tuple(name for name in names if name not in tabulated), lines=lines,
+        count=count if lines else min(16 * count, 2**13),
+        tolerance={"once": 1e-8, "solver": 1e-6, "roots": 1e-12}[use],
+    )  # fmt: skip
+    return tuple(part for part in (Tabulated(g, model, tabulated, level), rule) if part.names)
+
+
+class Workspace:
+    """The arrays that a plan reads and fills. `arrays` may bring some of its own."""
+
+    def __init__(self, parts: Plan, y: Array, width: int, shared: bool, **arrays: Any) -> None:
+        clusters, self.parts = len(y), parts
+        shapes = {"mean": (width,), "a": (width,), "u": (width, *y.shape[1:]), "loss": ()}
+        shapes |= dict.fromkeys(("cov", "B", "N"), (width, width))
+        self.arrays = {name: np.zeros((clusters, *shape)) for name, shape in shapes.items()}
+        self.arrays |= {"v": np.zeros(shapes["u"]), "y": y, "shared": shared} | arrays  # type: ignore[arg-type]
+        self.steps = [step for part in parts for step in part.steps(self.arrays)]
+
+    def __call__(self, mean: Array, cov: Array, v: Array) -> dict[str, Array]:
+        """The arrays for fields with these moments. The next call overwrites them."""
+        self.arrays["mean"][:], self.arrays["cov"][:], self.arrays["v"][:] = mean, cov, v
+        for step in self.steps:
+            step()
+        return self.arrays
+
+    @property
+    def methods(self) -> dict[str, str]:
+        """How each table or average was last computed."""
+        return {name: how for part in self.parts for name, how in part.methods(self.arrays).items()}
+
+
+class Estimate(NamedTuple):
+    """Arrays, the largest error of each, the methods of the integrals behind them, and the work."""
+
+    values: dict[str, Array]
+    errors: dict[str, float]
+    methods: dict[str, str]
+    work: float
+
+    @property
+    def integrals(self) -> Report:
+        """The error of each kind of integral: absolute, or relative where it exceeds 1."""
+        sizes = {name: max(1.0, np.abs(self.values[name]).max()) for name in self.methods}
+        return {
+            n: Accuracy(how, max(self.errors[n] / sizes[n], 1e-15))
+            for n, how in self.methods.items()
+        }
+
+
+Compute = Callable[[Plan], tuple[Mapping[str, Array], Workspace]]
+
+
+def estimated(compute: Compute, parts: Plan, rules: int = RULES) -> Estimate:
+    """What `compute` derives from the averages, with the errors that other variants of each part
+    show. For a Sobol rule the result is the mean of so many `rules`."""
+
+    def run(index: int, variant: int) -> tuple[dict[str, Array], Workspace]:
+        found, space = compute((*parts[:index], parts[index].varied(variant), *parts[index + 1 :]))
+        return {**found, **{name: space.arrays[name] for name in space.methods}}, space
+
+    first, space = run(0, 0)
+    values, errors = first, dict.fromkeys(first, 0.0)
+    for index, part in enumerate(parts):
+        is_random = SOBOL in part.methods(space.arrays).values()
+        runs = [first, *(run(index, variant)[0] for variant in range(1, rules if is_random else 2))]
+        stacks = {name: np.stack([found[name] for found in runs]) for name in first}
+        for name, stack in stacks.items():
+            # In units of the largest entry, so that squares neither overflow nor vanish.
+            size = np.abs(stack).max(initial=0) or 1.0
+            spread = size * (stack / size).std(axis=0, ddof=1).max(initial=0)
+            errors[name] += spread * (STANDARD_ERRORS / rules**0.5 if is_random else 3)
+        values = (
+            {name: stack.mean(axis=0) for name, stack in stacks.items()} if is_random else values
+        )
+    return Estimate(values, errors, space.methods, rules * float(space.arrays.get("work", 0)))
+
+
+def resolved(
+    compute: Compute,
+    plans: Iterable[Plan],
+    floors: Mapping[str, float],
+    aim: float,
+    tolerance: float,
+) -> Estimate:
+    """`estimated` by the first of the `plans` that reaches the relative error `aim`, or by the best.
+
+    Sobol rules grow until they meet the `tolerance`; a warning says if they do not. An error is
+    relative to the largest entry of its array, or to that array's entry in `floors`.
+    """
+
+    def sizes(found: Estimate) -> dict[str, float]:
+        return {
+            name: max(np.abs(found.values[name]).max(), floor, 1e-300)
+            for name, floor in floors.items()
+        }
+
+    def excess(found: Estimate) -> float:
+        return float(
+            np.nan_to_num(
+                np.max([found.errors[name] / size for name, size in sizes(found).items()]),
+                nan=np.inf,
+            )
+        )
+
+    tried = []
+    for parts in plans:
+        with contextlib.suppress(ComputationError):
+            found = estimated(compute, parts)
+            while (
+                SOBOL in found.methods.values()
+                and tolerance < excess(found) < np.inf
+                and 2 * found.work < MOST_WORK
+            ):
+                factor = 2 ** int(
+                    np.clip(
+                        np.log2(min(3 * excess(found) / tolerance, MOST_WORK / found.work)), 1, 3
+                    )
+                )
+                parts = tuple(
+                    replace(p, count=factor * p.count) if isinstance(p, Joint) else p for p in parts
+                )
+                found = estimated(compute, parts)
+            tried.append(found)
+            if excess(found) <= aim:
+                break
+    if not tried or excess(best := min(tried, key=excess)) == np.inf:
+        raise ComputationError("the averages overflow: the weights or the covariance are too large")
+    warn_if_unresolved("the rates", excess(best), tolerance)
+    rounding = {name: best.errors[name] + 1e-14 * size for name, size in sizes(best).items()}
+    return best._replace(errors=best.errors | rounding)
+
+
+def warn_if_unresolved(subject: str, error: float, tolerance: float) -> None:
+    """Say so if an error is past what was asked for."""
+    if not error <= tolerance:
+        warnings.warn(
+            f"{subject} could not be resolved to the tolerance {tolerance:.1g}, but only to "
+            f"{error:.1g}; the result's attributes accuracy_… give each error",
+            AccuracyWarning,
+            stacklevel=4,
+        )

@@ -1,0 +1,111 @@
+"""The closed forms of an activation's moments, as code."""
+
+import functools
+import itertools
+import math
+
+import sympy as sp
+
+import theory
+from numerics.codegen import activations, cache
+from numerics.codegen.overflow import maximum
+from numerics.codegen.source import Part, source
+from numerics.gaussian.tables import Pattern
+from theory.gaussian import moments as symbolic
+from theory.gaussian.cdf import Face
+from theory.gaussian.terms import of_pieces
+
+MOST_FIELDS = 4
+MOST_TERMS = 300  # monomials in an integrand; a longer closed form takes too long to derive
+
+_level = sp.Symbol("level")
+
+
+@functools.lru_cache(maxsize=4096)
+def _factor_size(g: theory.Activation, orders: tuple[int, ...]) -> tuple[float, int, bool]:
+    """The monomials of one factor, the most gates in any, and whether any is a sine."""
+    try:
+        terms = of_pieces(symbolic.factor(g, orders), theory.x)
+    except theory.NoClosedFormError:
+        return math.inf, 0, False
+    monomials = sum(len(sp.Poly(p, theory.x, domain="EX").terms()) for p in terms.values())
+    gates = max((len(gates) for _, gates in terms), default=0)
+    return monomials, gates, any(exponent.has(sp.I) for exponent, _ in terms)
+
+
+def size_of(g: theory.Activation, pattern: Pattern) -> float:
+    """The number of monomials that a closed form starts from, or infinity if there is none."""
+    monomials, gates, waves = zip(*(_factor_size(g, orders) for orders in pattern), strict=True)
+    if sum(gates) > MOST_FIELDS or (any(gates) and any(waves)) or math.inf in monomials:
+        return math.inf
+    return math.prod(monomials)
+
+
+def has_closed_form(g: theory.Activation, *patterns: Pattern) -> bool:
+    """Whether these moments have closed forms of a workable size."""
+    return all(size_of(g, pattern) <= MOST_TERMS for pattern in patterns)
+
+
+@functools.lru_cache(maxsize=256)
+def noise_is_closed(g: theory.Activation, width: int, most_terms: int, smooth_steps: bool) -> bool:
+    """Whether the four-point moments of N have a closed form that is quick to derive and to run.
+
+    It may have `most_terms` monomials over all sets of four units. With `smooth_steps` g′ may
+    hold an erf, which makes it some thirty times slower.
+    """
+    terms = size_of(g, ((1,), (1,), (0,), (0,)))
+    if terms > 16 or width > 12 or terms * math.comb(width, 4) > most_terms:
+        return False
+    shapes = of_pieces(g.pieces(1), theory.x)
+    gates = [gate for _, gates in shapes for gate in gates]
+    # exp(x) beside a step would need CDFs of four variables to full relative accuracy.
+    tilted = any(e.has(theory.x) and not e.coeff(theory.x, 2) for e, _ in shapes)
+    return not (gates and tilted) and (smooth_steps or not any(gate.noise for gate in gates))
+
+
+@functools.lru_cache(maxsize=1024)
+def closed_source(name: str, g: theory.Activation, patterns: tuple[Pattern, ...]) -> str:
+    """A function for patterns on the same number of fields, which calls those of `normal`.
+
+    It takes the means, the covariances on and above the diagonal, the level and the parameters.
+    Each distinct CDF in the patterns is one call, and no other is made.
+    """
+
+    def derive() -> str:
+        mean, cov = symbolic.statistics(len(patterns[0]))
+        upper = [cov[i][j] for i, j in itertools.combinations_with_replacement(range(len(mean)), 2)]
+        renamed = activations.parameter_symbols(g)
+        values = sp.Tuple(*(symbolic.closed_form(g, pattern) for pattern in patterns))
+        values = values.xreplace({face: _as_calls(face) for face in values.atoms(Face)})
+        code = source(name, [*mean, *upper, _level, *renamed.values()], values.xreplace(renamed))
+        variances = ", ".join(str(cov[i][i]) for i in range(len(mean)))
+        widened = ", ".join(f"widened({cov[i][i]}, level)" for i in range(len(mean)))
+        return code.replace("\n", f"\n    level = int(level)\n    {variances} = {widened}\n", 1)
+
+    return cache.derived(("moments", name, activations.identity(g), patterns), derive)
+
+
+def _call(name: str, *arguments: sp.Expr) -> sp.Expr:
+    return sp.Function(name)(*arguments)
+
+
+def _as_calls(face: Face) -> sp.Expr:
+    """A face of an orthant: the density of each delta given those before it, times a CDF."""
+    orthant, bits = face.args
+    size, (scale, *moments) = orthant.size, orthant.args
+    if size <= 2:
+        return Part(_call(f"faces{size}", scale, *moments, *[_level] * (size - 1)), bits)
+    upper = itertools.combinations_with_replacement(range(size), 2)
+    cov, rows = dict(zip(upper, moments[size:], strict=True)), sp.zeros(size, MOST_FIELDS)
+    for i in range(size):
+        for j in range(i + 1):  # Cholesky's method
+            rest = cov[j, i] - sum(rows[i, n] * rows[j, n] for n in range(j))
+            rows[i, j] = (
+                rest / rows[j, j] if j < i else _call("sqrt", maximum(rest, cov[i, i] / 1e17))
+            )
+    left = {i: _call("variable", moments[i], *rows[i, :]) for i in range(size)}
+    value = _call("moderate_exp", scale) if scale != 0 else sp.S.One
+    for pinned in (left.pop(i) for i in range(size) if int(bits) >> i & 1):
+        value *= _call("density", pinned)
+        left.update({i: _call("given", other, pinned) for i, other in left.items()})
+    return value * (_call(f"positive{len(left)}", *left.values(), _level) if left else 1)

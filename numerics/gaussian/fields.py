@@ -1,0 +1,80 @@
+"""The Gaussian law of a network's fields, in a form that no scale can spoil."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from numerics.checks import Array
+from numerics.gaussian.lines import Laws
+from numerics.gaussian.matrices import correlation
+
+
+class Fields(NamedTuple):
+    """For each of n cases: the `mean` and `sd` (n, K) of the fields, their correlation matrix as
+    axes · diag(sizes²) · axesᵀ with the largest size first, the second layer and the label."""
+
+    mean: Array
+    sd: Array
+    axes: Array
+    sizes: Array
+    v: Array
+    y: Array
+
+    @classmethod
+    def from_cov(cls, mean: Array, cov: Array, v: Array, y: Array) -> Fields:
+        """`cov` (n or 1, K, K), v (n or 1, K, outputs) and y (n, outputs) are broadcast."""
+        sd, links = correlation(cov)
+        values, axes = np.linalg.eigh(links)
+        sizes = np.sqrt(values * (values > 2e-15 * values[:, -1:]))
+        return cls._broadcast(mean, sd, axes[..., ::-1], sizes[:, ::-1], v, y)
+
+    @classmethod
+    def from_root(cls, mean: Array, root: Array, v: Array, y: Array) -> Fields:
+        """The same from a factor (n or 1, K, any) of the covariance, which is never squared."""
+        largest = np.abs(root).max(axis=2, keepdims=True)
+        rows = root / np.where(largest > 0, largest, 1)
+        lengths = np.linalg.norm(rows, axis=2, keepdims=True)
+        rows = np.linalg.qr((rows / np.where(lengths > 0, lengths, 1)).mT, "r").mT
+        axes, sizes, _ = np.linalg.svd(
+            np.pad(rows, [(0, 0), (0, 0), (0, rows.shape[1] - rows.shape[2])])
+        )
+        sd = (largest * lengths)[..., 0]
+        return cls._broadcast(mean, sd, axes, sizes * (sizes > 1e-14 * sizes[:, :1]), v, y)
+
+    @classmethod
+    def _broadcast(cls, mean: Array, *parts: Array) -> Fields:
+        return cls(mean, *(part.repeat(len(mean) // len(part), axis=0) for part in parts))
+
+    @property
+    def ranks(self) -> Array:
+        """The number of directions in which the fields vary."""
+        return np.count_nonzero(self.sizes, axis=1)
+
+    def chosen(self, cases: Array) -> Fields:
+        """Some of the cases."""
+        return Fields(*(part[cases] for part in self))
+
+    def laws(self, turn: Array) -> Laws:
+        """The fields as mean + root z, where `turn` (n, r, r) takes z to the r largest axes."""
+        rank = turn.shape[1]
+        root = (self.sd[..., None] * self.axes * self.sizes[:, None])[..., :rank] @ turn
+        return Laws(self.mean, root, self.v, self.y)
+
+    def turn_towards(self, direction: Array) -> Array:
+        """A `turn` whose lines follow `direction` (n, K), in the axes. The other entries of z come
+        by falling variance, so that the best coordinates of a Sobol rule go where they matter."""
+        direction = direction / np.abs(direction).max(axis=1, keepdims=True)
+        direction /= np.linalg.norm(direction, axis=1, keepdims=True)
+        along = direction[:, :, None] * direction[:, None]
+        rest = np.eye(direction.shape[1]) - along
+        return np.linalg.eigh(rest * self.sizes[:, None] ** 2 @ rest + 2 * len(along[0]) * along)[
+            1
+        ][..., ::-1]
+
+    def across_kinks(self, directions: Array) -> Array:
+        """For each case, which of the `directions` (m, r) comes least near to following a kink."""
+        rank = directions.shape[1]
+        cosines = np.abs((self.axes * self.sizes[:, None])[..., :rank] @ directions.T)
+        return np.where(self.sd[..., None] > 0, cosines, 1).min(axis=1).argmax(axis=1)

@@ -1,0 +1,185 @@
+"""The averages of any loss, from an integral over all the fields at once.
+
+The fields are λ = M + Lz. Stein's lemma gives BL = E[h zᵀ], so no delta function appears, at a kink
+of the activation or of the loss. Up to rank 2 the integral is exact. Above that a Sobol rule covers
+all entries of z but the first, along which lines make the integrand continuous; or all of them.
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from numerics.checks import Array
+from numerics.codegen.equations import Names
+from numerics.gaussian.cubature import balanced_normals
+from numerics.gaussian.fields import Fields
+from numerics.gaussian.integrands import EXACT, WORTH_A_LINE, Integrand
+from numerics.gaussian.lines import Bundles, Laws
+from numerics.gaussian.moments import Moments
+from numerics.gaussian.plane import in_plane, turn_in_plane
+from numerics.gaussian.tabulated import Step
+from theory import Activation
+from theory.dynamics.model import Model
+
+IN_PLANE, SOBOL = "quadrature in the plane", "Sobol cubature"
+
+
+@dataclass(frozen=True)
+class Joint:
+    """The named averages.
+
+    Attributes
+    ----------
+    count, lines, tolerance
+        The size of the Sobol rule; whether its points are lines; and how well each is integrated.
+    frame
+        Takes z to the fields, before they are correlated. Held fixed, it keeps the rule continuous.
+    whole_B
+        Whether B is wanted also along directions in which the fields do not vary.
+    """
+
+    g: Activation
+    model: Model
+    names: Names
+    count: int = 64
+    lines: bool = True
+    tolerance: float = 1e-6
+    frame: Array | None = None
+    variant: int = 0
+    whole_B: bool = False
+
+    def varied(self, variant: int) -> Joint:
+        """An independent rule, with other points, panels and steps."""
+        return replace(self, variant=self.variant + variant) if variant else self
+
+    def facing(self, arrays: dict[str, Any]) -> Joint:
+        """The same with its frame fixed, so that at these fields its lines cross every kink.
+
+        It has points instead where lines are not worth their cost: if all is smooth and mild, or if
+        g varies too fast.
+        """
+        fields = fields_in(arrays)
+        frame, (width, outputs) = _frame(fields), fields.v.shape[1:]
+        is_mild = not self.model.loss.kinks and fields.sd.max() < 20 * Moments.of(self.g).finest
+        pilot = Integrand(self.g, self.model, self._sums, width, width, outputs)
+        laws = fields.laws(fields.axes.mT @ frame)
+        if self.lines and (is_mild or pilot.panels_per_line(laws, self.tolerance) > WORTH_A_LINE):
+            return replace(self, frame=frame, lines=False, count=32 * self.count)
+        return replace(self, frame=frame)
+
+    @property
+    def _sums(self) -> Names:
+        return tuple("hz" if name == "B" else name for name in self.names)
+
+    def methods(self, arrays: dict[str, Any]) -> dict[str, str]:
+        """How each average was last computed, in words."""
+        return dict.fromkeys(self.names, arrays["method"])
+
+    def steps(self, arrays: dict[str, Any]) -> list[Step]:
+        """What fills the averages, from the arrays "mean" and "cov", or from the `Fields` "exact"."""
+        width, outputs = len(arrays["v"]), arrays["y"][0].size
+        integrand = functools.cache(
+            lambda rank: Integrand(self.g, self.model, self._sums, width, rank, outputs)
+        )
+
+        def fill() -> None:
+            fields = fields_in(arrays)
+            found = self._in_plane(fields, integrand) if fields.ranks.max() <= 2 else None
+            arrays["method"] = IN_PLANE if found else SOBOL
+            found = found or self._by_sobol(fields, integrand(width))
+            arrays["work"] = sum(integrand(rank).work for rank in {1, 2, width})
+            for name in self.names:
+                arrays[name][:] = found[name]
+
+        return [fill]
+
+    def _in_plane(self, fields: Fields, integrands: Any) -> dict[str, Array] | None:
+        turn = turn_in_plane(fields, self.variant)
+        integrand = integrands(turn.shape[1])
+
+        def average(laws: Laws) -> dict[str, Array]:
+            return integrand.named(in_plane(integrand, laws, EXACT, self.variant)[0])
+
+        found = average(fields.laws(turn))
+        if not all(np.isfinite(values).all() for values in found.values()):
+            return None
+        return self._with_B(
+            found, fields, turn, average, 1e-5, self.whole_B * (fields.sizes < 1e-5)
+        )
+
+    def _by_sobol(self, fields: Fields, integrand: Integrand) -> dict[str, Array]:
+        turn = fields.axes.mT @ (_frame(fields) if self.frame is None else self.frame)
+
+        def average(laws: Laws, count: int) -> dict[str, Array]:
+            cases, width = np.arange(len(laws.mean)), laws.mean.shape[1]
+            if self.lines:
+                z = _across(count, width, self.variant)
+                bundles = Bundles(cases, 0 * cases, count, z, np.full(count, 1 / count))
+                sums = integrand.along_lines(laws, bundles, self.tolerance, self.variant)
+                if np.isfinite(sums).all():
+                    return integrand.named(sums)
+            z = balanced_normals(count * (64 if self.lines else 1), width, self.variant).T
+            return integrand.named(integrand.at_points(laws, z))
+
+        # E[h z] has the rule's error however little the fields vary along z. That would be a force
+        # on weights that are not there, so along narrow axes B comes from moving the mean.
+        narrow = self.count**-0.5 * (1 + 0.1 * self.variant) * (1 if self.lines else 4)
+        share = np.clip(1 - (fields.sizes / narrow) ** 2, 0, 1) ** 2
+        few = functools.partial(average, count=max(self.count // 8, min(self.count, 32)))
+        return self._with_B(
+            average(fields.laws(turn), self.count), fields, turn, few, narrow / 4, share
+        )
+
+    def _with_B(
+        self,
+        found: dict[str, Array],
+        fields: Fields,
+        turn: Array,
+        average: Any,
+        step: float,
+        share: Array,
+    ) -> dict[str, Array]:
+        """Add B. Along each axis a `share` of it is the slope of a = E h, and the rest is Stein's."""
+        if "B" not in self.names:
+            return found
+        rank, units = turn.shape[1], np.where(fields.sd > 0, fields.sd, 1.0)
+        along = np.zeros_like(fields.axes)
+        stein = (1 - share) / np.where(fields.sizes > 0, fields.sizes, np.inf)
+        along[..., :rank] = found["hz"] @ turn.mT * stein[:, None, :rank]
+        case, axis = np.nonzero(share)
+        if len(case):
+            laws = Laws(*(np.concatenate([part[case]] * 2) for part in fields.laws(turn)))
+            moves = step * units[case] * fields.axes[case, :, axis]
+            ahead, behind = np.split(
+                average(laws._replace(mean=laws.mean + np.vstack([moves, -moves])))["a"], 2
+            )
+            along[case, :, axis] += share[case, axis, None] * (ahead - behind) / (2 * step)
+        return found | {"B": along @ fields.axes.mT / units[:, None]}
+
+
+def fields_in(arrays: dict[str, Any]) -> Fields:
+    """The fields that a workspace holds."""
+    if "exact" in arrays:
+        return arrays["exact"]
+    v, y = arrays["v"], arrays["y"]
+    cov = arrays["cov"][: 1 if arrays["shared"] else None]
+    return Fields.from_cov(arrays["mean"], cov, v.reshape(1, len(v), -1), y.reshape(len(y), -1))
+
+
+def _frame(fields: Fields) -> Array:
+    directions = np.random.default_rng(0).standard_normal((64, fields.sd.shape[1]))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    # Weighted towards the large axes, since whatever lies along the lines is integrated exactly.
+    best = directions[fields.across_kinks(directions)] * (fields.sizes + 1e-3)
+    return fields.axes @ fields.turn_towards(best)
+
+
+@functools.lru_cache(maxsize=16)
+def _across(count: int, width: int, seed: int) -> Array:
+    """Rows of z, without the entry along the lines."""
+    across = balanced_normals(count, width - 1, seed).T if width > 1 else np.empty((count, 0))
+    return np.ascontiguousarray(np.pad(across, [(0, 0), (1, 0)]))

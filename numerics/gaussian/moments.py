@@ -1,0 +1,141 @@
+"""Numerical moments of an activation: by its closed forms where it has them, else by quadrature."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+import theory
+from numerics import checks
+from numerics.checks import Array
+from numerics.codegen import activations
+from numerics.codegen.source import loaded
+from numerics.errors import ComputationError, InputError
+from numerics.gaussian import normal
+from numerics.gaussian.closed_forms import MOST_FIELDS, closed_source, has_closed_form
+from numerics.gaussian.matrices import without_rounding
+from numerics.gaussian.normal import FINE
+from numerics.gaussian.quadrature import Factor, Quadrature
+from numerics.gaussian.tables import Pattern, on_columns
+from numerics.problem.network import ActivationLike
+from theory.gaussian import moments as symbolic
+
+HIGHEST_ORDER = 6
+
+
+class Moments:
+    """The moments of one activation. `Moments.of(g)` keeps the panels of its quadrature."""
+
+    def __init__(self, g: theory.Activation) -> None:
+        self.g = g
+        derivatives = [activations.function(g, order) for order in range(3)]
+        self.quadrature = Quadrature(derivatives, activations.landmarks(g), g.growth)
+
+    @staticmethod
+    @functools.lru_cache(maxsize=64)
+    def of(g: theory.Activation) -> Moments:
+        """The shared instance for `g`."""
+        return Moments(g)
+
+    @functools.cached_property
+    def finest(self) -> float:
+        """The length of g's narrowest feature: 0 if it has a kink."""
+        return 0.0 if activations.kinks(self.g) else float(np.diff(self.quadrature.mesh(32)).min())
+
+    def closed(self, *patterns: Pattern) -> bool:
+        """Whether closed forms give these moments."""
+        return has_closed_form(self.g, *patterns)
+
+    def method(self, pattern: Pattern) -> str:
+        """What gives this moment, in words."""
+        if self.closed(pattern):
+            return "closed form"
+        return "quadrature" if len(pattern) <= 2 else "Sobol cubature"
+
+    def __call__(
+        self, patterns: tuple[Pattern, ...], mean: Array, cov: Array, level: int = FINE
+    ) -> Array:
+        """Shape (patterns, n), for n means (fields, n) and covariances (fields, fields, n).
+
+        A pattern lists the orders of derivative on each field: ((1, 0), (0,)) is E g′g(λ₁) g(λ₂).
+        """
+        if not self.closed(*patterns):
+            return self.by_quadrature(patterns, mean, cov, level)
+        generated = loaded(closed_source("moments", self.g, patterns), normal)
+        return on_columns(generated, mean, cov, level, *self.g.values)
+
+    def by_quadrature(
+        self, patterns: tuple[Pattern, ...], mean: Array, cov: Array, level: int = FINE
+    ) -> Array:
+        """The same, without using any closed form."""
+        integrands = [[self.factor(*orders) for orders in pattern] for pattern in patterns]
+        try:
+            with np.errstate(all="ignore"):
+                return self.quadrature(integrands, mean, cov, level)
+        except OverflowError as error:
+            raise ComputationError(f"quadrature failed for {self.g}: {error}") from None
+
+    def factor(self, *orders: int) -> Factor:
+        """A product of derivatives on one field, for quadrature."""
+        spikes = activations.spikes(self.g, *orders)
+        return Factor(activations.function(self.g, *orders), tuple(s[:2] for s in spikes))
+
+
+def moment(
+    activation: ActivationLike, orders: Sequence[int], mean: ArrayLike, cov: ArrayLike
+) -> float:
+    """E ∏ᵢ g⁽ᵒʳᵈᵉʳˢ⁽ⁱ⁾⁾(λᵢ) for λ ~ N(`mean`, `cov`), with up to four fields.
+
+    Closed forms are good to about 1e-10, and to 1e-7 at a correlation of ±1. Without one, one or
+    two fields are good to 1e-9 by quadrature, and more fields to about 1e-4 by Sobol cubature.
+    """
+    moments = Moments.of(theory.activation(activation))
+    pattern = tuple((checks.count("orders", n, least=0),) for n in np.atleast_1d(orders).tolist())
+    size = len(pattern)
+    if not 1 <= size <= MOST_FIELDS or max(pattern) > (HIGHEST_ORDER,):
+        raise InputError(
+            f"orders must be 1 to {MOST_FIELDS} numbers up to {HIGHEST_ORDER}, not {orders}"
+        )
+    mean, cov = (
+        np.atleast_1d(checks.array("mean", mean, 0, 1)),
+        np.atleast_2d(checks.array("cov", cov, 0, 1, 2)),
+    )
+    for name, given, shape in (("mean", mean, (size,)), ("cov", cov, (size, size))):
+        if given.shape != shape:
+            raise InputError(f"{name} must have shape {shape} to go with orders, not {given.shape}")
+    checks.eigensystem("cov", cov)
+    batch = mean[:, None], without_rounding(cov)[:, :, None]
+    if any(order > 0 for (n,) in pattern for *_, order in activations.spikes(moments.g, n)):
+        value = _with_delta_derivatives(moments, pattern, *batch)
+    else:
+        value = moments((pattern,), *batch).item()
+        if math.isnan(value):  # exp(x) on three fields or more, at a large variance
+            value = moments.by_quadrature((pattern,), *batch).item()
+    # The floor on the variance turns an infinite density into one of about 1e29.
+    pinned = any(activations.spikes(moments.g, n) for (n,) in pattern) and np.diag(cov).min() == 0
+    if not math.isfinite(value) or (pinned and abs(value) > 1e20):
+        raise ComputationError(
+            f"the moment {orders} of {moments.g} is not finite at this mean and cov"
+        )
+    return value
+
+
+def _with_delta_derivatives(moments: Moments, pattern: Pattern, mean: Array, cov: Array) -> Any:
+    """A derivative of a delta is a derivative of the density: it needs the formula in full."""
+    g = moments.g
+    if not moments.closed(pattern):
+        raise InputError(
+            f"orders that differentiate a delta function need a closed form, which {g} lacks"
+        )
+    m, Q = symbolic.statistics(len(pattern))
+    point = dict(
+        zip([*g.symbols, *m, *sp.flatten(Q)], [*g.values, *mean.flat, *cov.flat], strict=True)
+    )
+    value = theory.integral(g, [n for (n,) in pattern]).xreplace(sp.sympify(point)).evalf()
+    return float(value) if value.is_real else math.nan

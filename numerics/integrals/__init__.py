@@ -1,1 +1,0 @@
-"""Gaussian integrals: closed forms, quadrature and cubature."""

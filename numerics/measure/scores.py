@@ -1,0 +1,162 @@
+"""The test errors of a network, which its order parameters determine."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import ComputationError
+from numerics.gaussian.averages import Accuracy, Report, Workspace, warn_if_unresolved
+from numerics.gaussian.expected import Effort, expected
+from numerics.gaussian.fields import Fields
+from numerics.gaussian.tabulated import Tabulated
+from numerics.limits import require_within
+from numerics.measure.snapshots import Snapshot, enlarged
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network, require_match
+from numerics.results import datasets
+from theory import Activation
+from theory.dynamics.model import Model
+
+ONCE = Effort(fewest=1024, usual=2**14, aim=2e-5, tolerance=1e-3, in_plane=1e-11)
+OFTEN = Effort(
+    fewest=32, usual=512, aim=1.25e-3, tolerance=1e-2, in_plane=1e-7
+)  # along a trajectory
+BATCH = 2**21  # numbers held at once
+
+
+class Score(NamedTuple):
+    """A value for each network, its error, and the least exact method used."""
+
+    values: Array
+    errors: Array
+    method: str
+
+
+def evaluate(
+    mixture: Mixture, network: Network, loss: str = "squared", *, tolerance: float = 1e-3
+) -> xr.Dataset:
+    """M, Q, v, pmse and classification error of a network, and its test `loss` unless squared.
+
+    The attributes `accuracy_pmse`, `accuracy_error` and `accuracy_loss` give the errors, which are
+    usually far below `tolerance`. A warning says if one is above it, relative to 1 or its score.
+    """
+    require_match(mixture, network)
+    model = mixture.model(loss)
+    effort = ONCE._replace(tolerance=checks.tolerance(tolerance), aim=min(ONCE.aim, tolerance))
+    snapshot = Snapshot.of(mixture, network)
+    root = mixture.spectrum.root(enlarged(network, with_v=False)[0].w / np.sqrt(mixture.dim))
+    found = scores(mixture, network.activation, model, snapshot, effort, root)
+    variables, accuracy = tabled(snapshot, found, tolerance)
+    return datasets.result(
+        "evaluation", variables, mixture, network, None, accuracy, loss_function=str(model.loss)
+    )
+
+
+def scores(
+    mixture: Mixture, g: Activation, model: Model, snapshots: Snapshot, effort: Effort = OFTEN,
+    root: Array | None = None, names: tuple[str, ...] = ("pmse", "error", "loss"),
+) -> dict[str, Score]:  # fmt: skip
+    """The pmse, the error and any other loss. A snapshot with NaN, as after Ctrl-C, gets NaN.
+
+    For a single network, `root` may give a factor of Q, which knows its rank better than Q does.
+    """
+    known = np.isfinite(snapshots.M).all(axis=(-2, -1))
+    rows, squared = snapshots.at(known), mixture.model("squared")
+    size = max(1, BATCH // (mixture.clusters * snapshots.M.shape[-1] ** 2))
+    batches = [rows.at(slice(start, start + size)) for start in range(0, len(rows.M), size)]
+    found = {}
+    for name in (name for name in names if name != "loss" or model != squared):
+        measure = {"pmse": squared, "error": None, "loss": model}[name]
+        with np.errstate(all="ignore"):
+            parts = [_score(mixture, g, measure, batch, effort, root) for batch in batches]
+        values, errors = np.full(known.shape, np.nan), np.full(known.shape, np.nan)
+        if parts:
+            values[known], errors[known] = np.hstack([part[:2] for part in parts])
+        if not np.isfinite(values[known]).all():
+            raise ComputationError(
+                f"the {name} overflows: the weights or the covariance are too large"
+            )
+        errors[known & np.isnan(errors)] = np.inf
+        found[name] = Score(
+            values, errors, max((part.method for part in parts), default="", key=len)
+        )
+    return found
+
+
+def tabled(
+    snapshots: Snapshot, found: dict[str, Score], tolerance: float = OFTEN.tolerance
+) -> tuple[datasets.Variables, Report]:
+    """A result's variables and their accuracy. It warns of a score that is past the `tolerance`."""
+    variables, report = datasets.order_parameters(*snapshots.true_size()), {}
+    for name, (values, errors, method) in found.items():
+        variables[name] = datasets.LEADING[values.ndim], values
+        report[name] = Accuracy(method, np.nanmax(errors, initial=0))
+        if values.ndim:
+            report[f"final_{name}"] = Accuracy(method, np.nanmax(errors[..., -1], initial=0))
+        relative = np.nanmax(errors / np.maximum(np.abs(values), 1), initial=0)
+        warn_if_unresolved(
+            f"the {name}".replace("error", "classification error"), relative, tolerance
+        )
+    return variables, report
+
+
+def _score(
+    mixture: Mixture,
+    g: Activation,
+    model: Model | None,
+    rows: Snapshot,
+    effort: Effort,
+    root: Array | None,
+) -> Score:
+    """One score for snapshots along one axis: the loss of `model`, or else the error."""
+    count, clusters, width = rows.M.shape
+    M, Q, v, bias = rows.true_size() if model else (rows.M, rows.Q, rows.v_for_signs(g), rows.bias)
+    mean, cov = M + bias[:, None] if bias.size else M, Q.reshape(count, -1, width, width)
+    exact = None
+    if model and model.loss.is_polynomial:
+        exact = _by_moments(Tabulated(g, model, ("loss",)), mixture, mean, cov, v)
+        if (exact.errors <= 10 * effort.in_plane * np.maximum(exact.values, 1)).all():
+            return exact
+    matters = v.reshape(count, 1, width, -1).any(axis=3)  # the others would only raise the rank
+    cov = cov * matters[..., None] * matters[..., None, :]
+    rest = v.reshape(count, width, -1), np.tile(mixture.targets.reshape(clusters, -1), (count, 1))
+    if root is None:
+        fields = Fields.from_cov(mean.reshape(-1, width), cov.reshape(-1, width, width), *rest)
+    else:
+        fields = Fields.from_root(
+            mean[0], root * matters.mT * np.exp(rows.log_w.T * bool(model)), *rest
+        )
+    joint = Score(*expected(g, model, fields, mixture.priors, effort))
+    if exact is None or not (worse := ~(exact.errors <= joint.errors)).any():
+        return exact or joint
+    return Score(*np.where(worse, joint[:2], exact[:2]), joint.method)
+
+
+def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: Array) -> Score:
+    """A polynomial loss from tables. Other methods check it on the last and the largest network."""
+    spaces = [
+        Workspace((part.varied(i),), mixture.targets, mean.shape[2], mixture.shared) for i in (0, 1)
+    ]
+
+    def loss(space: Workspace, i: int) -> tuple[float, float]:
+        """The loss, and the size of the terms that cancel in it."""
+        arrays = space(mean[i], cov[i], v[i])
+        heights = np.sqrt(np.abs(np.einsum("akk->ak", arrays["I2"]))) @ np.abs(v[i])
+        return mixture.priors @ arrays["loss"], np.sum(mixture.priors @ (1 + heights) ** 2)
+
+    try:
+        values, sizes = np.transpose([loss(spaces[0], i) for i in range(len(v))])
+        checked = {len(v) - 1, int(sizes.argmax())}
+        gap = np.max([abs(loss(spaces[1], i)[0] - values[i]) / sizes[i] for i in checked])
+    except ComputationError:
+        values, sizes, gap = np.full(len(v), np.nan), np.ones(len(v)), np.nan
+    return Score(values, (3 * gap + 2e-15) * sizes, spaces[0].methods["I2"])
+
+
+def require_storable(mixture: Mixture, network: Network, states: int) -> None:
+    """Refuse a result that would not fit in memory."""
+    size = states * mixture.clusters * network.width**2
+    require_within("numbers in one array", size, "runs × times × clusters × K²")

@@ -1,0 +1,99 @@
+"""The order parameters of networks whose units may have faded beyond the range of a double."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from numerics.checks import Array
+from numerics.codegen import activations
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import Network, overlaps
+from numerics.problem.rule import SGD
+from theory import Activation
+
+TINY = 1e-20  # below this size an activation is a pure power, so a unit's size is a mere factor
+
+
+class Snapshot(NamedTuple):
+    """M, Q, v and the biases (empty without any) of a network whose tiny units have been enlarged.
+
+    A unit's true w and bias are smaller by the factor exp(`log_w`), and its v by exp(`log_v`). The
+    classification error needs that: it depends on the weights' directions, however small they are.
+    The arrays may lead with (time) or (run, time).
+    """
+
+    M: Array
+    Q: Array
+    v: Array
+    bias: Array
+    log_w: Array
+    log_v: Array
+
+    @classmethod
+    def of(cls, mixture: Mixture, network: Network) -> Snapshot:
+        """The order parameters of a network."""
+        visible, log_w = enlarged(network, with_v=False)
+        M, Q = overlaps(mixture, visible)
+        bias = np.empty(0) if visible.bias is None else visible.bias
+        return cls(M, Q[0] if mixture.shared else Q, network.v, bias, log_w, 0 * log_w)
+
+    @classmethod
+    def stacked(cls, snapshots: Sequence[Snapshot]) -> Snapshot:
+        """Several, along a new first axis."""
+        return cls(*map(np.stack, zip(*snapshots, strict=True)))
+
+    def at(self, index: object) -> Snapshot:
+        """Those at an index of the leading axes."""
+        return Snapshot(*(part[index] for part in self))  # type: ignore[call-overload]
+
+    def true_size(self) -> tuple[Array, Array, Array, Array]:
+        """M, Q, v and the biases as a result gives them."""
+        first, second = np.exp(self.log_w), np.exp(self.log_v)
+        rows = np.expand_dims(first, -2) if self.Q.ndim > self.M.ndim else first
+        return (
+            self.M * first[..., None, :],
+            self.Q * rows[..., None] * rows[..., None, :],
+            self.v * (second if self.v.ndim == second.ndim else second[..., None]),
+            self.bias * first if self.bias.size else self.bias,
+        )
+
+    def v_for_signs(self, g: Activation) -> Array:
+        """A second layer (…, K, outputs) that gives the enlarged units their true order of size.
+
+        Gaps so wide that the smaller unit matters only where the larger is off are narrowed.
+        """
+        v = self.v.reshape(*self.log_v.shape, -1)
+        largest = np.abs(v).max(axis=-1, keepdims=True)
+        logs = np.log(np.where(largest > 0, largest, 1))[..., 0] + self.log_v
+        logs += activations.power_at_zero(g) * self.log_w
+        order = np.argsort(-logs, axis=-1)
+        falling = np.take_along_axis(logs, order, -1)
+        gaps = np.diff(falling, axis=-1, prepend=falling[..., :1])
+        is_wide = falling[..., -1:] < falling[..., :1] - 250
+        np.put_along_axis(
+            logs, order, np.cumsum(np.where(is_wide, np.maximum(gaps, -100), gaps), -1), -1
+        )
+        return v / np.where(largest > 0, largest, 1) * np.exp(np.maximum(logs, -300))[..., None]
+
+
+def can_fade(g: Activation, sgd: SGD) -> bool:
+    """Whether a unit whose weights are all zero stays so, and leaves the others alone."""
+    return sgd.second_layer_rate > 0 and activations.power_at_zero(g) > 0
+
+
+def enlarged(network: Network, with_v: bool, floor: float = TINY) -> tuple[Network, Array]:
+    """The network with its tiny units enlarged to the size `floor`, and the log of the factor that
+    undoes it. That concerns the second layer too if `with_v`, and nothing at all if g(0) ≠ 0."""
+    layers = [network.w / np.sqrt(network.dim), *([network.v] * with_v)]
+    layers += [] if network.bias is None else [network.bias]
+    sizes = np.max([np.abs(layer).reshape(network.width, -1).max(axis=1) for layer in layers], 0)
+    is_tiny = (sizes > 0) & (sizes < floor) & bool(activations.power_at_zero(network.activation))
+    if not is_tiny.any():
+        return network, np.zeros(network.width)
+    factors = np.where(is_tiny, sizes / floor, 1)
+    v = (network.v.T / factors).T if with_v else network.v
+    bias = None if network.bias is None else network.bias / factors
+    return Network(network.w / factors[:, None], v, network.activation, bias), np.log(factors)

@@ -1,0 +1,253 @@
+"""Labelled Gaussian mixtures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import InputError
+from numerics.limits import require_within
+from numerics.problem.covariance import Spectrum
+from theory.dynamics.model import Model
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Mixture:
+    """Cluster α is drawn with probability `priors[α]`, then x ~ N(`means[α]`, Ωᵅ).
+
+    Parameters
+    ----------
+    means
+        Shape (C, D): the means of x, which is the paper's μ/√D.
+    labels
+        Shape (C,): ±1, or class numbers 0, …, n − 1 for a network with n outputs.
+    covariance
+        A variance, a diagonal (D,) or a matrix (D, D) for all clusters; or for each cluster a
+        variance (C, 1, 1) or a matrix (C, D, D).
+    priors
+        Shape (C,): joint weights that sum to 1. Equal by default.
+    name, classes
+        What results call the mixture, and each of its clusters.
+    """
+
+    means: Array
+    labels: NDArray[np.int64]
+    covariance: Array
+    priors: Array
+    name: str
+    classes: tuple[Any, ...]
+    spectrum: Spectrum
+
+    def __init__(
+        self,
+        means: ArrayLike,
+        labels: ArrayLike,
+        covariance: ArrayLike,
+        priors: ArrayLike | None = None,
+        *,
+        name: str = "mixture",
+        classes: Sequence[Any] | None = None,
+    ) -> None:
+        means = checks.array("means", means, 2)
+        clusters, dim = checks.count("clusters", len(means)), checks.count("dim", means.shape[1])
+        covariance = checks.array("covariance", covariance, 0, 1, 2, 3)
+        classes = tuple(range(clusters) if classes is None else classes)
+        if len(classes) != clusters:
+            raise InputError(f"classes must name {clusters} clusters, but names {len(classes)}")
+        vars(self).update(
+            means=means,
+            labels=_labels(labels, clusters),
+            covariance=covariance,
+            priors=_priors(priors, clusters),
+            name=str(name),
+            classes=classes,
+            spectrum=Spectrum.of(covariance, clusters, dim),
+        )
+
+    @classmethod
+    def xor(cls, dim: int, sigma: ArrayLike) -> Mixture:
+        """Clusters at +e₁, −e₁, +e₂, −e₂ with labels +1, +1, −1, −1.
+
+        `sigma` is the standard deviation: one number, or one for each cluster.
+        """
+        variance = variance_of(sigma, 4)
+        means = np.zeros((4, checks.count("dim", dim, least=2)))
+        means[:, :2] = [[1, 0], [-1, 0], [0, 1], [0, -1]]
+        return cls(means, [1, 1, -1, -1], variance, name="xor")
+
+    @classmethod
+    def three_clusters(cls, dim: int, sigma: ArrayLike, snr: str = "low") -> Mixture:
+        """Label +1 at the origin with weight ½, between two clusters of label −1 on e₁.
+
+        Those lie at +1 and −1 for `snr` "low", ±√D for "high", and +√D and −1 for "mixed".
+        """
+        variance = variance_of(sigma, 3)
+        means = np.zeros((3, checks.count("dim", dim)))
+        far = np.sqrt(dim)
+        places = {"low": (1, -1), "high": (far, -far), "mixed": (far, -1)}
+        snr = checks.choice("snr", snr, places)
+        means[1:, 0] = places[snr]
+        return cls(
+            means, [1, -1, -1], variance, [0.5, 0.25, 0.25], name=f"three clusters, {snr} snr"
+        )
+
+    @classmethod
+    def random(cls, dim: int, clusters: int = 4, seed: int = 0) -> Mixture:
+        """The mixture of Fig. 7: standard normal μ and F, Ω = FᵀF/D, and alternating labels."""
+        require_within("dim of a covariance matrix", checks.count("dim", dim), "dim")
+        clusters = checks.count("clusters", clusters, least=2)
+        # A stream of its own, or a network of the same seed would start on the means.
+        rng = np.random.default_rng([checks.count("seed", seed, least=0), 7])
+        means = rng.standard_normal((clusters, dim)) / np.sqrt(dim)
+        F = rng.standard_normal((dim, dim))
+        return cls(means, (-1) ** np.arange(clusters), F.T @ F / dim, name="random")
+
+    @classmethod
+    def fit(
+        cls,
+        X: ArrayLike,
+        classes: ArrayLike,
+        positive: Sequence[Any] | None = None,
+        *,
+        pooled: bool = True,
+    ) -> Mixture:
+        """One cluster for each class of the samples X (N, D), in sorted order.
+
+        The classes in `positive` get the label +1 and the others −1; without it, each class is a
+        label of its own. Priors are the shares of the classes. Covariances are maximum-likelihood
+        estimates, averaged with those priors if `pooled`.
+        """
+        X = checks.array("X", X, 2)
+        require_within("dim of a covariance matrix", X.shape[1], "the number of columns of X")
+        names, members = _classes(classes, len(X))
+        if not pooled:
+            require_within("numbers in one array", len(names) * X.shape[1] ** 2, "C × D × D")
+        labels = np.arange(len(names)) if positive is None else _signs(names, positive)
+        priors = np.bincount(members) / len(X)
+        means = np.stack([X[members == i].mean(axis=0) for i in range(len(names))])
+        deviations = (X[members == i] - mean for i, mean in enumerate(means))
+        scatters = (rows.T @ rows / len(rows) for rows in deviations)
+        if pooled:
+            covariance = sum(p * scatter for p, scatter in zip(priors, scatters, strict=True))
+        else:
+            covariance = np.stack(list(scatters))
+        return cls(means, labels, covariance, priors, name="fitted", classes=names)
+
+    @property
+    def dim(self) -> int:
+        """D."""
+        return self.means.shape[1]
+
+    @property
+    def clusters(self) -> int:
+        """C."""
+        return len(self.means)
+
+    @property
+    def outputs(self) -> int | None:
+        """The number of classes, or None if the labels are ±1."""
+        return None if np.all(np.abs(self.labels) == 1) else int(self.labels.max()) + 1
+
+    @property
+    def targets(self) -> Array:
+        """What a network should output on each cluster: ±1, or a one-hot row."""
+        outputs = self.outputs
+        return self.labels.astype(float) if outputs is None else np.eye(outputs)[self.labels]
+
+    @property
+    def shared(self) -> bool:
+        """Whether one covariance was given for all clusters."""
+        return self.covariance.ndim < 3
+
+    def model(self, loss: str) -> Model:
+        """The theory's model for these labels. Raises `InputError` if the loss does not suit them."""
+        return Model.of(loss, self.outputs is not None)
+
+    def pooled(self) -> Mixture:
+        """The same mixture, with the prior-weighted mean of the covariances for all clusters."""
+        if self.shared:
+            return self
+        mean = np.tensordot(self.priors, self.covariance, 1).squeeze()
+        return Mixture(
+            self.means, self.labels, mean, self.priors, name=self.name, classes=self.classes
+        )
+
+    def sample(self, n: int, seed: int = 0) -> tuple[Array, NDArray[np.int64]]:
+        """Inputs (n, D) and their labels (n,)."""
+        require_within("numbers in one array", checks.count("n", n) * self.dim, "n × D")
+        rng = np.random.default_rng(checks.count("seed", seed, least=0))
+        members = rng.choice(self.clusters, n, p=self.priors)
+        X = rng.standard_normal((n, self.dim))
+        for cluster, mean in enumerate(self.means):
+            X[members == cluster] = mean + self.spectrum.colour(X[members == cluster], cluster)
+        return X, self.labels[members]
+
+    def __repr__(self) -> str:
+        return f"<Mixture {self.name!r}: {self.clusters} clusters in {self.dim} dimensions>"
+
+
+def _per_cluster(name: str, value: ArrayLike, clusters: int) -> Array:
+    result = checks.array(name, value, 1)
+    if len(result) != clusters:
+        raise InputError(
+            f"{name} must have one entry for each of {clusters} clusters, not {len(result)}"
+        )
+    return result
+
+
+def _labels(value: ArrayLike, clusters: int) -> NDArray[np.int64]:
+    labels = _per_cluster("labels", value, clusters)
+    distinct = np.unique(labels)
+    numbered = len(distinct) > 1 and np.array_equal(distinct, np.arange(len(distinct)))
+    if not numbered and np.any(np.abs(distinct) != 1):
+        raise InputError(f"labels must be ±1, or number the classes 0, …, n − 1, not {distinct}")
+    result = labels.astype(np.int64)
+    result.flags.writeable = False
+    return result
+
+
+def _priors(value: ArrayLike | None, clusters: int) -> Array:
+    priors = _per_cluster(
+        "priors", np.full(clusters, 1 / clusters) if value is None else value, clusters
+    )
+    if priors.min() < 0 or abs(priors.sum() - 1) > 1e-8:
+        raise InputError(f"priors must not be negative and must sum to 1, but are {priors}")
+    return priors
+
+
+def variance_of(sigma: ArrayLike, clusters: int) -> Array:
+    """The `covariance` argument for one standard deviation, or one for each cluster."""
+    if np.ndim(sigma) == 0:
+        return np.square(checks.non_negative("sigma", sigma))
+    each = [checks.non_negative("sigma", s) for s in _per_cluster("sigma", sigma, clusters)]
+    return np.square(each).reshape(-1, 1, 1)
+
+
+def _classes(value: ArrayLike, samples: int) -> tuple[list[Any], NDArray[np.int64]]:
+    classes = np.asarray(value)
+    if classes.shape != (samples,):
+        raise InputError(f"classes must have shape ({samples},), as X does, not {classes.shape}")
+    try:
+        names, members = np.unique(classes, return_inverse=True)
+    except TypeError:
+        raise InputError("classes must be all numbers or all words, with none missing") from None
+    if np.any(names != names):
+        raise InputError("classes holds NaN")
+    checks.count("clusters", len(names), least=2)
+    return names.tolist(), members
+
+
+def _signs(names: list[Any], positive: Sequence[Any]) -> NDArray[np.int64]:
+    chosen = [positive] if isinstance(positive, str) or np.isscalar(positive) else list(positive)
+    for stray in (name for name in chosen if name not in names):
+        raise InputError(f"positive names {stray!r}, which is not one of the classes {names}")
+    signs = np.array([1 if name in chosen else -1 for name in names])
+    if len(set(signs)) == 1:
+        raise InputError(f"positive must name some of the classes {names}, but not all")
+    return signs

@@ -1,0 +1,126 @@
+"""Two-layer networks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+import theory
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import InputError
+from numerics.limits import require_within
+from numerics.problem.mixture import Mixture
+
+ActivationLike: TypeAlias = str | sp.Expr | theory.Activation
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Network:
+    """φ(x) = Σₖ vₖ g(wₖ·x/√D + bₖ).
+
+    Parameters
+    ----------
+    w
+        Shape (K, D).
+    v
+        Shape (K,), or (K, n) for n outputs.
+    activation
+        g: a name, a formula in x, a SymPy expression or a `theory.Activation`.
+    bias
+        Shape (K,), trained with the rest. None for a network without biases.
+    """
+
+    w: Array
+    v: Array
+    activation: theory.Activation
+    bias: Array | None
+
+    def __init__(
+        self,
+        w: ArrayLike,
+        v: ArrayLike,
+        activation: ActivationLike = "relu",
+        bias: ArrayLike | None = None,
+    ) -> None:
+        w, v = checks.array("w", w, 2), checks.array("v", v, 1, 2)
+        bias = None if bias is None else checks.array("bias", bias, 1)
+        width = checks.count("width", len(w))
+        for name, value in (("v", v), ("bias", bias)):
+            if value is not None and len(value) != width:
+                raise InputError(f"{name} has {len(value)} units, but w has {width} rows")
+        g = theory.activation(activation)
+        g.require_trainable()
+        vars(self).update(w=w, v=v, activation=g, bias=bias)
+
+    @classmethod
+    def random(
+        cls,
+        width: int,
+        dim: int,
+        activation: ActivationLike = "relu",
+        scale: float = 1.0,
+        seed: int = 0,
+        *,
+        bias: bool = False,
+        outputs: int | None = None,
+    ) -> Network:
+        """Weights drawn from N(0, `scale`²) in both layers. Biases, if asked for, start at zero."""
+        width, dim = checks.count("width", width), checks.count("dim", dim)
+        require_within("numbers in one array", width * dim, "width × dim")
+        shape = (width,) if outputs is None else (width, checks.count("outputs", outputs, least=2))
+        require_within("clusters", outputs or 1, "outputs")
+        scale = checks.non_negative("scale", scale)
+        rng = np.random.default_rng(checks.count("seed", seed, least=0))
+        w, v = rng.normal(0, scale, (width, dim)), rng.normal(0, scale, shape)
+        return cls(
+            w, v, activation, np.zeros(width) if checks.instance("bias", bias, bool) else None
+        )
+
+    @property
+    def width(self) -> int:
+        """K."""
+        return len(self.w)
+
+    @property
+    def dim(self) -> int:
+        """D."""
+        return self.w.shape[1]
+
+    @property
+    def outputs(self) -> int | None:
+        """The number of outputs, or None for the single output that goes with labels ±1."""
+        return None if self.v.ndim == 1 else self.v.shape[1]
+
+    def __repr__(self) -> str:
+        return f"<Network: {self.width} units of {self.activation} in {self.dim} dimensions>"
+
+
+def overlaps(mixture: Mixture, network: Network) -> tuple[Array, Array]:
+    """M (C, K), and Q with a leading axis of length 1, or C if the clusters differ."""
+    w = network.w / np.sqrt(mixture.dim)
+    return mixture.means @ w.T, mixture.spectrum.overlap(w)
+
+
+def require_match(mixture: Mixture, network: Network) -> None:
+    """Refuse a network that cannot be applied to the mixture."""
+    checks.instance("mixture", mixture, Mixture)
+    checks.instance("network", network, Network)
+    if network.dim != mixture.dim:
+        raise InputError(
+            f"the network's w has dim {network.dim}, but the mixture has dim {mixture.dim}"
+        )
+    if network.outputs != mixture.outputs:
+        if mixture.outputs is None:
+            raise InputError(
+                f"v has shape {network.v.shape}, but labels ±1 need ({network.width},)"
+            )
+        raise InputError(
+            f"the mixture's labels number {mixture.outputs} classes, so v must have shape "
+            f"({network.width}, {mixture.outputs}), not {network.v.shape}; pass "
+            f"outputs={mixture.outputs} to Network.random, or use labels ±1 for one output"
+        )
