@@ -17,6 +17,7 @@ lint: .venv/ready
 
 benchmarks: .venv/ready
 	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit 1; done
+	$(BIN)/python -m benchmarks.audit
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

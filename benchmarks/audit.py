@@ -19,7 +19,7 @@ PROBLEMS = 360
 
 
 class Finding(NamedTuple):
-    """One quantity: its size, its stated error, its distance from brute force, and that one's doubt."""
+    """A quantity's size, stated error and distance from brute force, and the doubt of that."""
 
     seed: int
     function: str
@@ -38,7 +38,9 @@ class Finding(NamedTuple):
 
 def drawn(seed):
     """Each activation meets each loss in turn. Half of the scales are near 1, and half extreme."""
-    rng, units, losses = np.random.default_rng(seed), list(brute_force.UNITS), list(brute_force.LOSSES)
+    rng = np.random.default_rng(seed)
+    units = list(brute_force.UNITS)
+    losses = list(brute_force.LOSSES)
 
     def scale(low, high):
         return 10 ** (rng.uniform(low, high) if rng.random() < 0.5 else rng.uniform(-0.7, 0.7))
@@ -64,14 +66,20 @@ def drawn(seed):
 def audited(seed):
     problem = drawn(seed)
     mixture = nm.Mixture(problem.means, problem.labels, problem.sd**2, problem.priors)
-    v, bias = problem.v if mixture.outputs else problem.v[:, 0], problem.bias if problem.bias.any() else None
+    v = problem.v if mixture.outputs else problem.v[:, 0]
+    bias = problem.bias if problem.bias.any() else None
     network = nm.Network(problem.w * np.sqrt(mixture.dim), v, problem.activation, bias)
     sgd, truth = nm.SGD(problem.eta, problem.kappa, problem.loss), brute_force.reference(problem)
     jobs = {
         "rates": (functools.partial(nm.rates, mixture, network, sgd), ("M", "Q", "v", "bias")),
-        "evaluate": (functools.partial(nm.evaluate, mixture, network, sgd.loss), ("pmse", "error", "loss")),
+        "evaluate": (
+            functools.partial(nm.evaluate, mixture, network, sgd.loss),
+            ("pmse", "error", "loss"),
+        ),
         "oracle_error": (
-            functools.partial(nm.compare, mixture, nm.Network(0 * network.w, 0 * v), nm.SGD(0), [0], runs=0),
+            functools.partial(
+                nm.compare, mixture, nm.Network(0 * network.w, 0 * v), nm.SGD(0), [0], runs=0
+            ),
             ("oracle_error",),
         ),
     }
@@ -83,14 +91,16 @@ def audited(seed):
         for name in filter(result.__contains__, names):
             (value, doubt), stated = truth[name], result.attrs[f"accuracy_{name}"]
             distance = np.abs(result[name].values.ravel() - value.ravel()).max()
-            findings.append(Finding(seed, function, name, np.abs(value).max(), stated, distance, doubt, warned))
+            findings.append(
+                Finding(seed, function, name, np.abs(value).max(), stated, distance, doubt, warned)
+            )
     return findings
 
 
 def main(count=PROBLEMS):
     pool = loky.get_reusable_executor(env={"OPENBLAS_NUM_THREADS": "1"})
     findings = [finding for found in pool.map(audited, range(count)) for finding in found]
-    print(f"{count} problems. A test is sharp if brute force is good to ten stated errors, or to 1e-9.")
+    print(f"{count} problems. Sharp: brute force is good to ten stated errors, or to 1e-9.")
     is_good = True
     for function in dict.fromkeys(finding.function for finding in findings):
         own = [finding for finding in findings if finding.function == function]

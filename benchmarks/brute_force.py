@@ -53,15 +53,23 @@ def huber(gap):
 STEEP = (0, -1, 1, -3, 3, -6, 6, -12, 12, -25, 25)
 LOSSES = {
     "squared": (lambda p, y: ((p - y) ** 2).sum(-1) / 2, lambda p, y: p - y, (0,)),
-    "logistic": (lambda p, y: np.logaddexp(0, -y * p).sum(-1), lambda p, y: -y * expit(-y * p), STEEP),
-    "cross_entropy": (lambda p, y: logsumexp(p, -1) - p @ y, lambda p, y: softmax(p, -1) - y, STEEP),
+    "logistic": (
+        lambda p, y: np.logaddexp(0, -y * p).sum(-1),
+        lambda p, y: -y * expit(-y * p),
+        STEEP,
+    ),
+    "cross_entropy": (
+        lambda p, y: logsumexp(p, -1) - p @ y,
+        lambda p, y: softmax(p, -1) - y,
+        STEEP,
+    ),
     "hinge": (lambda p, y: np.maximum(0, 1 - y * p).sum(-1), lambda p, y: -y * (y * p < 1), (0, 1)),
     "huber": (lambda p, y: huber(p - y), lambda p, y: np.clip(p - y, -1, 1), (0, 2)),
 }
 
 
 class Problem(NamedTuple):
-    """Weights are in units of √D, and v has a column for each output. `sd` is that of each input."""
+    """Weights are in units of √D, v has a column for each output, and `sd` is each input's."""
 
     means: np.ndarray
     labels: np.ndarray
@@ -162,7 +170,9 @@ def averaged(problem, rule, variant):
                 wrong = 1 - best @ y / best.sum(axis=1)
             parts = h.T * weights @ x, h.T * weights @ h, weights @ h, hidden.T * weights @ pull
             scores = weights @ LOSSES["squared"][0](phi, y), weights @ wrong, weights @ loss(phi, y)
-            sums = {name: sums[name] + part for name, part in zip(sums, parts + scores, strict=True)}
+            sums = {
+                name: sums[name] + part for name, part in zip(sums, parts + scores, strict=True)
+            }
     eta, kappa, rho = problem.eta, problem.kappa, problem.sd**2
     dw = -eta * (sums["hx"] + kappa * problem.w)
     half = dw * rho @ problem.w.T
@@ -188,7 +198,9 @@ def bayes_error(problem, seed):
 def mean_and_doubt(estimates, is_dense):
     """The doubt is how far the mean may be off: two dense rules' distance, or 5 standard errors."""
     stack = np.array(estimates)
-    spread = np.ptp(stack, axis=0) if is_dense else 5 * stack.std(axis=0, ddof=1) / len(stack) ** 0.5
+    spread = (
+        np.ptp(stack, axis=0) if is_dense else 5 * stack.std(axis=0, ddof=1) / len(stack) ** 0.5
+    )
     return stack.mean(axis=0), np.max(spread) + 1e-13 * np.abs(stack).max()
 
 
@@ -196,8 +208,13 @@ def reference(problem):
     """Each quantity, with its doubt."""
     waves = np.abs(problem.w * problem.sd).max() / UNITS[problem.activation].period
     is_dense = len(problem.sd) == 1 or (len(problem.sd) == 2 and waves < 2)
-    rules = [averaged(problem, dense_rule if is_dense else sobol_rule, n) for n in range(2 if is_dense else 8)]
+    rules = [
+        averaged(problem, dense_rule if is_dense else sobol_rule, n)
+        for n in range(2 if is_dense else 8)
+    ]
     found = {name: mean_and_doubt([rule[name] for rule in rules], is_dense) for name in rules[0]}
     if not is_dense:  # one point in all of them may be missing
         found["error"] = found["error"][0], found["error"][1] + 2.0**-18
-    return found | {"oracle_error": mean_and_doubt([bayes_error(problem, n) for n in range(8)], False)}
+    return found | {
+        "oracle_error": mean_and_doubt([bayes_error(problem, n) for n in range(8)], False)
+    }

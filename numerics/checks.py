@@ -13,7 +13,7 @@ from numerics.errors import InputError
 from numerics.limits import LIMITS, require_within
 from theory.errors import choice as choice
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
 Progress = Callable[[float], None] | None  # called with the fraction done
 T = TypeVar("T")
 

@@ -34,6 +34,7 @@ def compare(
     method: str = "auto",
     *,
     ode: bool = True,
+    tolerance: float | None = None,
     data: tuple[ArrayLike, ArrayLike] | None = None,
     threads: int | None = None,
     progress: Callable[[float], None] | None = None,
@@ -53,7 +54,8 @@ def compare(
     checks.instance("sgd", sgd, SGD)
     for start in starts:
         require_match(mixture, start)
-    stages = [("", functools.partial(integrate, mixture, s, sgd, times)) for s in starts if ode]
+    solve = functools.partial(integrate, mixture, sgd=sgd, times=times, tolerance=tolerance)
+    stages = [("", functools.partial(solve, start)) for start in starts if ode]
     if runs:
         train = functools.partial(simulate, mixture, sgd=sgd, seed=seed, threads=threads)
         kinds: dict[str, Any] = {"_sgd": {"method": method}}
@@ -72,7 +74,9 @@ def compare(
 
     least, accuracy = oracle(mixture)
     variables: datasets.Variables = {"oracle_error": ((), least)}
-    frame = datasets.result("comparison", variables, mixture, network, sgd, {"oracle_error": accuracy})
+    frame = datasets.result(
+        "comparison", variables, mixture, network, sgd, {"oracle_error": accuracy}
+    )
 
     def joined(parts: Parts) -> xr.Dataset:
         return side_by_side(frame, stacked_by_start(parts) if is_listed else parts)

@@ -6,7 +6,7 @@ import sympy as sp
 
 from derivations.algebra.averages import Average
 
-# Names for steps that tie an equation to `numerics`: by generated code, or by a test of code by hand.
+# Steps that tie an equation to `numerics`: by generated code, or by a test of code by hand.
 COMPUTED, TESTED = "the form that is computed", "the form that the code is tested against"
 
 omega = sp.IndexedBase("omega", real=True)

@@ -163,7 +163,11 @@ EQUATIONS = [
             ),
         ],
         steps=[
-            Expansion("the diagonal as derived; the code keeps its first term", covariance(z_i, z_i), low_snr.variance),
+            Expansion(
+                "the diagonal as derived; the code keeps its first term",
+                covariance(z_i, z_i),
+                low_snr.variance,
+            ),
             Expansion(f"the rest, in {TESTED}", covariance(z_i, z_j), low_snr.covariance),
         ],
     ),

@@ -63,11 +63,7 @@ EQUATIONS = [
         "The mean of a ReLU feature",
         stated=[Exact("", mean, c16)],
         without=[Exact(ROWS, mean, c16, where=ANY_ROWS)],
-        steps=[
-            Integrated(
-                TESTED, mean, moments.mean("relu", sigma * rho_i, sigma)
-            )
-        ],
+        steps=[Integrated(TESTED, mean, moments.mean("relu", sigma * rho_i, sigma))],
     ),
     Equation(
         "C.17",

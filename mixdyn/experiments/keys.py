@@ -18,6 +18,7 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.limits import require_within
+from theory.dynamics.loss import LOSSES
 
 
 class NetworkKeys(Section):
@@ -39,7 +40,7 @@ class NetworkKeys(Section):
 class SGDKeys(Section):
     eta: Real = setting(0.1, "The learning rate.")
     kappa: Real = setting(0.01, "The weight decay.")
-    loss: str = setting("squared", "squared, logistic or cross_entropy.")
+    loss: str = setting("squared", f"One of {', '.join(LOSSES)}.")
     eta_v: Real | None = setting(None, "The second layer's own rate; 0 freezes it.")
 
     def build(self) -> nm.SGD:
@@ -60,6 +61,7 @@ class RunKeys(Section):
     )
     method: str = setting("auto", "The simulator: auto, literal or reduced.")
     ode: bool = setting(True, "Integrate the ODE.")
+    tolerance: Real | None = setting(None, "The error to allow in the ODE; 0.01 by default.")
     on_data: bool = setting(True, "With data, also run SGD on the samples themselves.")
     threads: Whole | None = setting(None, "Threads for SGD; by default one per core.")
 

@@ -30,6 +30,7 @@ def trajectory(experiment: Experiment, progress: Callable[[float], None] | None)
         seed=experiment.network.seed if run.seed is None else run.seed,
         method=run.method,
         ode=run.ode,
+        tolerance=run.tolerance,
         data=experiment.mixture.samples() if run.on_data else None,
         threads=run.threads,
         progress=progress,
@@ -53,4 +54,5 @@ def from_arrays(saved: xr.Dataset, progress: Callable[[float], None] | None) -> 
     arguments = mixture, network, sgd, saved.time, runs, seed, attributes.get("method", "auto")
     if kind == "simulation":
         return nm.simulate(*arguments, progress=progress)
-    return nm.compare(*arguments, ode="pmse" in saved, progress=progress)
+    tolerance = attributes.get("tolerance")
+    return nm.compare(*arguments, ode="pmse" in saved, tolerance=tolerance, progress=progress)

@@ -87,14 +87,14 @@ def landmarks(g: Activation) -> tuple[float, ...]:
         for u in {*(call.args[0] for call in branch.atoms(*SMOOTH)), *fractions}:
             if u.is_polynomial(x):
                 roots = np.roots([float(c) for c in sp.Poly(u.xreplace(point), x).all_coeffs()])
-                ends = (float(end.xreplace(point)) for end in (low, high))
-                found.update(np.clip(roots.real, *ends).tolist())
+                first, last = (float(end.xreplace(point)) for end in (low, high))
+                found.update(np.clip(roots.real, first, last).tolist())
     return tuple(sorted(found))
 
 
 @functools.lru_cache(maxsize=256)
 def power_at_zero(g: Activation) -> int:
-    """p, if g(x) shrinks like |x|ᵖ. It is 0 if g(0) ≠ 0, so that a unit without weights still acts."""
+    """p, if g(x) shrinks like |x|ᵖ. It is 0 if g(0) ≠ 0: a unit without weights then acts."""
     near, far = np.abs(function(g, 0)(np.outer([1, 2], [-1e-7, 1e-7]))).max(axis=1)
     if abs(function(g, 0)(0.0)) > 1e-8 * far:
         return 0

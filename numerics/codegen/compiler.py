@@ -18,7 +18,7 @@ from numerics.codegen.native import Call, fields_of, kind_of
 
 _ELEMENTS = {"lanes": lanes.lanes, **{n: getattr(numba, n) for n in ("float64", "int64", "uint64")}}
 # Kernels allocate nothing, so they need no reference counts, and nothing of numba once compiled.
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,
     "no_cpython_wrapper": True,
@@ -33,13 +33,14 @@ def machine_code(function: Any, name: str) -> dict[str, bytes]:
     of a table of arguments: a `Call`'s, or for a shared function one of lanes.
     """
     names = {"function": _compiled(function), **_VIEWS}
+    element: Any
     if native.is_shared(function):
         body, element = _through_table(function), lanes.lanes
     else:
         body, element = f"function({_unpacked(function, count(), names)})", numba.intp
     exec(f"def entry(table):\n    {body}", names)
     entry = numba.njit(numba.void(numba.types.CPointer(element)), **_OPTIONS)(names["entry"])
-    (result,) = entry.overloads.values()
+    result: Any = next(iter(entry.overloads.values()))
     module = llvm.parse_assembly(result.library.get_llvm_str())
     module.get_function(result.fndesc.mangled_name).name = name
     for part in (*module.functions, *module.global_variables):
@@ -71,7 +72,7 @@ def _linked(function: Any) -> Any:
     returned = numba.types.UniTuple(lanes.lanes, results) if results else lanes.lanes
 
     def write(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        entries = []
+        entries: list[Any] = []
         for kind, value in zip(signature.args, values, strict=True):
             is_tuple = isinstance(kind, numba.types.BaseTuple)
             parts = cgutils.unpack_tuple(builder, value) if is_tuple else None

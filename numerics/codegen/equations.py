@@ -106,14 +106,14 @@ def _on_sample(expr: sp.Expr, *point: sp.Symbol) -> sp.Expr:
 
 @functools.cache
 def kernel_source(formulas: Callable[..., Formulas], subject: Model | Motion, names: Names) -> str:
-    """The kernel for `loops.bound` that computes the named results of one of the functions above."""
+    """The kernel for `loops.bound` that computes named results of one of the functions above."""
     request = formulas.__name__, repr(subject), names  # which leaves out the values of parameters
     return cache.derived(request, lambda: loops_source(formulas(subject, names)))
 
 
 @functools.cache
 def objective(model: Model) -> Callable[[float, float, float], float]:
-    """What SGD descends as η → 0, from the test loss, the squared norm of what is trained, and κ."""
+    """What SGD descends as η → 0, from the test loss, the trained weights' squared norm and κ."""
     loss, squared_norm = sp.symbols("loss squared_norm")
     return sp.lambdify([loss, squared_norm, sym.kappa], loss + model.rule.penalty(squared_norm))
 

@@ -214,7 +214,7 @@ def _method(name: str, owner: Any, result: Any, write: Callable[..., Any]) -> No
         )
 
     extending.overload_method(LaneType, name, inline="always")(
-        lambda x: (lambda x: reduce(x)) if x == owner else None
+        lambda x: (lambda x: reduce(x)) if x == owner else None  # type: ignore[call-arg]
     )
 
 

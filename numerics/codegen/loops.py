@@ -23,7 +23,8 @@ RANGES = {
     "beta": "clusters",
     **dict.fromkeys("kljn", "units"),
     **dict.fromkeys("cde", "outputs"),
-    "i": "rank", "r": "inputs",
+    "i": "rank",
+    "r": "inputs",
     "s": "points",
 }
 
@@ -128,8 +129,8 @@ def inputs_of(source: str) -> list[str]:
 
 
 def bound(source: str, arrays: MutableMapping[str, Any]) -> native.Call:
-    """A kernel of `loops_source` on the named `arrays`, to which it adds the tables that it fills."""
-    function, sizes = loaded(source), {}
+    """A kernel of `loops_source` on the named `arrays`, which gain the tables that it fills."""
+    function, sizes = loaded(source), dict[str, int]()
     kinds = {name: native.kind_of(kind) for name, kind in native.fields_of(function).items()}
     tables = {name: kind for name, kind in kinds.items() if kind and kind.axes}
     for name in tables.keys() & arrays.keys():

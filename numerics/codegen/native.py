@@ -1,7 +1,7 @@
 """Runs plain Python functions as machine code, which it keeps in the cache.
 
 A kernel is a function whose annotations come from `kinds`, or are `int`, `float`, `Call`, or
-named tuples of those. `bind` gives it its arrays once, so a call then costs next to nothing. In
+named tuples of those. A `Call` binds its arrays once, so running it costs next to nothing. In
 its module, `FAST` names the functions whose sums may be reordered, and `INLINE` those to inline.
 `SHARED` names large functions of lanes: they are compiled once, and generated code links to them.
 """

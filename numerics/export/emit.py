@@ -15,9 +15,9 @@ import sympy as sp
 
 import theory
 from numerics.codegen import activations, equations, loops
+from numerics.codegen.einsum import einsum_source
 from numerics.codegen.source import NUMPY_NAMES, SCIPY_NAMES, source
 from numerics.export import bundle
-from numerics.codegen.einsum import einsum_source
 from numerics.gaussian import cubature, matrices, normal, quadrature, tables
 from numerics.gaussian.averages import DRIFT, plan
 from numerics.gaussian.closed_forms import closed_source

@@ -15,7 +15,7 @@ import numpy as np
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.features import formulas
-from numerics.features.fields import FeatureFields, Group, Expansion
+from numerics.features.fields import Expansion, FeatureFields, Group
 from numerics.features.model import AUTO, HIGHEST_ORDER, LOW_SNR, FeatureModel
 from numerics.gaussian.moments import Moments
 

@@ -13,7 +13,23 @@ from numerics.checks import Array
 from numerics.codegen.einsum import einsum_source
 from numerics.codegen.scalar import vectorised
 from numerics.codegen.source import loaded
-from theory.features.symbols import P, a, alpha, b, c2, eta, gamma, i, kappa, m, mu, r, sigma, tau, y
+from theory.features.symbols import (
+    P,
+    a,
+    alpha,
+    b,
+    c2,
+    eta,
+    gamma,
+    i,
+    kappa,
+    m,
+    mu,
+    r,
+    sigma,
+    tau,
+    y,
+)
 
 
 @functools.cache

@@ -67,10 +67,8 @@ def random_features(
     """
     model = FeatureModel.of(mixture, projection, activation, order, centred)
     kappa, eta = checks.non_negative("kappa", kappa), checks.non_negative("eta", eta)
-    samples, seed = (
-        checks.count("test samples", samples, least=0),
-        checks.count("seed", seed, least=0),
-    )
+    samples = checks.count("test samples", samples, least=0)
+    seed = checks.count("seed", seed, least=0)
     if checks.non_negative("tolerance", tolerance) < FINEST:
         raise InputError(f"tolerance must be at least {FINEST:g}, but is {tolerance:g}")
 

@@ -92,10 +92,8 @@ class Flow:
     @property
     def precision(self) -> Precision:
         """Rough if roots will need a Sobol rule, or an adaptive one for the kinks of a loss."""
-        joint, is_flat = (
-            self.field.joint,
-            self.layout.width <= 2 or (self.inner <= 2 and not self.is_noisy),
-        )
+        joint = self.field.joint
+        is_flat = self.layout.width <= 2 or (self.inner <= 2 and not self.is_noisy)
         return EXACT if joint is None or (is_flat and not joint.model.loss.kinks) else ROUGH
 
     @property
@@ -122,17 +120,16 @@ class Flow:
         return Workspace((part,), mixture.targets, self.layout.width, mixture.shared)
 
     def scores(self, x: Array) -> Array:
-        """The test loss, and the squared norm of all that decays. They tell fixed points apart, since
-        no symmetry changes them."""
+        """The test loss, and the squared norm of all that decays. They tell fixed points apart,
+        since no symmetry changes them."""
         M, Q, v, b = self.field.order_parameters(x)
         loss = self.field.mixture.priors @ self._loss(M + b if len(b) else M, Q, v)["loss"]
         return np.array([loss, (self.sizes(x) ** 2).sum()])
 
     def objective(self, x: Array) -> float:
         """What SGD descends as η → 0."""
-        return float(
-            equations.objective(self.field.averages[0].model)(*self.scores(x), self.field.sgd.kappa)
-        )
+        (loss, squared_norm), model = self.scores(x), self.field.averages[0].model
+        return float(equations.objective(model)(loss, squared_norm, self.field.sgd.kappa))
 
     def norms(self, x: Array, first_row: int = 0) -> Array:
         """|wₖ|/√D, without the rows of w before `first_row`."""
@@ -166,7 +163,7 @@ class Flow:
         return moving
 
     def without_tiny_parts(self, x: Array, threshold: float) -> Array:
-        """`x` with zeros for the units, and the directions among the outer rows, below `threshold`."""
+        """`x` with zeros for the units and the directions of outer rows below `threshold`."""
         x = x * self.layout.factors((self.sizes(x) > threshold) | (not self.field.units_can_fade))
         for places in self.outer:
             rows = x[places] * (np.linalg.norm(x[places], axis=1, keepdims=True) > threshold)
@@ -177,21 +174,20 @@ class Flow:
         return x
 
     def with_free_outer_row(self, x: Array) -> Array:
-        """`x` with a negligible weight in one empty outer row of each group. That row then counts as
-        moving, so the Jacobian shows whether the weights would leave the span of the centres."""
+        """`x` with a negligible weight in one empty outer row of each group. That row then counts
+        as moving, so the Jacobian shows whether weights would leave the span of the centres."""
         x = x.copy()
         for places in self.outer:
             x[places[np.flatnonzero(~x[places].any(axis=1))[:1]]] = 1e-100 * ~self.dormant(x)
         return x
 
     def from_noiseless(self, other: Flow, x: Array) -> Array:
-        """The state `x` of `other`, which is this flow as η → 0, with its outer rows turned into S."""
+        """The state `x` of `other`, this flow as η → 0, with its outer rows turned into S."""
         if other.is_noisy or not self.is_noisy:
             return x
         (w, _, v, b), rows = other.state(x), x[other.outer]
-        return self.layout.filled(
-            w[: self.inner], rows.mT @ rows / self.field.modes.share[:, None, None], v, b
-        )
+        S = rows.mT @ rows / self.field.modes.share[:, None, None]
+        return self.layout.filled(w[: self.inner], S, v, b)
 
     def jacobian(self, x: Array, moving: Any = None) -> Array:
         """The derivative of the rates, with zeros for the coordinates that are not `moving`."""

@@ -135,9 +135,8 @@ def _with_overlaps(mixture: Mixture, end: xr.Dataset) -> Network:
     within = np.linalg.lstsq(mixture.means @ plane.T, end.M.values)[0].T
     values, vectors = np.linalg.eigh(gram - within @ within.T)
     kept = values > 1e-12 * max(1.0, gram.max())
-    others = span(np.vstack([plane, np.eye(min(len(plane) + width, mixture.dim), mixture.dim)]))[
-        len(plane) :
-    ]
+    axes = np.eye(min(len(plane) + width, mixture.dim), mixture.dim)
+    others = span(np.vstack([plane, axes]))[len(plane) :]
     if kept.sum() > len(others):
         raise InputError(
             f"dim {mixture.dim} is too small to hold {width} units with these overlaps"

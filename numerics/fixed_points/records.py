@@ -55,19 +55,17 @@ def with_eigenvalues(point: Point) -> tuple[Variables, Report]:
     """`described` at full accuracy, with all eigenvalues, and the error of the point itself."""
     warn_of_kink(point)
     (flow, x, eigenvalues), (variables, accuracy) = point, described(point, ONCE)
-    # A soft direction magnifies the error of the averages, so see how far other ones move the point.
+    # A soft direction magnifies the error of the averages, so see how far others move the point.
     other = flow.changed(averages=tuple(part.varied(1) for part in flow.field.averages))
     shift = 2 * Inverse(flow.jacobian(x)).above(flow.precision.flat) @ (other(x) - flow(x))
     method = "a step of Newton's method with other nodes"
     accuracy["state"] = Accuracy(method, np.abs(shift).max() + 1e-14)
-    for name, ours, moved in zip(
-        NAMES, *map(flow.field.order_parameters, (x, x - shift)), strict=True
-    ):
+    here, there = map(flow.field.order_parameters, (x, x - shift))
+    for name, ours, moved in zip(NAMES, here, there, strict=True):
         if ours.size:
             accuracy[name] = Accuracy(method, np.abs(moved - ours).max() + flow.precision.residual)
-    for name, score in (
-        _measured(point, x - shift, ONCE)[1] if np.abs(shift).max() > 1e-11 else {}
-    ).items():
+    shifted = _measured(point, x - shift, ONCE)[1] if np.abs(shift).max() > 1e-11 else {}
+    for name, score in shifted.items():
         gap = abs(score.values - variables[name][1])
         accuracy[name] = Accuracy(accuracy[name].method, accuracy[name].error + gap)
     values = eigenvalues.values

@@ -59,10 +59,8 @@ def settle(
 
 def _rest(flow: Flow, x: Array, retune: bool, progress: Callable[[float], None] | None) -> Point:
     decay = max(flow.field.sgd.kappa, LEAST_DECAY)
-    end, calm = (
-        min(PATIENCE / decay, LONGEST),
-        min(1e-4 if flow.field.joint else 1e-5, 1e-2 * decay),
-    )
+    end = min(PATIENCE / decay, LONGEST)
+    calm = min(1e-4 if flow.field.joint else 1e-5, 1e-2 * decay)
     now, saddle, attempts = 0.0, None, 0
     while now < end:
         # A rule that changed on every leg would keep moving the fixed point.

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,14 +14,14 @@ from numerics.codegen import activations
 from numerics.codegen.equations import Names
 from numerics.errors import AccuracyWarning, ComputationError
 from numerics.gaussian.closed_forms import noise_is_closed
-from numerics.gaussian.joint import SOBOL, Joint
+from numerics.gaussian.joint import RANDOMISED, Joint
 from numerics.gaussian.normal import FINE
 from numerics.gaussian.tabulated import Tabulated
 from theory import Activation
 from theory.dynamics.model import Model
 
 DRIFT = ("a", "B", "u")
-RULES = 8  # independent Sobol rules, whose spread gives the error of their mean
+RULES = 8  # independent rules, whose spread gives the error of their mean
 STANDARD_ERRORS = 2.5  # in a stated error
 MOST_WORK = 1e8  # of `Integrand.work` for one result: some seconds
 FEW_UNITS = 12  # a line costs K³, so beyond this width plain points do more for their cost
@@ -42,10 +41,8 @@ Report = dict[str, Accuracy]
 
 def worst(*reports: Report) -> Report:
     """The largest error found for each quantity."""
-    entries = sorted(
-        (entry for report in reports for entry in report.items()), key=lambda e: e[1].error
-    )
-    return dict(sorted(dict(entries).items()))
+    entries = (entry for report in reports for entry in report.items())
+    return dict(sorted(dict(sorted(entries, key=lambda entry: entry[1].error)).items()))
 
 
 def plan(
@@ -63,9 +60,8 @@ def plan(
     The `use` is "once", which may take long; "solver"; or "roots", which must be continuous.
     """
     tabulated, once = names if tables and model.loss.is_polynomial else (), use == "once"
-    if "N" in tabulated and not noise_is_closed(
-        g, width, 8000 if once else 2000, smooth_steps=once
-    ):
+    most_terms = 8000 if once else 2000
+    if "N" in tabulated and not noise_is_closed(g, width, most_terms, smooth_steps=once):
         tabulated = tuple(name for name in tabulated if name != "N")
     has_jumps, is_narrow = bool(activations.spikes(g, 2) or model.loss.kinks), width <= FEW_UNITS
     lines = {"once": is_narrow, "solver": is_narrow and has_jumps, "roots": has_jumps}[use]
@@ -73,7 +69,7 @@ def plan(
     rule = Joint(
         g, model, tuple(name for name in names if name not in tabulated), lines=lines,
         count=count if lines else min(16 * count, 2**13),
-        tolerance={"once": 1e-8, "solver": 1e-6, "roots": 1e-12}[use],
+        tolerance={"once": 1e-8, "solver": 1e-5, "roots": 1e-12}[use],
     )  # fmt: skip
     return tuple(part for part in (Tabulated(g, model, tabulated, level), rule) if part.names)
 
@@ -85,8 +81,8 @@ class Workspace:
         clusters, self.parts = len(y), parts
         shapes = {"mean": (width,), "a": (width,), "u": (width, *y.shape[1:]), "loss": ()}
         shapes |= dict.fromkeys(("cov", "B", "N"), (width, width))
-        self.arrays = {name: np.zeros((clusters, *shape)) for name, shape in shapes.items()}
-        self.arrays |= {"v": np.zeros(shapes["u"]), "y": y, "shared": shared} | arrays  # type: ignore[arg-type]
+        self.arrays: dict[str, Any] = {n: np.zeros((clusters, *axes)) for n, axes in shapes.items()}
+        self.arrays |= {"v": np.zeros(shapes["u"]), "y": y, "shared": shared, **arrays}
         self.steps = [step for part in parts for step in part.steps(self.arrays)]
 
     def __call__(self, mean: Array, cov: Array, v: Array) -> dict[str, Array]:
@@ -113,11 +109,8 @@ class Estimate(NamedTuple):
     @property
     def integrals(self) -> Report:
         """The error of each kind of integral: absolute, or relative where it exceeds 1."""
-        sizes = {name: max(1.0, np.abs(self.values[name]).max()) for name in self.methods}
-        return {
-            n: Accuracy(how, max(self.errors[n] / sizes[n], 1e-15))
-            for n, how in self.methods.items()
-        }
+        errors = {n: self.errors[n] / max(1.0, np.abs(self.values[n]).max()) for n in self.methods}
+        return {name: Accuracy(how, max(errors[name], 1e-15)) for name, how in self.methods.items()}
 
 
 Compute = Callable[[Plan], tuple[Mapping[str, Array], Workspace]]
@@ -125,7 +118,7 @@ Compute = Callable[[Plan], tuple[Mapping[str, Array], Workspace]]
 
 def estimated(compute: Compute, parts: Plan, rules: int = RULES) -> Estimate:
     """What `compute` derives from the averages, with the errors that other variants of each part
-    show. For a Sobol rule the result is the mean of so many `rules`."""
+    show. For a quasi-random rule the result is the mean of so many `rules`."""
 
     def run(index: int, variant: int) -> tuple[dict[str, Array], Workspace]:
         found, space = compute((*parts[:index], parts[index].varied(variant), *parts[index + 1 :]))
@@ -134,7 +127,7 @@ def estimated(compute: Compute, parts: Plan, rules: int = RULES) -> Estimate:
     first, space = run(0, 0)
     values, errors = first, dict.fromkeys(first, 0.0)
     for index, part in enumerate(parts):
-        is_random = SOBOL in part.methods(space.arrays).values()
+        is_random = not RANDOMISED.isdisjoint(part.methods(space.arrays).values())
         runs = [first, *(run(index, variant)[0] for variant in range(1, rules if is_random else 2))]
         stacks = {name: np.stack([found[name] for found in runs]) for name in first}
         for name, stack in stacks.items():
@@ -142,9 +135,8 @@ def estimated(compute: Compute, parts: Plan, rules: int = RULES) -> Estimate:
             size = np.abs(stack).max(initial=0) or 1.0
             spread = size * (stack / size).std(axis=0, ddof=1).max(initial=0)
             errors[name] += spread * (STANDARD_ERRORS / rules**0.5 if is_random else 3)
-        values = (
-            {name: stack.mean(axis=0) for name, stack in stacks.items()} if is_random else values
-        )
+        if is_random:
+            values = {name: stack.mean(axis=0) for name, stack in stacks.items()}
     return Estimate(values, errors, space.methods, rules * float(space.arrays.get("work", 0)))
 
 
@@ -155,43 +147,28 @@ def resolved(
     aim: float,
     tolerance: float,
 ) -> Estimate:
-    """`estimated` by the first of the `plans` that reaches the relative error `aim`, or by the best.
+    """`estimated` by the first of the `plans` to reach the relative error `aim`, or by the best.
 
-    Sobol rules grow until they meet the `tolerance`; a warning says if they do not. An error is
+    Random rules grow until they meet the `tolerance`; a warning says if they do not. An error is
     relative to the largest entry of its array, or to that array's entry in `floors`.
     """
 
     def sizes(found: Estimate) -> dict[str, float]:
-        return {
-            name: max(np.abs(found.values[name]).max(), floor, 1e-300)
-            for name, floor in floors.items()
-        }
+        return {n: max(np.abs(found.values[n]).max(), floor, 1e-300) for n, floor in floors.items()}
 
     def excess(found: Estimate) -> float:
-        return float(
-            np.nan_to_num(
-                np.max([found.errors[name] / size for name, size in sizes(found).items()]),
-                nan=np.inf,
-            )
-        )
+        largest = np.max([found.errors[name] / size for name, size in sizes(found).items()])
+        return np.inf if np.isnan(largest) else float(largest)
 
     tried = []
     for parts in plans:
         with contextlib.suppress(ComputationError):
             found = estimated(compute, parts)
-            while (
-                SOBOL in found.methods.values()
-                and tolerance < excess(found) < np.inf
-                and 2 * found.work < MOST_WORK
-            ):
-                factor = 2 ** int(
-                    np.clip(
-                        np.log2(min(3 * excess(found) / tolerance, MOST_WORK / found.work)), 1, 3
-                    )
-                )
-                parts = tuple(
-                    replace(p, count=factor * p.count) if isinstance(p, Joint) else p for p in parts
-                )
+            while RANDOMISED & {*found.methods.values()} and tolerance < excess(found) < np.inf:
+                factor = min(3 * excess(found) / tolerance, MOST_WORK / found.work, 8)
+                if factor < 2:
+                    break
+                parts = (*parts[:-1], parts[-1].finer(2 ** int(np.log2(factor))))
                 found = estimated(compute, parts)
             tried.append(found)
             if excess(found) <= aim:

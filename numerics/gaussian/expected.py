@@ -22,9 +22,9 @@ MOST_LINES = 2**18  # in each rule
 
 
 class Effort(NamedTuple):
-    """Each Sobol rule starts with the `fewest` lines. They double up to the `usual` number while the
-    error is above the `aim`, and beyond that while it is above the `tolerance`. Fields of rank 2 or
-    less are integrated to the error `in_plane`."""
+    """Each Sobol rule starts with the `fewest` lines. They double up to the `usual` number while
+    the error is above the `aim`, and beyond that while it is above the `tolerance`. Fields of rank
+    2 or less are integrated to the error `in_plane`."""
 
     fewest: int
     usual: int
@@ -39,13 +39,10 @@ def expected(
     """For each network, the loss of `model` or else the classification error; its error; and the
     least exact method used. `fields` lists the clusters of one network after another."""
     cases = np.arange(len(fields.mean)).reshape(-1, len(priors))
-    ranks, names = (
-        np.maximum(fields.ranks[cases].max(axis=1), 1),
-        ("loss",) if model else ("wrong", "doubt"),
-    )
-    integrand = functools.partial(
-        Integrand, g, model, names, fields.v.shape[1], outputs=fields.v.shape[2]
-    )
+    ranks = np.maximum(fields.ranks[cases].max(axis=1), 1)
+    names = ("loss",) if model else ("wrong", "doubt")
+    width, outputs = fields.v.shape[1:]
+    integrand = functools.partial(Integrand, g, model, names, width, outputs=outputs)
     sums, errors = np.full((len(cases), len(names)), np.nan), np.zeros(len(cases))
     for rank in {1, 2} & set(ranks):
         flat, found = fields.chosen(cases[ranks == rank].ravel()), []
@@ -68,30 +65,24 @@ def _by_sobol(
     make: functools.partial[Integrand], fields: Fields, priors: Array, effort: Effort
 ) -> tuple[Array, Array]:
     integrand, clusters = make(fields.mean.shape[1]), len(priors)
-    laws, tolerance = (
-        fields.laws(fields.turn_towards(_steepest(integrand.g, fields))),
-        effort.aim / 1000,
-    )
+    laws = fields.laws(fields.turn_towards(_steepest(integrand.g, fields)))
+    tolerance = effort.aim / 1000
     count, done = effort.fewest, 0
     if integrand.panels_per_line(laws, tolerance) > WORTH_A_LINE:  # a line of no length is a point
         laws, count = laws._replace(root=np.pad(laws.root, [(0, 0), (0, 0), (1, 0)])), 8 * count
         integrand = make(laws.root.shape[2])
     todo = np.arange(len(laws.mean) // clusters)
-    totals, sums, errors = (
-        np.zeros((len(todo), RULES, integrand.size)),
-        np.zeros((len(todo), integrand.size)),
-        np.zeros(len(todo)),
-    )
+    totals = np.zeros((len(todo), RULES, integrand.size))
+    sums = np.zeros((len(todo), integrand.size))
+    errors = np.zeros(len(todo))
     while len(todo):
         z, weights = _rules(count, integrand.rank)
         case = (todo[:, None] * clusters + np.arange(clusters)).repeat(RULES)
-        bundles = Bundles(
-            case, np.resize(np.arange(RULES) * count + done, len(case)), count - done, z, weights
-        )
-        before, found = integrand.work, integrand.along_lines(laws, bundles, tolerance)
-        totals[todo] += np.einsum(
-            "a,narc->nrc", priors, found.reshape(len(todo), clusters, RULES, -1)
-        )
+        first, before = np.resize(np.arange(RULES) * count + done, len(case)), integrand.work
+        bundles = Bundles(case, first, count - done, z, weights)
+        found = integrand.along_lines(laws, bundles, tolerance)
+        by_cluster = found.reshape(len(todo), clusters, RULES, -1)
+        totals[todo] += np.einsum("a,narc->nrc", priors, by_cluster)
         estimates = totals[todo] / weights.reshape(RULES, -1, 1).sum(axis=1)
         sums[todo], spread = estimates.mean(axis=1), estimates[..., 0].std(axis=1, ddof=1)
         size = np.maximum(np.abs(sums[todo, 0]), 1) if integrand.model else np.ones(len(todo))
@@ -108,10 +99,9 @@ def _by_sobol(
 
 @functools.lru_cache(maxsize=16)
 def _rules(count: int, rank: int) -> tuple[Array, Array]:
-    """Rows of z and their weights. Rare errors lie far out, so the main axes are sampled too widely."""
-    normals = np.vstack([sobol_normals(count, max(rank - 1, 1), seed) for seed in range(RULES)])[
-        :, : rank - 1
-    ]
+    """Rows of z and their weights. Rare errors lie far out, so the main axes are stretched."""
+    rules = [sobol_normals(count, max(rank - 1, 1), seed) for seed in range(RULES)]
+    normals = np.vstack(rules)[:, : rank - 1]
     wide = normals * np.array([1.8, 1.2, *[1] * rank])[: rank - 1]
     return np.pad(wide, [(0, 0), (1, 0)]), np.exp(np.sum(normals**2 - wide**2, axis=1) / 2)
 

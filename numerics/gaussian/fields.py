@@ -36,10 +36,9 @@ class Fields(NamedTuple):
         largest = np.abs(root).max(axis=2, keepdims=True)
         rows = root / np.where(largest > 0, largest, 1)
         lengths = np.linalg.norm(rows, axis=2, keepdims=True)
-        rows = np.linalg.qr((rows / np.where(lengths > 0, lengths, 1)).mT, "r").mT
-        axes, sizes, _ = np.linalg.svd(
-            np.pad(rows, [(0, 0), (0, 0), (0, rows.shape[1] - rows.shape[2])])
-        )
+        rows = np.linalg.qr((rows / np.where(lengths > 0, lengths, 1)).mT).R.mT
+        square = np.pad(rows, [(0, 0), (0, 0), (0, rows.shape[1] - rows.shape[2])])
+        axes, sizes, _ = np.linalg.svd(square)
         sd = (largest * lengths)[..., 0]
         return cls._broadcast(mean, sd, axes, sizes * (sizes > 1e-14 * sizes[:, :1]), v, y)
 
@@ -69,9 +68,8 @@ class Fields(NamedTuple):
         direction /= np.linalg.norm(direction, axis=1, keepdims=True)
         along = direction[:, :, None] * direction[:, None]
         rest = np.eye(direction.shape[1]) - along
-        return np.linalg.eigh(rest * self.sizes[:, None] ** 2 @ rest + 2 * len(along[0]) * along)[
-            1
-        ][..., ::-1]
+        variances = rest * self.sizes[:, None] ** 2 @ rest + 2 * len(along[0]) * along
+        return np.linalg.eigh(variances).eigenvectors[..., ::-1]
 
     def across_kinks(self, directions: Array) -> Array:
         """For each case, which of the `directions` (m, r) comes least near to following a kink."""

@@ -42,15 +42,12 @@ class Integrand:
     ) -> None:
         self.g, self.model, self.names, self.rank = g, model, names, rank
         self.work = 0.0  # panels so far, each counted by its cost
-        self._line = Line(*map(np.zeros, (width, width, (width, outputs), outputs)))
+        self._line = Line(
+            np.zeros(width), np.zeros(width), np.zeros((width, outputs)), np.zeros(outputs)
+        )
         per_output = (outputs,) * (outputs > 1)
-        shapes = {
-            "a": (width,),
-            "hz": (width, rank),
-            "u": (width, *per_output),
-            "N": (width, width),
-        }
-        self._shapes = {name: shapes.get(name, ()) for name in names}
+        axes = {"a": (), "hz": (rank,), "u": per_output, "N": (width,)}
+        self._shapes = {name: (width, *axes[name]) if name in axes else () for name in names}
         self._ends = np.cumsum([0, *map(math.prod, self._shapes.values())])
         self.size = int(self._ends[-1])
         self._second_layer = (
@@ -73,24 +70,16 @@ class Integrand:
     def along_lines(
         self, laws: Laws, bundles: Bundles, tolerance: float, variant: int = 0
     ) -> Array:
-        """The sums of each bundle, with each line good to about `tolerance`; NaN if g varies too fast.
+        """Each bundle's sums, with each line good to about `tolerance`; NaN if g varies too fast.
 
         Each `variant` has panels of its own.
         """
-        out, laws = (
-            np.zeros((len(bundles.case), self.size + 1)),
-            Laws(*map(np.ascontiguousarray, laws)),
-        )
+        out = np.zeros((len(bundles.case), self.size + 1))
+        laws = Laws(*map(np.ascontiguousarray, laws))
         if not self.model and len(self._line.y) == 1 and _is_piecewise_linear(self.g):
             kinks = np.array(activations.kinks(self.g), float)
-            native.Call(
-                wrong_on_segments,
-                laws=laws,
-                bundles=bundles,
-                kinks=kinks,
-                scratch=self._scratch,
-                out=out,
-            )()
+            arguments = {"laws": laws, "bundles": bundles, "kinks": kinks, "out": out}
+            native.Call(wrong_on_segments, scratch=self._scratch, **arguments)()
             self.work += out[:, -1].sum() * self._cost
             return out[:, :-1]
         sd = np.abs(laws.root).max(axis=2) * laws.root.shape[2] ** 0.5
@@ -99,10 +88,8 @@ class Integrand:
         # Gauss's rule errs by the 16th power of a panel's length, and its polynomial by the 8th.
         length = (tolerance / EXACT) ** (1 / 16) * (1 - 0.02 * variant)
         fit = 10.0 ** round(math.log10(tolerance) / 2 - (not self.model))
-        if (
-            not extent < 1e300
-            or (cells := _cells(self.g, max(5, math.frexp(extent)[1]), fit)) is None
-        ):
+        cells = _cells(self.g, max(5, math.frexp(extent)[1]), fit) if extent < 1e300 else None
+        if cells is None:
             return out[:, :-1] + np.nan
         widest = 1.6 * length / _degree(self.g) ** 0.25 if self.model else np.inf
         native.Call(
@@ -165,14 +152,11 @@ class Integrand:
     @functools.cached_property
     def _scratch(self) -> Scratch:
         width, z = len(self._line.v), lane_zeros(self.rank)
-        fields, g, crossings = (
-            lane_zeros(width),
-            lane_zeros(2, width),
-            lane_zeros(width, len(activations.kinks(self.g))),
-        )
-        return Scratch(
-            activations.compiled(self.g, fields, g), fields, g, z, z, lane_zeros(width), crossings
-        )
+        fields = lane_zeros(width)
+        g = lane_zeros(2, width)
+        crossings = lane_zeros(width, len(activations.kinks(self.g)))
+        activate = activations.compiled(self.g, fields, g)
+        return Scratch(activate, fields, g, z, z, lane_zeros(width), crossings)
 
     @functools.cached_property
     def _probe(self) -> Probe:
@@ -184,23 +168,11 @@ class Integrand:
         switch = activate = activations.compiled(self.g, fields, g)
         switches = lane_zeros(1 if margins else kinks + bends, outputs)
         if loss and len(switches) and not margins:
-            kernel, parameters = (
-                loaded(equations.switches_source(loss)),
-                np.array(loss.values, float),
-            )
+            kernel = loaded(equations.switches_source(loss))
+            parameters = np.array(loss.values, float)
             switch = native.Call(kernel, inputs=values, outputs=switches, parameters=parameters)
-        return Probe(
-            activate,
-            switch,
-            fields,
-            g,
-            values,
-            lane_zeros(outputs),
-            switches,
-            kinks,
-            margins,
-            _PROBES,
-        )
+        sizes = lane_zeros(outputs)
+        return Probe(activate, switch, fields, g, values, sizes, switches, kinks, margins, _PROBES)
 
 
 @functools.lru_cache(maxsize=256)
@@ -228,9 +200,7 @@ def _cells(g: Activation, octaves: int, fit: float) -> Cells | None:
     for low, high in polynomial:
         ends = ends[(ends <= low) | (ends >= high)]
     ends = np.array([[-np.inf, *ends, np.inf], [-np.inf, *-ends[::-1], np.inf]])
-    widths, is_kink = (
-        np.diff(ends),
-        [np.isin(side * row[1:], kinks) for side, row in zip((1, -1), ends, strict=True)],
-    )
+    widths = np.diff(ends)
+    is_kink = [np.isin(side * row[1:], kinks) for side, row in zip((1, -1), ends, strict=True)]
     spans = np.where(is_kink, 0, np.minimum(widths, np.roll(widths, -1, axis=1)))
     return Cells(ends, spans, np.ascontiguousarray(polynomial))

@@ -1,8 +1,8 @@
 """The averages of any loss, from an integral over all the fields at once.
 
 The fields are λ = M + Lz. Stein's lemma gives BL = E[h zᵀ], so no delta function appears, at a kink
-of the activation or of the loss. Up to rank 2 the integral is exact. Above that a Sobol rule covers
-all entries of z but the first, along which lines make the integrand continuous; or all of them.
+of the activation or of the loss. Up to rank 2 the integral is exact. Above that a quasi-random rule
+covers z: a lattice of lines along its first entry, which smooth the kinks, or plain Sobol points.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen.equations import Names
 from numerics.gaussian.cubature import balanced_normals
+from numerics.gaussian.lattice import lattice_normals
 from numerics.gaussian.fields import Fields
 from numerics.gaussian.integrands import EXACT, WORTH_A_LINE, Integrand
 from numerics.gaussian.lines import Bundles, Laws
@@ -25,7 +26,8 @@ from numerics.gaussian.tabulated import Step
 from theory import Activation
 from theory.dynamics.model import Model
 
-IN_PLANE, SOBOL = "quadrature in the plane", "Sobol cubature"
+IN_PLANE, SOBOL, LATTICE = "quadrature in the plane", "Sobol cubature", "a lattice of lines"
+RANDOMISED = {SOBOL, LATTICE}
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Joint:
     Attributes
     ----------
     count, lines, tolerance
-        The size of the Sobol rule; whether its points are lines; and how well each is integrated.
+        The size of the rule; whether its points are lines; and how well each is integrated.
     frame
         Takes z to the fields, before they are correlated. Held fixed, it keeps the rule continuous.
     whole_B
@@ -55,6 +57,10 @@ class Joint:
     def varied(self, variant: int) -> Joint:
         """An independent rule, with other points, panels and steps."""
         return replace(self, variant=self.variant + variant) if variant else self
+
+    def finer(self, factor: float) -> Joint:
+        """With a rule that is larger by a power of two."""
+        return replace(self, count=int(self.count * factor))
 
     def facing(self, arrays: dict[str, Any]) -> Joint:
         """The same with its frame fixed, so that at these fields its lines cross every kink.
@@ -80,7 +86,7 @@ class Joint:
         return dict.fromkeys(self.names, arrays["method"])
 
     def steps(self, arrays: dict[str, Any]) -> list[Step]:
-        """What fills the averages, from the arrays "mean" and "cov", or from the `Fields` "exact"."""
+        """What fills the averages, from the arrays "mean" and "cov" or the `Fields` "exact"."""
         width, outputs = len(arrays["v"]), arrays["y"][0].size
         integrand = functools.cache(
             lambda rank: Integrand(self.g, self.model, self._sums, width, rank, outputs)
@@ -89,8 +95,8 @@ class Joint:
         def fill() -> None:
             fields = fields_in(arrays)
             found = self._in_plane(fields, integrand) if fields.ranks.max() <= 2 else None
-            arrays["method"] = IN_PLANE if found else SOBOL
-            found = found or self._by_sobol(fields, integrand(width))
+            arrays["method"] = IN_PLANE if found else LATTICE if self.lines else SOBOL
+            found = found or self._by_rule(fields, integrand(width))
             arrays["work"] = sum(integrand(rank).work for rank in {1, 2, width})
             for name in self.names:
                 arrays[name][:] = found[name]
@@ -107,18 +113,18 @@ class Joint:
         found = average(fields.laws(turn))
         if not all(np.isfinite(values).all() for values in found.values()):
             return None
-        return self._with_B(
-            found, fields, turn, average, 1e-5, self.whole_B * (fields.sizes < 1e-5)
-        )
+        share = self.whole_B * (fields.sizes < 1e-5)
+        return self._with_B(found, fields, turn, average, 1e-5, share)
 
-    def _by_sobol(self, fields: Fields, integrand: Integrand) -> dict[str, Array]:
+    def _by_rule(self, fields: Fields, integrand: Integrand) -> dict[str, Array]:
         turn = fields.axes.mT @ (_frame(fields) if self.frame is None else self.frame)
 
         def average(laws: Laws, count: int) -> dict[str, Array]:
             cases, width = np.arange(len(laws.mean)), laws.mean.shape[1]
             if self.lines:
-                z = _across(count, width, self.variant)
-                bundles = Bundles(cases, 0 * cases, count, z, np.full(count, 1 / count))
+                z, weights = lattice_normals(count, max(width - 1, 1), self.variant)
+                z = np.hstack([np.zeros((count, 1)), z])
+                bundles = Bundles(cases, 0 * cases, count, z, weights)
                 sums = integrand.along_lines(laws, bundles, self.tolerance, self.variant)
                 if np.isfinite(sums).all():
                     return integrand.named(sums)
@@ -130,9 +136,8 @@ class Joint:
         narrow = self.count**-0.5 * (1 + 0.1 * self.variant) * (1 if self.lines else 4)
         share = np.clip(1 - (fields.sizes / narrow) ** 2, 0, 1) ** 2
         few = functools.partial(average, count=max(self.count // 8, min(self.count, 32)))
-        return self._with_B(
-            average(fields.laws(turn), self.count), fields, turn, few, narrow / 4, share
-        )
+        found = average(fields.laws(turn), self.count)
+        return self._with_B(found, fields, turn, few, narrow / 4, share)
 
     def _with_B(
         self,
@@ -143,7 +148,7 @@ class Joint:
         step: float,
         share: Array,
     ) -> dict[str, Array]:
-        """Add B. Along each axis a `share` of it is the slope of a = E h, and the rest is Stein's."""
+        """Add B. Along each axis a `share` of it is the slope of a = E h; the rest is Stein's."""
         if "B" not in self.names:
             return found
         rank, units = turn.shape[1], np.where(fields.sd > 0, fields.sd, 1.0)
@@ -154,9 +159,8 @@ class Joint:
         if len(case):
             laws = Laws(*(np.concatenate([part[case]] * 2) for part in fields.laws(turn)))
             moves = step * units[case] * fields.axes[case, :, axis]
-            ahead, behind = np.split(
-                average(laws._replace(mean=laws.mean + np.vstack([moves, -moves])))["a"], 2
-            )
+            moved = laws._replace(mean=laws.mean + np.vstack([moves, -moves]))
+            ahead, behind = np.split(average(moved)["a"], 2)
             along[case, :, axis] += share[case, axis, None] * (ahead - behind) / (2 * step)
         return found | {"B": along @ fields.axes.mT / units[:, None]}
 
@@ -176,10 +180,3 @@ def _frame(fields: Fields) -> Array:
     # Weighted towards the large axes, since whatever lies along the lines is integrated exactly.
     best = directions[fields.across_kinks(directions)] * (fields.sizes + 1e-3)
     return fields.axes @ fields.turn_towards(best)
-
-
-@functools.lru_cache(maxsize=16)
-def _across(count: int, width: int, seed: int) -> Array:
-    """Rows of z, without the entry along the lines."""
-    across = balanced_normals(count, width - 1, seed).T if width > 1 else np.empty((count, 0))
-    return np.ascontiguousarray(np.pad(across, [(0, 0), (1, 0)]))

@@ -13,8 +13,8 @@ INLINE = ("_add_block", "_errors")
 
 
 class Laws(NamedTuple):
-    """Cases in which the fields are mean + root z, for standard normals z. Each has its second layer
-    (K, outputs) and its label (outputs,). Lines run along the first entry of z."""
+    """Cases in which the fields are mean + root z, for standard normals z. Each has its second
+    layer (K, outputs) and its label (outputs,). Lines run along the first entry of z."""
 
     mean: Matrix
     root: Cube
@@ -23,11 +23,11 @@ class Laws(NamedTuple):
 
 
 class Bundles(NamedTuple):
-    """Sums over lines. Each belongs to a `case`, and has `count` rows of `z` from its `first`."""
+    """Sums over lines. Each belongs to a `case`, and has `size` rows of `z` from its `first`."""
 
     case: Integers
     first: Integers
-    count: int
+    size: int
     z: Matrix
     weight: Vector
 
@@ -68,7 +68,7 @@ def integrate_lines(
             line.y[c] = laws.y[case, c]
             for k in range(width):
                 line.v[k, c], line.along[k] = laws.v[case, k, c], laws.root[case, k, 0]
-        for n in range(bundles.first[b], bundles.first[b] + bundles.count):
+        for n in range(bundles.first[b], bundles.first[b] + bundles.size):
             for k in range(width):
                 origin = laws.mean[case, k]
                 for i in range(1, rank):

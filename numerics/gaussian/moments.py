@@ -102,10 +102,8 @@ def moment(
         raise InputError(
             f"orders must be 1 to {MOST_FIELDS} numbers up to {HIGHEST_ORDER}, not {orders}"
         )
-    mean, cov = (
-        np.atleast_1d(checks.array("mean", mean, 0, 1)),
-        np.atleast_2d(checks.array("cov", cov, 0, 1, 2)),
-    )
+    mean = np.atleast_1d(checks.array("mean", mean, 0, 1))
+    cov = np.atleast_2d(checks.array("cov", cov, 0, 1, 2))
     for name, given, shape in (("mean", mean, (size,)), ("cov", cov, (size, size))):
         if given.shape != shape:
             raise InputError(f"{name} must have shape {shape} to go with orders, not {given.shape}")

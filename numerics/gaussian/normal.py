@@ -232,7 +232,7 @@ def positive3(x: Variable, y: Variable, z: Variable, level: int) -> Any:
     last = positive2(y, z, level)
     if not (abs(x[0]) + abs(y[0]) + abs(z[0]) != 0).any():
         return (positive2(x, y, level) + positive2(x, z, level) + last) / 2 - 0.25
-    three = np.int64(3)  # a literal would be compiled apart
+    three: Any = np.int64(3)  # a literal would be compiled apart
     links = _plackett(x, y, z, z, three, level) + _plackett(x, z, y, y, three, level)
     return _cdf(x[0]) * last + links
 
@@ -241,7 +241,7 @@ def positive4(x: Variable, y: Variable, z: Variable, w: Variable, level: int) ->
     """P(x, y, z, w > 0), by Plackett's identity."""
     if not (minimum(minimum(x[0], y[0]), minimum(z[0], w[0])) > -REACH[level]).any():
         return 0 * x[0]
-    four = np.int64(4)
+    four: Any = np.int64(4)
     links = _plackett(x, y, z, w, four, level) + _plackett(x, z, y, w, four, level)
     return _cdf(x[0]) * positive3(y, z, w, level) + links + _plackett(x, w, y, z, four, level)
 

@@ -59,7 +59,9 @@ def _variances(mixture: Mixture) -> Array:
     without noise then separates the clusters that really differ in it, whatever its unit."""
     spectrum, centres = mixture.spectrum, (2e-15 * np.abs(mixture.means).max(axis=0)) ** 2
     if spectrum.basis is None:
-        floor = np.min(centres[centres > 0], initial=1e-30) * 1e-10 if spectrum.isotropic else centres
+        floor = (
+            np.min(centres[centres > 0], initial=1e-30) * 1e-10 if spectrum.isotropic else centres
+        )
     else:
         diagonals = np.einsum("...ii->...i", mixture.covariance)
         floor = ((1e-15 * diagonals + centres)[..., None, :] @ spectrum.basis**2)[..., 0, :]
@@ -78,15 +80,21 @@ def _reduced(mixture: Mixture) -> Iterator[Array]:
     normals = np.vstack([sobol_normals(count, rank + 1, seed) for seed in range(RULES)]).T
     # Outside the span only the length of x tells clusters apart, and only by their variances.
     is_radial = np.ptp(variance) > 0
-    outside = chdtri(mixture.dim - rank, ndtr(normals[0])) if is_radial and mixture.dim > rank else 0
+    outside = (
+        chdtri(mixture.dim - rank, ndtr(normals[0])) if is_radial and mixture.dim > rank else 0
+    )
     normals = normals[1:] if is_radial else normals[:rank]
     squares = np.sum(normals**2, axis=0) + outside if is_radial else 0.0
     for centre, own in zip(mixture.means, variance, strict=True):
-        gaps = mixture.spectrum.rotated(centre - mixture.means) / np.sqrt(variances if mixture.shared else 1)
+        gaps = mixture.spectrum.rotated(centre - mixture.means) / np.sqrt(
+            variances if mixture.shared else 1
+        )
         # The nearest clusters get the best coordinates of the rule.
         axes = np.linalg.qr(gaps[np.argsort(np.linalg.norm(gaps, axis=1))[1:]].T)[0]
         gaps = gaps @ axes
-        distance = own * squares + 2 * np.sqrt(own) * gaps @ normals + np.sum(gaps**2, axis=1)[:, None]
+        distance = (
+            own * squares + 2 * np.sqrt(own) * gaps @ normals + np.sum(gaps**2, axis=1)[:, None]
+        )
         yield -(distance / variance + mixture.dim * np.log(variance / own)) / 2
 
 

@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """Intervals on which g is smooth: row 0 for a rising field, and row 1 mirrored for a falling one.
+    """Intervals on which g is smooth: row 0 for a rising field, row 1 mirrored for a falling one.
 
     A panel that starts in a cell may pass its end if it is no longer than that cell's `span`.
     `polynomial` lists the intervals on which g is a polynomial, and so has no tail to underflow.
@@ -250,9 +250,8 @@ def _is_steep(probe: Probe, fineness: Fineness) -> bool:
         for c in range(probe.switches.shape[1]):
             least, most = probe.switches[row, c].min(), probe.switches[row, c].max()
             distance = max(0.0, least, -most)
-            if distance < fineness.flat and most - least > fineness.steepest * math.sqrt(
-                distance**2 + 9
-            ):
+            allowed = fineness.steepest * math.sqrt(distance**2 + 9)
+            if distance < fineness.flat and most - least > allowed:
                 return True
     return False
 

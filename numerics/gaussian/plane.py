@@ -31,9 +31,8 @@ def turn_in_plane(fields: Fields, variant: int) -> Array:
     if fields.ranks.max() <= 1:
         return np.ones((len(fields.mean), 1, 1))
     angles = (np.arange(7) + 0.382 * (1 + variant)) * np.pi / 7
-    turns = np.array(
-        [[np.cos(angles), -np.sin(angles)], [np.sin(angles), np.cos(angles)]]
-    ).transpose(2, 0, 1)
+    cos, sin = np.cos(angles), np.sin(angles)
+    turns = np.array([[cos, -sin], [sin, cos]]).transpose(2, 0, 1)
     return turns[fields.across_kinks(turns[:, :, 0])]
 
 
@@ -56,18 +55,16 @@ def in_plane(
         z = (low + high)[:, None, None] / 2 + half * _NODES
         weight = half * _WEIGHTS * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
         points = np.column_stack([np.zeros(z.size), z.ravel()])
-        bundles = Bundles(
-            case.repeat(2), np.arange(0, z.size, NODES), NODES, points, weight.ravel()
-        )
+        first = np.arange(0, z.size, NODES)
+        bundles = Bundles(case.repeat(2), first, NODES, points, weight.ravel())
         sums = integrand.along_lines(laws, bundles, tolerance, variant)
         sums, gaps = sums[::2] + 0 * sums[1::2], np.abs(sums[::2] - sums[1::2])
         if not scale.any():
             np.add.at(scale, case, np.abs(sums))
             for part in integrand.named(scale).values():  # entries of one average share a scale
                 part[:] = part.max(axis=tuple(range(1, part.ndim)), keepdims=True)
-            scale = np.maximum(
-                scale, 0.01 * scale.max(axis=1, keepdims=True) if integrand.model else 1
-            )
+            least = 0.01 * scale.max(axis=1, keepdims=True) if integrand.model else 1
+            scale = np.maximum(scale, least)
         rough = (gaps > tolerance * scale[case]).any(axis=1) & (high - low > tolerance)
         np.add.at(totals, case[~rough], sums[~rough])
         np.add.at(errors, case[~rough], gaps[~rough])

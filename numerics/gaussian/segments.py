@@ -37,7 +37,7 @@ def wrong_on_segments(
     _, fields, g, z, entries, origins, crossings = scratch
     width, rank = laws.root.shape[1:]
     for b in range(len(out)):
-        case, end = bundles.case[b], bundles.first[b] + bundles.count
+        case, end = bundles.case[b], bundles.first[b] + bundles.size
         for start in range(bundles.first[b], end, LANES):
             for lane in range(LANES):
                 n = min(start + lane, end - 1)
@@ -65,10 +65,8 @@ def wrong_on_segments(
                 margin = slope = noise = 0 * low
                 for k in range(width):
                     weight = laws.y[case, 0] * laws.v[case, k, 0]
-                    margin, rise = (
-                        margin + weight * g[0, k],
-                        weight * laws.root[case, k, 0] * g[1, k],
-                    )
+                    margin = margin + weight * g[0, k]
+                    rise = weight * laws.root[case, k, 0] * g[1, k]
                     slope, noise = slope + rise, noise + abs(weight * g[0, k]) + abs(rise)
                 is_tie = maximum(abs(margin), abs(slope)) <= 10 * ROUNDING * noise
                 crosses = (abs(margin) < abs(slope) * half) & (abs(slope) > 10 * ROUNDING * noise)
@@ -83,4 +81,4 @@ def wrong_on_segments(
                     total = total + (before - first) * 0.5 * erfc(root * 0.5**0.5)
                 low = high
             out[b, 0] += (z[0] * total).sum()
-        out[b, -1] += bundles.count
+        out[b, -1] += bundles.size

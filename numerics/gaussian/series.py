@@ -62,9 +62,7 @@ class Series:
             tail = (tails / (np.sqrt(squares) + 1e-300)).max(axis=0)
             if (tail[:, :, None] * tail[:, None] * np.abs(links) ** terms).max() > 1e-12:
                 continue
-            powers = np.cumprod(
-                np.broadcast_to(links[..., None], (*links.shape, terms - 1)), axis=-1
-            )
+            powers = np.broadcast_to(links[..., None], (*links.shape, terms - 1)).cumprod(axis=-1)
             left, right = series[_LEFT], series[_RIGHT]
             pairs = np.einsum("pakn,pajn,akjn->pakj", left[..., 1:], right[..., 1:], powers)
             pairs += left[..., None, 0] * right[..., None, :, 0]

@@ -51,7 +51,7 @@ def layout(kinds: tuple[Orders, ...], width: int) -> tuple[list[Any], list[Any]]
 
 
 def on_columns(function: Callable[..., Any], mean: Any, cov: Any, *more: float) -> Any:
-    """A closed form as (patterns, n), for n means (fields, n) and covariances (fields, fields, n)."""
+    """A closed form as (patterns, n), for means (fields, n) and covariances (fields, fields, n)."""
     with np.errstate(all="ignore"):
         values = function(*mean, *cov[np.triu_indices(len(mean))], *more)
     return np.array([value + np.zeros(mean.shape[1]) for value in values])

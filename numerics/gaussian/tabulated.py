@@ -48,6 +48,10 @@ class Tabulated:
         """For any variant but 0, another method: other nodes and floors, or no series."""
         return replace(self, level=CHECK) if variant else self
 
+    def finer(self, factor: float) -> Tabulated:
+        """With the normal CDFs a level further for each `factor` of 4."""
+        return replace(self, level=min(self.level + round(np.log(factor) / np.log(4)), FINE))
+
     def methods(self, arrays: dict[str, Any]) -> dict[str, str]:
         """How each table is computed, in words."""
         moments = Moments.of(self.g)
@@ -70,15 +74,11 @@ class Tabulated:
         parameters = np.array([self.level, *self.g.values], float)
         for patterns, means, covariances in groups:
             inputs = lane_zeros(len(means) + len(covariances), means.shape[1] // LANES)
-            for name, rows, out in (
-                ("mean", means, inputs[: len(means)]),
-                ("cov", covariances, inputs[len(means) :]),
-            ):
-                steps.append(functools.partial(arrays[name].take, rows, None, flat(out), "clip"))
-            outputs = values[start : start + len(patterns) * inputs.shape[1]].reshape(
-                len(patterns), -1, LANES
-            )
-            start += outputs.size // LANES
+            parts = np.split(flat(inputs), [len(means)])
+            for name, rows, out in zip(("mean", "cov"), (means, covariances), parts, strict=True):
+                steps.append(functools.partial(arrays[name].take, rows, None, out, "clip"))
+            end = start + len(patterns) * inputs.shape[1]
+            outputs, start = values[start:end].reshape(len(patterns), -1, LANES), end
             kernel = _kernel(self.g, patterns, len(inputs))
             steps.append(native.Call(kernel, inputs=inputs, outputs=outputs, parameters=parameters))
         gathers = zip(places, own.values(), strict=True)
@@ -88,9 +88,8 @@ class Tabulated:
             noise = 1e-15 * np.random.default_rng(0).standard_normal(values.shape)
             least = float(not _is_homogeneous(self.g))
             steps.append(lambda: np.add(values, noise * (np.abs(values) + least), values))
-        return steps + [
-            functools.partial(values.take, at, None, table, "clip") for at, table in gathers
-        ]
+        steps += [functools.partial(values.take, at, None, table, "clip") for at, table in gathers]
+        return steps
 
     def _numerical(self, kinds: tuple, arrays: dict[str, Any], own: dict[str, Array]) -> list[Step]:
         mean, cov = arrays["mean"], arrays["cov"]
@@ -98,9 +97,8 @@ class Tabulated:
 
         def fill() -> None:
             if self.level == CHECK or not series():
-                found = tables.tables(
-                    functools.partial(moments, level=max(self.level, FINE)), kinds, mean, cov
-                )
+                evaluate = functools.partial(moments, level=max(self.level, FINE))
+                found = tables.tables(evaluate, kinds, mean, cov)
                 for table, values in zip(own.values(), found, strict=True):
                     table[:] = values
 
@@ -136,9 +134,8 @@ def _places(kinds: tuple, clusters: int, width: int) -> tuple[list[Any], list[An
         # Spare lanes repeat the last point, so that they take no path of their own.
         spare = [(0, 0), (0, -means.shape[1] % LANES)]
         groups.append((patterns, np.pad(means, spare, "edge"), np.pad(covariances, spare, "edge")))
-        results = start + np.arange(len(patterns) * groups[-1][1].shape[1]).reshape(
-            len(patterns), -1
-        )
+        count = groups[-1][1].shape[1]
+        results = start + np.arange(len(patterns) * count).reshape(-1, count)
         by_cluster = results[:, : means.shape[1]].reshape(len(patterns), clusters, -1)
         distinct.append(by_cluster.transpose(1, 0, 2).reshape(clusters, -1))
         start += results.size

@@ -1,6 +1,6 @@
 """The test errors of a network, which its order parameters determine."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -21,9 +21,7 @@ from theory import Activation
 from theory.dynamics.model import Model
 
 ONCE = Effort(fewest=1024, usual=2**14, aim=2e-5, tolerance=1e-3, in_plane=1e-11)
-OFTEN = Effort(
-    fewest=32, usual=512, aim=1.25e-3, tolerance=1e-2, in_plane=1e-7
-)  # along a trajectory
+OFTEN = Effort(fewest=32, usual=512, aim=1.25e-3, tolerance=1e-2, in_plane=1e-7)  # at many times
 BATCH = 2**21  # numbers held at once
 
 
@@ -33,6 +31,9 @@ class Score(NamedTuple):
     values: Array
     errors: Array
     method: str
+
+
+Scores = dict[str, Score]
 
 
 def evaluate(
@@ -58,7 +59,7 @@ def evaluate(
 def scores(
     mixture: Mixture, g: Activation, model: Model, snapshots: Snapshot, effort: Effort = OFTEN,
     root: Array | None = None, names: tuple[str, ...] = ("pmse", "error", "loss"),
-) -> dict[str, Score]:  # fmt: skip
+) -> Scores:  # fmt: skip
     """The pmse, the error and any other loss. A snapshot with NaN, as after Ctrl-C, gets NaN.
 
     For a single network, `root` may give a factor of Q, which knows its rank better than Q does.
@@ -76,18 +77,15 @@ def scores(
         if parts:
             values[known], errors[known] = np.hstack([part[:2] for part in parts])
         if not np.isfinite(values[known]).all():
-            raise ComputationError(
-                f"the {name} overflows: the weights or the covariance are too large"
-            )
+            raise ComputationError(f"the {name} overflows: the weights or inputs are too large")
         errors[known & np.isnan(errors)] = np.inf
-        found[name] = Score(
-            values, errors, max((part.method for part in parts), default="", key=len)
-        )
+        method = max((part.method for part in parts), default="", key=len)
+        found[name] = Score(values, errors, method)
     return found
 
 
 def tabled(
-    snapshots: Snapshot, found: dict[str, Score], tolerance: float = OFTEN.tolerance
+    snapshots: Snapshot, found: Scores, tolerance: float = OFTEN.tolerance
 ) -> tuple[datasets.Variables, Report]:
     """A result's variables and their accuracy. It warns of a score that is past the `tolerance`."""
     variables, report = datasets.order_parameters(*snapshots.true_size()), {}
@@ -97,9 +95,8 @@ def tabled(
         if values.ndim:
             report[f"final_{name}"] = Accuracy(method, np.nanmax(errors[..., -1], initial=0))
         relative = np.nanmax(errors / np.maximum(np.abs(values), 1), initial=0)
-        warn_if_unresolved(
-            f"the {name}".replace("error", "classification error"), relative, tolerance
-        )
+        subject = "the classification error" if name == "error" else f"the {name}"
+        warn_if_unresolved(subject, relative, tolerance)
     return variables, report
 
 
@@ -120,19 +117,20 @@ def _score(
         exact = _by_moments(Tabulated(g, model, ("loss",)), mixture, mean, cov, v)
         if (exact.errors <= 10 * effort.in_plane * np.maximum(exact.values, 1)).all():
             return exact
-    matters = v.reshape(count, 1, width, -1).any(axis=3)  # the others would only raise the rank
+    # A unit with v = 0 would only raise the rank.
+    matters = np.abs(v).reshape(count, 1, width, -1).max(axis=3) > 0
     cov = cov * matters[..., None] * matters[..., None, :]
     rest = v.reshape(count, width, -1), np.tile(mixture.targets.reshape(clusters, -1), (count, 1))
     if root is None:
         fields = Fields.from_cov(mean.reshape(-1, width), cov.reshape(-1, width, width), *rest)
     else:
-        fields = Fields.from_root(
-            mean[0], root * matters.mT * np.exp(rows.log_w.T * bool(model)), *rest
-        )
+        sizes = matters.mT * np.exp(rows.log_w.T * bool(model))
+        fields = Fields.from_root(mean[0], root * sizes, *rest)
     joint = Score(*expected(g, model, fields, mixture.priors, effort))
     if exact is None or not (worse := ~(exact.errors <= joint.errors)).any():
         return exact or joint
-    return Score(*np.where(worse, joint[:2], exact[:2]), joint.method)
+    values, errors = np.where(worse, joint[:2], exact[:2])
+    return Score(values, errors, joint.method)
 
 
 def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: Array) -> Score:
@@ -141,7 +139,7 @@ def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: A
         Workspace((part.varied(i),), mixture.targets, mean.shape[2], mixture.shared) for i in (0, 1)
     ]
 
-    def loss(space: Workspace, i: int) -> tuple[float, float]:
+    def loss(space: Workspace, i: int) -> tuple[Any, Any]:
         """The loss, and the size of the terms that cancel in it."""
         arrays = space(mean[i], cov[i], v[i])
         heights = np.sqrt(np.abs(np.einsum("akk->ak", arrays["I2"]))) @ np.abs(v[i])

@@ -73,9 +73,8 @@ class Snapshot(NamedTuple):
         falling = np.take_along_axis(logs, order, -1)
         gaps = np.diff(falling, axis=-1, prepend=falling[..., :1])
         is_wide = falling[..., -1:] < falling[..., :1] - 250
-        np.put_along_axis(
-            logs, order, np.cumsum(np.where(is_wide, np.maximum(gaps, -100), gaps), -1), -1
-        )
+        narrowed = np.where(is_wide, np.maximum(gaps, -100), gaps)
+        np.put_along_axis(logs, order, np.cumsum(narrowed, -1), -1)
         return v / np.where(largest > 0, largest, 1) * np.exp(np.maximum(logs, -300))[..., None]
 
 

@@ -15,9 +15,8 @@ FEW_DIMENSIONS = 50
 
 def warn_if_invalid(mixture: Mixture, network: Network, sgd: SGD) -> None:
     """Say where the theory does not hold, and what to expect."""
-    for message in filter(
-        None, (_dimension(mixture), _distance(mixture), _rate(mixture, network, sgd))
-    ):
+    messages = _dimension(mixture), _distance(mixture), _rate(mixture, network, sgd)
+    for message in filter(None, messages):
         warnings.warn(message, AccuracyWarning, stacklevel=3)
 
 
@@ -56,10 +55,8 @@ def _curvature(mixture: Mixture, loss: str) -> float:
     phi = np.multiply.outer(np.arange(-4.25, 4.5, 0.5), direction)
     arrays = {"phi": phi, "y": y + 0 * phi, **model.loss.parameters}
     loops.bound(equations.kernel_source(equations.loss_formulas, model, ("slope",)), arrays)()
-    return (
-        np.linalg.norm(np.diff(arrays["slope"], axis=0).reshape(len(phi) - 1, -1), axis=1).max()
-        / 0.5
-    )
+    changes = np.diff(arrays["slope"], axis=0).reshape(len(phi) - 1, -1)
+    return np.linalg.norm(changes, axis=1).max() / 0.5
 
 
 def _rate(mixture: Mixture, network: Network, sgd: SGD) -> str | None:
@@ -68,9 +65,8 @@ def _rate(mixture: Mixture, network: Network, sgd: SGD) -> str | None:
     M, Q = overlaps(mixture, network)
     mean, variance = M + (0 if network.bias is None else network.bias), np.einsum("akk->ak", Q)
     nodes, weights = np.polynomial.hermite_e.hermegauss(16)
-    slopes = activations.function(network.activation, 1)(
-        mean[..., None] + np.sqrt(variance)[..., None] * nodes
-    )
+    fields = mean[..., None] + np.sqrt(variance)[..., None] * nodes
+    slopes = activations.function(network.activation, 1)(fields)
     norms = np.sum(network.v.reshape(network.width, -1) ** 2, axis=1) / (network.outputs or 1)
     gain = mixture.priors * spread @ (slopes**2 @ weights) @ norms / weights.sum()
     gain *= sgd.eta * _curvature(mixture, sgd.loss)

@@ -82,7 +82,7 @@ class VectorField:
         return replace(self, averages=tuple(parts))
 
     def facing(self, x: Array) -> VectorField:
-        """The same field with any Sobol rule fitted to `x`. It stays continuous as the state moves."""
+        """The same field with any Sobol rule fitted to `x`, and continuous as the state moves."""
         if self.joint is None:
             return self
         self.order_parameters(x)
@@ -100,39 +100,30 @@ class VectorField:
     def space(self) -> Workspace:
         """All arrays, under their names in the formulas. The kernels are bound to them."""
         modes, sgd, places = self.modes, self.sgd, self.layout.places
-        arrays: dict[str, Any] = {
-            "eta": sgd.eta,
-            "eta_v": sgd.second_layer_rate,
-            "kappa": sgd.kappa,
-        }
-        given = self.mixture.priors, modes.centres, modes.rho, modes.share, modes.noise_rho
-        arrays |= zip(
-            ("P", "mu", "rho", "p", "noise_rho"), map(np.ascontiguousarray, given), strict=True
-        )
+        given = {"P": self.mixture.priors, "mu": modes.centres, "p": modes.share}
+        given |= {"rho": modes.rho, "noise_rho": modes.noise_rho}
+        arrays: dict[str, Any] = {name: np.ascontiguousarray(part) for name, part in given.items()}
+        arrays |= {"eta": sgd.eta, "eta_v": sgd.second_layer_rate, "kappa": sgd.kappa}
         # The kernels always have biases. Without any, those stay zero and their rates are dropped.
         blocks = places._replace(b=np.empty(self.layout.width))
         ends = np.cumsum([block.size for block in blocks])
         for prefix in ("", "d"):
             whole = arrays[f"{prefix}state"] = np.zeros(ends[-1])
-            for name, block, part in zip(
-                State._fields, blocks, np.split(whole, ends[:-1]), strict=True
-            ):
-                arrays[prefix + name] = part.reshape(block.shape)
-        return Workspace(
-            self.averages, self.mixture.targets, self.layout.width, self.mixture.shared, **arrays
-        )
+            for (name, block), end in zip(blocks._asdict().items(), ends, strict=True):
+                arrays[prefix + name] = whole[end - block.size : end].reshape(block.shape)
+        targets, shared = self.mixture.targets, self.mixture.shared
+        return Workspace(self.averages, targets, self.layout.width, shared, **arrays)
 
     def _kernel(self, *names: str) -> Step:
         motion = Motion(self.averages[0].model, self.mixture.shared)
-        return loops.bound(
-            equations.kernel_source(equations.state_formulas, motion, names), self.space.arrays
-        )
+        code = equations.kernel_source(equations.state_formulas, motion, names)
+        return loops.bound(code, self.space.arrays)
 
     @functools.cached_property
     def _load(self) -> Callable[[Array], None]:
         """Puts a state in the workspace, with its order parameters and the law of its fields."""
         arrays, kernel = self.space.arrays, self._kernel("M", "Q_noise", "Q", "mean", "cov")
-        places = np.concatenate([block.ravel() for block in self.layout.places])
+        places = self.layout.flat_places
         state, noise = arrays["state"][: len(places)], arrays["Q_noise"]
         matrices = [*noise.reshape(-1, *noise.shape[-2:])]
 
@@ -151,9 +142,7 @@ class VectorField:
     def _rates(self) -> Callable[[], Array]:
         """The rates for the state and the averages that the workspace holds."""
         kernel, rates = self._kernel("dw", "dS", "dv", "db"), self.space.arrays["dstate"]
-        first = np.unique(
-            np.concatenate([block.ravel() for block in self.layout.places]), return_index=True
-        )[1]
+        first = np.unique(self.layout.flat_places, return_index=True)[1]
 
         def run() -> Array:
             kernel()
@@ -168,7 +157,7 @@ class VectorField:
         return self._rates()
 
     def with_last_averages(self, x: Array) -> Array:
-        """The rates at `x` if the averages stayed those of the last call. They are linear in `x`."""
+        """The rates at `x` with the averages of the last call. They are linear in `x`."""
         self._load(x)
         return self._rates()
 
@@ -188,11 +177,8 @@ class VectorField:
         """The method and the estimated error of each kind of integral at `x`."""
 
         def compute(parts: Plan) -> tuple[dict[str, Array], Workspace]:
-            variant = (
-                self
-                if all(map(operator.is_, parts, self.averages))
-                else replace(self, averages=parts)
-            )
+            is_same = all(map(operator.is_, parts, self.averages))
+            variant = self if is_same else replace(self, averages=parts)
             variant(x)
             return {}, variant.space
 

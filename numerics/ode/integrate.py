@@ -1,5 +1,6 @@
 """The ODE's trajectory from a network, with the error that a second solution shows."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,10 +13,9 @@ from numerics import checks
 from numerics.checks import Array, Progress
 from numerics.errors import InputError
 from numerics.gaussian.averages import Accuracy, Report, warn_if_unresolved, worst
-from numerics.gaussian.joint import Joint
 from numerics.gaussian.normal import FINE
-from numerics.measure.scores import OFTEN, Score, require_storable, scores, tabled
-from numerics.measure.snapshots import Snapshot, can_fade, enlarged
+from numerics.measure.scores import OFTEN, Scores, require_storable, scores, tabled
+from numerics.measure.snapshots import TINY, Snapshot, can_fade, enlarged
 from numerics.measure.validity import warn_if_invalid
 from numerics.ode.field import VectorField
 from numerics.ode.modes import reduce
@@ -39,6 +39,10 @@ class Solution(NamedTuple):
     vectors: list[Array]
     snapshots: list[Snapshot]
     stop: Stop | None
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.stop is not None and self.stop.reason == "interrupted"
 
 
 def integrate(
@@ -77,10 +81,9 @@ def integrate(
     model, times = mixture.model(checks.instance("sgd", sgd, SGD).loss), checks.times(times)
     if not 1e-13 <= checks.non_negative("rtol", rtol) <= 1e-2:
         raise InputError(f"rtol must lie between 1e-13 and 1e-2, but is {rtol}")
-    settings = {"rtol": rtol} | (
-        {} if tolerance is None else {"tolerance": checks.tolerance(tolerance)}
-    )
-    allowed, finest = (1e4 * rtol, 2) if tolerance is None else (tolerance, 4)
+    settings, allowed, finest = {"rtol": rtol}, 1e4 * rtol, 2
+    if tolerance is not None:
+        settings["tolerance"], allowed, finest = checks.tolerance(tolerance), tolerance, 4
     require_storable(mixture, network, len(times))
     solve = _solver(mixture, network, sgd, times, min(rtol, allowed / 100))
     warn_if_invalid(mixture, network, sgd)
@@ -90,45 +93,30 @@ def integrate(
     stop, grade = solution.stop, 0
     if not stop:
         other = solve(-1, lambda done: report(0.6 + 0.4 * done))
-        while (
-            not _was_interrupted(other) and grade < finest and _distance(solution, other) > allowed
-        ):
+        while not other.was_interrupted and grade < finest and _distance(solution, other) > allowed:
             finer = solve(grade := grade + 1, lambda _: report(1.0))
             solution, other = (solution, finer) if finer.stop else (finer, solution)
             grade = finest if finer.stop else grade
-        stop = other.stop if _was_interrupted(other) else None
+        stop = other.stop if other.was_interrupted else None
     if stop and not solution.snapshots:
         stop.raise_with(None, "the ODE")
 
     snapshots, g = Snapshot.stacked(solution.snapshots), network.activation
     # Along a trajectory, scores by a Sobol rule get no finer than the user's own tolerance.
     wanted = min(OFTEN.tolerance, tolerance or 1)
-    effort = OFTEN._replace(
-        tolerance=wanted / 2, aim=min(OFTEN.aim, wanted), in_plane=min(OFTEN.in_plane, allowed / 10)
-    )
-    found, accuracy = scores(mixture, g, model, snapshots, effort), Report()
+    aim, in_plane = min(OFTEN.aim, wanted), min(OFTEN.in_plane, allowed / 10)
+    effort = OFTEN._replace(tolerance=wanted / 2, aim=aim, in_plane=in_plane)
+    measure = functools.partial(scores, mixture, g, model, effort=effort)
+    found, accuracy = measure(snapshots), Report()
     if other and not stop:
-        accuracy = _integrals(solution) | {
-            name: Accuracy(CHECKED, gap) for name, gap in _gaps(solution, other).items()
-        }
+        accuracy = {name: Accuracy(CHECKED, gap) for name, gap in _gaps(solution, other).items()}
+        accuracy = _integrals(solution) | accuracy
         warn_if_unresolved("the trajectory", _distance(solution, other), allowed)
         if not other.stop:
-            found = _with_gaps(
-                found,
-                snapshots,
-                Snapshot.stacked(other.snapshots),
-                lambda rows, name: scores(mixture, g, model, rows, effort, names=(name,))[name],
-            )
+            found = _with_gaps(found, snapshots, Snapshot.stacked(other.snapshots), measure)
     variables, measured = tabled(snapshots, found, wanted if tolerance else max(allowed, wanted))
-    result = datasets.result(
-        "ode",
-        variables,
-        mixture,
-        network,
-        sgd,
-        accuracy | measured | solution.field.modes.accuracy,
-        **settings,
-    )
+    accuracy |= measured | solution.field.modes.accuracy
+    result = datasets.result("ode", variables, mixture, network, sgd, accuracy, **settings)
     result = result.assign_coords(time=times[: len(solution.snapshots)])
     if stop:
         stop.raise_with(result, "the ODE")
@@ -138,12 +126,8 @@ def integrate(
 def _solver(
     mixture: Mixture, network: Network, sgd: SGD, times: Array, rtol: float
 ) -> Callable[[int, Callable[[float], None]], Solution]:
-    """Solves at a grade: 0 is the usual one, and each further one has finer steps and other nodes."""
-    visible, logs = (
-        enlarged(network, with_v=True)
-        if can_fade(network.activation, sgd)
-        else (network, np.zeros(network.width))
-    )
+    """Solves at a grade: 0 is the usual one, and the next has finer steps and other nodes."""
+    visible, logs = enlarged(network, True, TINY if can_fade(network.activation, sgd) else 0)
     # The eigenvalues of B, by which ρ is multiplied, rarely average more than 10.
     modes, state = reduce(mixture, visible, horizon=10 * sgd.eta * times[-1])
     # N enters with the weight ηρ against the drift, so it may be computed that much less well.
@@ -157,10 +141,8 @@ def _solver(
     x = usual.layout.filled(*state)
 
     def solve(grade: int, progress: Callable[[float], None]) -> Solution:
-        field = replace(usual, averages=tuple(
-            replace(p, count=int(p.count * 4**grade), variant=grade + 1) if isinstance(p, Joint)
-            else replace(p, level=min(level + grade, FINE)) for p in usual.averages
-        ))  # fmt: skip
+        parts = tuple(part.finer(4.0**grade) for part in usual.averages)
+        field = replace(usual, averages=parts).with_joint(variant=grade + 1)
         step_rtol = max(rtol / 6**grade, 3e-14)
         rows, stop = [(x, Snapshot.of(mixture, network))] if times[0] == 0 else [], None
         try:
@@ -173,23 +155,16 @@ def _solver(
     return solve
 
 
-def _was_interrupted(solution: Solution) -> bool:
-    return solution.stop is not None and solution.stop.reason == "interrupted"
-
-
 def _gaps(first: Solution, second: Solution, relative: bool = False) -> dict[str, float]:
     """The largest difference in M, Q, v and any biases. It is infinite if the second ends early."""
     ours = Snapshot.stacked(first.snapshots).true_size()
     theirs = [np.inf] * 4 if second.stop else Snapshot.stacked(second.snapshots).true_size()
-    return {
-        name: float(
-            np.max(
-                (np.abs(a - b) + 1e-14 * np.abs(a)) / (max(np.abs(a).max(), 1) if relative else 1)
-            )
-        )
-        for name, a, b in zip(NAMES, ours, theirs, strict=True)
-        if a.size
-    }
+    gaps = {}
+    for name, a, b in zip(NAMES, ours, theirs, strict=True):
+        if a.size:
+            gap = float(np.max(np.abs(a - b) + 1e-14 * np.abs(a)))
+            gaps[name] = gap / max(np.abs(a).max(), 1) if relative else gap
+    return gaps
 
 
 def _distance(first: Solution, second: Solution) -> float:
@@ -197,11 +172,8 @@ def _distance(first: Solution, second: Solution) -> float:
 
 
 def _with_gaps(
-    found: dict[str, Score],
-    first: Snapshot,
-    second: Snapshot,
-    measure: Callable[[Snapshot, str], Score],
-) -> dict[str, Score]:
+    found: Scores, first: Snapshot, second: Snapshot, measure: Callable[..., Scores]
+) -> Scores:
     """The scores, with the distance to those of a second solution added to their errors.
 
     The classification error is costly, so where no unit has moved by much beside its own size,
@@ -209,30 +181,23 @@ def _with_gaps(
     """
     count, width = first.log_w.shape
     sd = np.sqrt(np.einsum("...kk->...k", first.Q)).reshape(count, -1, width)
+    largest_v = np.abs(first.v).reshape(count, width, -1).max(axis=2, keepdims=True)
+    gap = Snapshot(*map(np.subtract, first, second))
     with np.errstate(all="ignore"):
         moves = [
-            (first.M - second.M) / sd,
-            (first.Q - second.Q).reshape(count, -1, width, width)
-            / sd[..., None]
-            / sd[..., None, :],
-            (first.v - second.v)
-            / np.abs(first.v)
-            .reshape(count, width, -1)
-            .max(axis=2)
-            .reshape(count, width, *[1] * (first.v.ndim - 2)),
-            (first.bias - second.bias)[:, None] / sd if first.bias.size else np.zeros(count),
-            first.log_w - second.log_w,
+            gap.M / sd,
+            gap.Q.reshape(count, -1, width, width) / sd[..., None] / sd[..., None, :],
+            gap.v.reshape(count, width, -1) / largest_v,
+            gap.bias[:, None] / sd if gap.bias.size else np.zeros(count),
+            gap.log_w,
         ]
-    moved = np.max(
-        [np.nan_to_num(np.abs(move)).reshape(count, -1).max(axis=1) for move in moves], axis=0
-    )
+    moved = np.nan_to_num(np.abs(np.hstack([move.reshape(count, -1) for move in moves]))).max(1)
     result = {}
     for name, score in found.items():
         gaps, far = moved.copy(), (moved > OFTEN.aim) | (name != "error")
-        gaps[far] = np.abs(measure(second.at(far), name).values - score.values[far])
-        result[name] = score._replace(
-            errors=score.errors + gaps * (far + ~far * np.minimum(1, 5 * score.values))
-        )
+        gaps[far] = np.abs(measure(second.at(far), names=(name,))[name].values - score.values[far])
+        gaps[~far] *= np.minimum(1, 5 * score.values[~far])
+        result[name] = score._replace(errors=score.errors + gaps)
     return result
 
 

@@ -9,7 +9,7 @@ from numerics.checks import Array
 
 
 class State(NamedTuple):
-    """w (modes, K), S (groups, K, K), the second layer, and the biases: (K,), or (0,) without any."""
+    """w (modes, K), S (groups, K, K), the second layer, and the biases: (K,), or (0,) if none."""
 
     w: Array
     S: Array
@@ -36,11 +36,11 @@ class Layout:
         S = np.empty(like.S.shape, int)
         S[:, rows, columns] = S[:, columns, rows] = upper.reshape(len(S), -1)
         self.places = State(w.reshape(like.w.shape), S, v.reshape(like.v.shape), b)
+        self.flat_places = np.concatenate([block.ravel() for block in self.places])
         self.size, units = int(ends[-1]), np.arange(width)
         per_row = units.reshape(-1, *[1] * (like.v.ndim - 1))
-        self.unit = self.filled(
-            units, np.minimum.outer(units, units), per_row, units[: len(b)]
-        ).astype(int)
+        first = np.minimum.outer(units, units)
+        self.unit = self.filled(units, first, per_row, units[: len(b)]).astype(int)
         self.other = self.filled(width, np.maximum.outer(units, units), width, width).astype(int)
 
     def filled(self, w: Any, S: Any, v: Any, b: Any) -> Array:
@@ -65,6 +65,6 @@ class Layout:
         return self.other < self.width
 
     def squared_norms(self, vector: Array, weights: Array) -> Array:
-        """For each unit, Σ weight × square over its weights. A variance in S is a square already."""
+        """For each unit, Σ weight × square over its weights. A variance in S is a square."""
         terms = weights * np.where(self.in_S, np.abs(vector), vector**2)
         return np.bincount(self.unit, terms * (~self.in_S | (self.unit == self.other)), self.width)

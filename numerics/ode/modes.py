@@ -66,9 +66,8 @@ def reduce(mixture: Mixture, network: Network, horizon: float | None = None) -> 
     groups = [slice(None)] if spectrum.isotropic else _eigenspaces(rho)
     reduced = _compressed(centres, w, rho, horizon) if horizon and len(groups) > 8 else None
     if reduced is None:
-        require_within(
-            "numbers in one array", 20 * len(groups) * network.width**2, "20 × modes × K²"
-        )
+        size = 20 * len(groups) * network.width**2
+        require_within("numbers in one array", size, "20 × modes × K²")
     modes, mean, S = reduced or _exact(centres, w, rho, groups)
     if mixture.shared:
         modes = modes._replace(rho=modes.rho[:, 0], noise_rho=modes.noise_rho[:, 0])
@@ -90,16 +89,8 @@ def _exact(centres: Array, w: Array, rho: Array, groups: list) -> tuple[Modes, A
         mean, share = basis @ block.T, block.shape[1] / w.shape[1]
         rest = block - mean.T @ basis
         along = basis @ centres[:, group].T
-        parts.append(
-            (
-                along,
-                np.tile(value, (len(basis), 1)),
-                [share],
-                [value],
-                mean,
-                [rest @ rest.T / share],
-            )
-        )
+        values = np.tile(value, (len(basis), 1))
+        parts.append((along, values, [share], [value], mean, [rest @ rest.T / share]))
     along, values, share, noise_rho, mean, S = map(np.concatenate, zip(*parts, strict=True))
     return Modes(along.T, values, share, noise_rho), mean, S
 
@@ -112,9 +103,8 @@ def _compressed(
     if np.linalg.matrix_rank(rows / np.abs(rows).max(axis=1, keepdims=True), rtol=1e-10) > 2:
         return None
     rows, values, error = _gauss_rule(np.vstack([centres, w]), rho, horizon)
-    roots, noise_rho, noise_error = _gauss_rule(
-        np.full((1, len(rho)), len(rho) ** -0.5), rho, horizon
-    )
+    uniform = np.full((1, len(rho)), len(rho) ** -0.5)
+    roots, noise_rho, noise_error = _gauss_rule(uniform, rho, horizon)
     modes = Modes(rows[: len(centres)], values, roots[0] ** 2, noise_rho, max(error, noise_error))
     return modes, rows[len(centres) :].T, np.zeros((len(noise_rho), len(w), len(w)))
 
@@ -134,8 +124,8 @@ def _gauss_rule(rows: Array, rho: Array, horizon: float) -> tuple[Array, Array, 
     while len(unit) and len(basis) + len(block) < 0.8 * len(rho):
         for _ in range(2):
             block = block - block @ basis.T @ basis
-        _, sizes, directions = np.linalg.svd(block, full_matrices=False)
-        fresh = directions[sizes > 1e-9]
+        _, singular, directions = np.linalg.svd(block, full_matrices=False)
+        fresh = directions[singular > 1e-9]
         if not len(fresh):
             break
         basis, block = np.vstack([basis, fresh]), fresh * (logs - logs.mean())

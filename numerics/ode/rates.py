@@ -44,29 +44,19 @@ def rates(mixture: Mixture, network: Network, sgd: SGD, *, tolerance: float = 1e
     # Where moments cancel or cannot be computed, the integral over all fields may do better.
     plans = [field.averages]
     if not isinstance(field.averages[0], Joint):
-        plans.append(
-            plan(field.g, field.averages[0].model, len(v), (*DRIFT, "N"), "once", tables=False)
-        )
+        model = mixture.model(sgd.loss)
+        plans.append(plan(field.g, model, len(v), (*DRIFT, "N"), "once", tables=False))
     # Near a fixed point the rates vanish, but the terms that cancel in them do not.
-    sizes = (
-        np.abs(mixture.means).max() * np.abs(w).max(),
-        np.abs(Q).max(),
-        np.abs(v).max(),
-        np.abs(w).max(),
-    )
-    speeds = sgd.eta, sgd.eta, sgd.second_layer_rate, sgd.eta
-    floors = {
-        name: speed * size / 10
-        for name, size, speed in zip(NAMES[: 3 + bool(len(bias))], sizes, speeds, strict=False)
-    }
+    sizes = {"M": np.abs(mixture.means).max() * w, "Q": Q} | ({"bias": w} if len(bias) else {})
+    floors = {name: sgd.eta * np.abs(size).max() / 10 for name, size in sizes.items()}
+    floors["v"] = sgd.second_layer_rate * np.abs(v).max() / 10
+    aim = 1e-11 if exact.ranks.max() <= 2 else tolerance
     with np.errstate(all="ignore"):
         faced = (
             tuple(p.facing({"exact": exact}) if isinstance(p, Joint) else p for p in parts)
             for parts in plans
         )
-        found = resolved(
-            compute, faced, floors, 1e-11 if exact.ranks.max() <= 2 else tolerance, tolerance
-        )
+        found = resolved(compute, faced, floors, aim, tolerance)
     method = " and ".join(dict.fromkeys(found.methods.values()))
     accuracy = found.integrals | {name: Accuracy(method, found.errors[name]) for name in floors}
     variables = datasets.order_parameters(*(found.values[name] for name in NAMES))

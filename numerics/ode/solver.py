@@ -82,6 +82,5 @@ def solve(
             solution = scipy.integrate.solve_ivp(checked, span, start, Guarded, times, **options)
     except _NotFiniteError:
         return start[None], Stop("diverged", span[0])
-    return np.vstack([np.reshape(solution.y, (len(start), -1)).T, *last]), stops[
-        0
-    ] if stops else None
+    rows = np.reshape(solution.y, (len(start), -1)).T
+    return np.vstack([rows, *last]), stops[0] if stops else None

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from numerics.checks import Array
-from numerics.gaussian.joint import Joint
 from numerics.measure.snapshots import Snapshot
 from numerics.ode.field import VectorField
 from numerics.ode.solver import RESTART, solve
@@ -56,10 +55,8 @@ class Variables:
         layout = self.layout
         if len(y) == layout.size:
             return field(y)
-        x, factors = (
-            y[: layout.size],
-            layout.factors(np.maximum(np.exp(y[layout.size :]), SMALLEST)),
-        )
+        x = y[: layout.size]
+        factors = layout.factors(np.maximum(np.exp(y[layout.size :]), SMALLEST))
         change = field(x * factors) / factors
         along = np.bincount(layout.unit, self.weights * np.where(layout.in_S, 0.5, x) * change)
         growth = np.append(along / (layout.squared_norms(x, self.weights) + 1e-300), 0)
@@ -128,7 +125,9 @@ def _method(field: VectorField, variables: Variables) -> dict[str, Any]:
     if field.layout.size > MOST_IMPLICIT:
         return {"rates": lambda _, y: variables.rates(field, y), "method": "RK45"}
     drift, last = field.drift(), np.nan
-    step = 3e-3 if isinstance(drift.averages[0], Joint) else 1e-7
+    # A Sobol rule needs long steps, but none that moves a field's mean by more than its spread.
+    sharpness = np.sqrt(field.modes.noise_rho.max()) / (np.abs(field.modes.centres).max() or 1e-9)
+    step = np.clip(0.03 * sharpness, 1e-7, 3e-3) if drift.joint else 1e-7
 
     def rates(t: float, y: Array) -> Array:
         # LSODA evaluates again at each time, to correct a step by about its tolerance. The small

@@ -97,7 +97,7 @@ class Spectrum:
 
     def root(self, rows: Array) -> Array:
         """A factor of `overlap`, with shape (C or 1, len(rows), any)."""
-        rotated = np.linalg.qr(rows.T, "r").T if self.isotropic else self.rotated(rows)
+        rotated = np.linalg.qr(rows.T).R.T if self.isotropic else self.rotated(rows)
         return rotated * np.sqrt(self.eigenvalues)[:, None, :]
 
     def of_cluster(self, cluster: int) -> Spectrum:

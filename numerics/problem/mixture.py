@@ -166,7 +166,7 @@ class Mixture:
         return self.covariance.ndim < 3
 
     def model(self, loss: str) -> Model:
-        """The theory's model for these labels. Raises `InputError` if the loss does not suit them."""
+        """The theory's model for these labels. It refuses a loss that does not suit them."""
         return Model.of(loss, self.outputs is not None)
 
     def pooled(self) -> Mixture:

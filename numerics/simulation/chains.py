@@ -92,7 +92,7 @@ class Reduced:
         return 500 + width**3 + 4 * width * len(self.basis)
 
     def start(self, w: Array, fields: Array, step: Array) -> steps.Split:
-        """The kernel's weights, from those in units of √D. It shares the lanes `fields` and `step`."""
+        """The kernel's weights, from those in units of √D. They share `fields` and `step`."""
         inside, width = self.basis @ w.T, len(w)
         rest = w - inside.T @ self.basis
         sigmas = np.sqrt(self.mixture.spectrum.eigenvalues[:, 0]) * np.ones(self.mixture.clusters)
@@ -135,11 +135,11 @@ class Run:
         mixture, dim, width = chain.mixture, chain.mixture.dim, network.width
         self.chain, self.network, self.steps = chain, network, 0
         self._can_fade = can_fade(network.activation, sgd)
-        start, self._logs = (
-            enlarged(network, True, FADED) if self._can_fade else (network, np.zeros(width))
-        )
+        start, logs = enlarged(network, True, FADED if self._can_fade else 0)
+        self._logs: Array = logs
         fields, step = in_lanes(np.zeros((2, width)))
-        self.weights: Any = chain.start(start.w / np.sqrt(dim), fields, step)
+        weights: Any = chain.start(start.w / np.sqrt(dim), fields, step)
+        self.weights = weights
         self.head = _head(mixture, start, sgd, flat(fields)[:width], flat(step)[:width])
         M, Q = chain.overlaps(self.weights)
         size = max(1.0, np.abs(M).max(), np.sqrt(np.abs(Q).max()), np.abs(network.v).max())
@@ -165,9 +165,8 @@ class Run:
 
     def _keep_in_range(self) -> None:
         v, b = self.head.v, self.head.b
-        sizes = np.max(
-            [self.chain.norms(self.weights), *np.abs(v), *np.abs(b.reshape(-1, v.shape[1]))], 0
-        )
+        layers = [self.chain.norms(self.weights), *v, *b.reshape(-1, v.shape[1])]
+        sizes = np.abs(layers).max(axis=0)
         logs = np.minimum(self._logs + np.log(np.where(sizes > 0, sizes / FADED, 1)), 0)
         factors, self._logs = np.exp(self._logs - logs), logs
         self.chain.scale(self.weights, factors)

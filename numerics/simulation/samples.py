@@ -27,7 +27,7 @@ def checked_samples(mixture: Mixture, data: Any) -> Samples:
 
 
 def errors_on(samples: Samples, run: Run, loss: str) -> dict[str, float]:
-    """The pmse, the classification error and any other loss of a run's network, over all samples."""
+    """The pmse, the classification error and any other loss of a run, over all samples."""
     mixture, g, now = run.chain.mixture, run.network.activation, run.snapshot()
     fields = samples.X @ run.weights.w.T + (run.head.b if len(run.head.b) else 0)
     y, errors = mixture.targets[samples.members], {}

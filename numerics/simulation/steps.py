@@ -81,8 +81,8 @@ class Whole(NamedTuple):
 
 
 class Split(NamedTuple):
-    """The weights `inside` the span of the centres, a row for each direction, and the Gram matrix of
-    the rest, whose upper triangle counts. `degrees` is the number of other directions.
+    """The weights `inside` the span of the centres, a row for each direction, and the Gram matrix
+    of the rest, whose upper triangle counts. `degrees` is the number of other directions.
 
     `schur` is scratch space, which `entries` shows number by number. The last four hold each unit's
     index, its field from outside the span, and the head's arrays of the same names.

@@ -18,9 +18,8 @@ def total(body: sp.Expr, limit: Limit) -> sp.Expr:
     parts = []
     for term in _distribute(body):
         deltas = [f for f in sp.Mul.make_args(term) if isinstance(f, sp.KroneckerDelta)]
-        if partners := [
-            other for d in deltas if index in d.args for other in set(d.args) - {index}
-        ]:
+        partners = [other for d in deltas if index in d.args for other in set(d.args) - {index}]
+        if partners:
             parts.append(term.subs(index, partners[0]))
         else:
             outside, inside = term.as_independent(index, as_Add=False)

@@ -43,13 +43,11 @@ def _by_parts(power: int, product: sp.Expr, derivatives: int, variance: sp.Expr)
     if power <= 0:
         known = int(not derivatives) if product == 1 else _average(product, derivatives)
         return sp.sympify(known if power == 0 else 0)
+    mean, with_field = mu[alpha, tau] / sp.sqrt(D), variance * w[tau, j] / sp.sqrt(D)
     return (
-        mu[alpha, tau] / sp.sqrt(D) * _by_parts(power - 1, product, derivatives, variance)
+        mean * _by_parts(power - 1, product, derivatives, variance)
         + (power - 1) * variance * _by_parts(power - 2, product, derivatives, variance)
-        + variance
-        * w[tau, j]
-        / sp.sqrt(D)
-        * _by_parts(power - 1, product, derivatives + 1, variance)
+        + with_field * _by_parts(power - 1, product, derivatives + 1, variance)
     )
 
 

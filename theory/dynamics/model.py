@@ -41,9 +41,8 @@ class Model:
 
     def on_output(self, formula: sp.Expr, index: sp.Symbol = c) -> sp.Expr:
         """A formula of `Loss`, such as its slope, for one output of the sample."""
-        sums = {
-            s: self.target.summed(self.on_output(*s.args, e), e) for s in formula.atoms(OverOutputs)
-        }
+        terms = {s: self.on_output(s.args[0], e) for s in formula.atoms(OverOutputs)}
+        sums = {s: self.target.summed(term, e) for s, term in terms.items()}
         return formula.xreplace(sums | {PHI: self.phi(index), Y: self.target.label(index)})
 
     @property

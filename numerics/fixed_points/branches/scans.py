@@ -81,10 +81,8 @@ def continuation(
 
     mixture, network, sgd = problem_of(start, None, None, start.attrs["method"])
     parameter = parameter_name(parameter, network.activation)
-    values, present = (
-        _checked(parameter, values),
-        value_of(parameter, mixture, network.activation, sgd),
-    )
+    values = _checked(parameter, values)
+    present = value_of(parameter, mixture, network.activation, sgd)
     if parameter == "sigma" and present == 0:
         raise InputError("the covariance is zero, so sigma has nothing to scale")
     if parameter == "eta":

@@ -11,7 +11,7 @@ from numerics.fixed_points.branches.diagram import Diagram
 from numerics.fixed_points.records import described, warn_of_kink
 from numerics.fixed_points.settling import Point
 from numerics.gaussian.averages import Report, worst
-from numerics.gaussian.joint import SOBOL
+from numerics.gaussian.joint import RANDOMISED
 from numerics.measure.scores import ONCE
 from numerics.results.datasets import Variables
 
@@ -95,9 +95,9 @@ class Tables:
                 f"no stable fixed point was found at {len(gaps)} value(s) of {name}, "
                 f"from {gaps.min():.6g} to {gaps.max():.6g}"
             )
-        if any(how == SOBOL for *_, report in self._rows.values() for how, _ in report.values()):
+        if RANDOMISED & {how for *_, report in self._rows.values() for how, _ in report.values()}:
             notes.append(
-                "some averages come from a Sobol rule, which breaks symmetries slightly: a branch "
+                "some averages come from a random rule, which breaks symmetries slightly: a branch "
                 "point may show as a fold or a sharp bend, and a flat direction may give false ones"
             )
         return list(dict.fromkeys(notes))

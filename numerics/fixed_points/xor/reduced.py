@@ -67,11 +67,9 @@ class AnsatzEquations:
             return np.inf, np.full(len(z), np.nan)
         rates = np.vstack(self._evaluated(z, "dM", "dv", averages=averages)).ravel()
         field = self.flow.field
-        loss, objective = (
-            field.mixture.priors @ averages["loss"],
-            equations.objective(field.averages[0].model),
-        )
-        return float(objective(loss, 2 * z @ z, field.sgd.kappa)) / 2, -rates
+        loss = float(field.mixture.priors @ averages["loss"])
+        objective = equations.objective(field.averages[0].model)
+        return float(objective(loss, float(2 * z @ z), field.sgd.kappa)) / 2, -rates
 
     @functools.cached_property
     def _averages(self) -> Workspace:

@@ -30,7 +30,9 @@ ETA, KAPPA = 0.3, 0.2
 def value(formula, tables, **indices):
     """A formula with its sums written out. Its tables count from 1."""
     numbers = {s.D: 2, s.P: 3, s.C: 2, s.eta: ETA, s.kappa: KAPPA}
-    written = formula.xreplace(numbers).doit().subs({getattr(s, n): i + 1 for n, i in indices.items()})
+    written = (
+        formula.xreplace(numbers).doit().subs({getattr(s, n): i + 1 for n, i in indices.items()})
+    )
     entries = {
         table[tuple(i + 1 for i in place)] if np.ndim(array) else table: np.asarray(array)[place]
         for table, array in tables.items()
@@ -48,9 +50,15 @@ def case():
     Omega, Phi = np.tensordot(p, cov, 1) + (p * mean.T) @ mean, (p * MIXTURE.labels) @ mean
     rho, vectors = np.linalg.eigh(Omega)
     tables = {
-        **{readout.w: found.w.values, readout.Omega_z: Omega, readout.Phi: Phi, readout.cov_z: cov},
-        **{readout.rho_: rho, readout.Gamma: 3**0.5 * vectors.T, readout.Phi_: Phi @ vectors},
-        **{s.F: F, s.Omega: MIXTURE.covariance},
+        readout.w: found.w.values,
+        readout.Omega_z: Omega,
+        readout.Phi: Phi,
+        readout.cov_z: cov,
+        readout.rho_: rho,
+        readout.Gamma: 3**0.5 * vectors.T,
+        readout.Phi_: Phi @ vectors,
+        s.F: F,
+        s.Omega: MIXTURE.covariance,
     }
     m, sd = fields["mean"].values[0], np.sqrt(fields.variance.values[0])
     pair = {s.m_i: m[0], s.m_j: m[1], s.s_i: sd[0], s.s_j: sd[1], s.m: m[0], s.s: sd[0]}
@@ -63,7 +71,9 @@ def at_low_snr(formula):
     rows = 2**0.5 * F / np.linalg.norm(F, axis=1, keepdims=True)
     found = nm.feature_moments(nm.Mixture(MEANS, [1, -1], 0.49), rows, "gelu", "low_snr")
     point = {s.sigma: 0.7, s.m: 0, s.correlation: rows[0] @ rows[1] / 2}
-    return float(formula.xreplace(low_snr.constants("gelu")).subs(point)), found.covariance.values[0]
+    return float(formula.xreplace(low_snr.constants("gelu")).subs(point)), found.covariance.values[
+        0
+    ]
 
 
 Z, W = np.array([0.7, -1.2, 0.4]), np.array([0.5, 0.1, -0.9])
@@ -80,15 +90,24 @@ BY_HAND = {
     **{
         f"series to order {n}": (
             moments.covariance("relu", n),
-            lambda f, c, n=n: (f.subs(c.pair), nm.feature_moments(MIXTURE, F, "relu", n).covariance[0, 0, 1]),
+            lambda f, c, n=n: (
+                f.subs(c.pair),
+                nm.feature_moments(MIXTURE, F, "relu", n).covariance[0, 0, 1],
+            ),
         )
         for n in (1, 3)
     },
     "low-snr variance": (low_snr.variance, lambda f, _: (at_low_snr(f)[0], at_low_snr(f)[1][0, 0])),
-    "low-snr covariance": (low_snr.covariance, lambda f, _: (at_low_snr(f)[0], at_low_snr(f)[1][0, 1])),
+    "low-snr covariance": (
+        low_snr.covariance,
+        lambda f, _: (at_low_snr(f)[0], at_low_snr(f)[1][0, 1]),
+    ),
     "loss": (
         readout.loss,
-        lambda f, _: (value(f, SAMPLE), measured([(np.array([W @ Z / 3**0.5]), np.array([-1.0]))])[0]),
+        lambda f, _: (
+            value(f, SAMPLE),
+            measured([(np.array([W @ Z / 3**0.5]), np.array([-1.0]))])[0],
+        ),
     ),
     "step": (
         readout.step,
@@ -101,7 +120,10 @@ BY_HAND = {
     "mean_step": (readout.mean_step, lambda f, c: (value(f, c.tables, i=1), 0)),
     "final_weights": (readout.final_weights, lambda f, c: (value(f, c.tables, i=1), c.found.w[1])),
     "final_pmse": (readout.final_pmse, lambda f, c: (value(f, c.tables), c.found.pmse)),
-    "output_variance": (readout.output_variance, lambda f, c: (value(f, c.tables, alpha=1), c.found.Q[1])),
+    "output_variance": (
+        readout.output_variance,
+        lambda f, c: (value(f, c.tables, alpha=1), c.found.Q[1]),
+    ),
 }
 
 
@@ -114,7 +136,11 @@ def test_code_by_hand_equals_its_formula(name, case):
     assert float(changed) != pytest.approx(theirs, abs=1e-10)
 
 
-GENERATED = [(moments, "field_mean", "pmse"), (readout, "output_mean", "pmse"), (readout, "error", "error")]
+GENERATED = [
+    (moments, "field_mean", "pmse"),
+    (readout, "output_mean", "pmse"),
+    (readout, "error", "error"),
+]
 
 
 @pytest.mark.parametrize(("module", "name", "score"), GENERATED)

@@ -234,11 +234,9 @@ def one_factor(formula, orders, mean, loadings, own):
 
 @pytest.mark.parametrize("name", NAMED)
 def test_four_point_moments(name):
-    mean, loadings, own = (
-        [0.3, -0.4, 0.5, 0.1],
-        np.array([0.9, -0.6, 0.7, 1.1]),
-        np.array([0.6, 0.9, 0.7, 0.5]),
-    )
+    mean = [0.3, -0.4, 0.5, 0.1]
+    loadings = np.array([0.9, -0.6, 0.7, 1.1])
+    own = np.array([0.6, 0.9, 0.7, 0.5])
     cov = np.outer(loadings, loadings) + np.diag(own**2)
     closed = Moments.of(theory.activation(name)).closed(((1,), (1,), (0,), (0,)))
     exact = one_factor(name, [1, 1, 0, 0], mean, loadings, own)

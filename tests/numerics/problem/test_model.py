@@ -107,17 +107,13 @@ def test_evaluate_agrees_with_a_test_set(activation, outputs):
     }[activation]
     phi = g(X @ network.w.T / np.sqrt(5) + network.bias) @ network.v
     if outputs:
-        squares, guess = (
-            np.sum((phi - np.eye(3)[labels]) ** 2, axis=1),
-            np.argmax(phi + 1e-12 * rng.random(phi.shape), axis=1),
-        )
+        squares = np.sum((phi - np.eye(3)[labels]) ** 2, axis=1)
+        guess = np.argmax(phi + 1e-12 * rng.random(phi.shape), axis=1)
         loss = np.log(np.exp(phi).sum(axis=1)) - phi[np.arange(n), labels]
     else:
-        squares, guess, loss = (
-            (phi - labels) ** 2,
-            np.sign(phi + 1e-12 * rng.normal(size=n)),
-            np.logaddexp(0, -labels * phi),
-        )
+        squares = (phi - labels) ** 2
+        guess = np.sign(phi + 1e-12 * rng.normal(size=n))
+        loss = np.logaddexp(0, -labels * phi)
     found = nm.evaluate(mixture, network, "cross_entropy" if outputs else "logistic")
     for name, sample in {"pmse": squares / 2, "error": guess != labels, "loss": loss}.items():
         assert found[name].item() == pytest.approx(

@@ -1,0 +1,37 @@
+"""Lattice rules for the average of a smooth function of a few standard normals."""
+
+import functools
+
+import numpy as np
+from scipy.special import ndtri, softmax
+
+from numerics.checks import Array
+from numerics.gaussian.matrices import square_root
+
+
+@functools.lru_cache(maxsize=32)
+def lattice_normals(count: int, dim: int, seed: int = 0) -> tuple[Array, Array]:
+    """The rows of a shifted lattice rule and their weights, which average every quadratic exactly.
+
+    The points are drawn too widely and weighted down, so an integrand fades at the edges of the
+    unit cube. It is then periodic, and if it is smooth a lattice is far better than a Sobol rule.
+    """
+    shift = np.random.default_rng(seed).random(dim)
+    normals = ndtri((np.outer(np.arange(count), _generator(count, dim)) / count + shift) % 1)
+    points = normals * min(1 + 0.1 * count ** (1 / dim) * min(1, 5 / dim) ** 2, 2.2)
+    weights = softmax(np.sum(normals**2 - points**2, axis=1) / 2)
+    points -= weights @ points
+    return points @ np.linalg.inv(square_root(points.T * weights @ points)), weights
+
+
+@functools.lru_cache(maxsize=32)
+def _generator(count: int, dim: int) -> list[int]:
+    """A lattice's vector. Each entry is the candidate with the least worst-case error so far."""
+    index, odd = np.arange(count), np.arange(1, count // 2, 2)
+    candidates = np.random.default_rng(0).permutation(odd)[: max(32, 2**20 // count)]
+    bernoulli = 2 * np.pi**2 * ((index / count - 0.5) ** 2 - 1 / 12)
+    vector, product = [1], 1 + bernoulli
+    for axis in range(1, dim):
+        vector.append(min(candidates, key=lambda a: product @ bernoulli[a * index % count]))
+        product *= 1 + 0.6**axis * bernoulli[vector[-1] * index % count]
+    return vector
