@@ -124,9 +124,10 @@ def on_lines(problem, y, origins, along):
     return gauss(np.sort(np.hstack([ends, roots])))
 
 
-def dense_rule(problem, cluster, axis):
-    """Standard normal points and weights in one or two dimensions, with lines along `axis`."""
-    root, y = problem.w * problem.sd, problem.target(cluster)
+def dense_rule(problem, cluster, variant):
+    """Standard normal points and weights in one or two dimensions, with lines along one axis."""
+    (finer, axis), y = divmod(variant, 2), problem.target(cluster)
+    root = problem.w * problem.sd
     mean = problem.w @ problem.means[cluster] + problem.bias
     if root.shape[1] == 1:
         t, weights = on_lines(problem, y, mean[None], root[:, 0] * (1 - 2 * axis))
@@ -137,7 +138,7 @@ def dense_rule(problem, cluster, axis):
     offsets, slopes = ((marks - mean) / along).ravel(), np.tile(-across / along, len(marks))
     with np.errstate(all="ignore"):
         corners = np.subtract.outer(offsets, offsets) / np.subtract.outer(slopes, slopes).T
-    grid = np.linspace(-8, 8, 33 + axis + int(16 * np.abs(across).max() / unit.period))
+    grid = np.linspace(-8, 8, 5**finer * (33 + axis + int(16 * np.abs(across).max() / unit.period)))
     s, outer = gauss(np.union1d(grid, corners[np.abs(corners) < 8]))
     for part in np.array_split(np.arange(len(s)), len(s) // 100):
         t, weights = on_lines(problem, y, mean + s[part, None] * across, along)
@@ -196,22 +197,23 @@ def bayes_error(problem, seed):
 
 
 def mean_and_doubt(estimates, is_dense):
-    """The doubt is how far the mean may be off: two dense rules' distance, or 5 standard errors."""
+    """The doubt is how far the mean may be off: the dense rules' range, or 5 standard errors."""
     stack = np.array(estimates)
-    spread = (
-        np.ptp(stack, axis=0) if is_dense else 5 * stack.std(axis=0, ddof=1) / len(stack) ** 0.5
-    )
-    return stack.mean(axis=0), np.max(spread) + 1e-13 * np.abs(stack).max()
+    mean, spread = stack.mean(axis=0), 5 * stack.std(axis=0, ddof=1) / len(stack) ** 0.5
+    if is_dense:
+        mean, spread = stack[-2:].mean(axis=0), np.ptp(stack, axis=0)
+    return mean, np.max(spread) + 1e-13 * np.abs(stack).max()
 
 
 def reference(problem):
     """Each quantity, with its doubt."""
     waves = np.abs(problem.w * problem.sd).max() / UNITS[problem.activation].period
     is_dense = len(problem.sd) == 1 or (len(problem.sd) == 2 and waves < 2)
-    rules = [
-        averaged(problem, dense_rule if is_dense else sobol_rule, n)
-        for n in range(2 if is_dense else 8)
-    ]
+    rule, count = (dense_rule, 2) if is_dense else (sobol_rule, 8)
+    rules = [averaged(problem, rule, n) for n in range(count)]
+    # Where a kink of the loss or the decision boundary turns, both rules may err alike.
+    if is_dense and any(np.abs(rules[0][n] - rules[1][n]).max() > 1e-11 for n in rules[0]):
+        rules += [averaged(problem, rule, n) for n in (2, 3)]
     found = {name: mean_and_doubt([rule[name] for rule in rules], is_dense) for name in rules[0]}
     if not is_dense:  # one point in all of them may be missing
         found["error"] = found["error"][0], found["error"][1] + 2.0**-18

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from numerics.codegen import activations
 from numerics.codegen.equations import Names
 from numerics.errors import AccuracyWarning, ComputationError
 from numerics.gaussian.closed_forms import noise_is_closed
-from numerics.gaussian.joint import RANDOMISED, Joint
+from numerics.gaussian.joint import IN_PLANE, RANDOMISED, Joint
 from numerics.gaussian.normal import FINE
 from numerics.gaussian.tabulated import Tabulated
 from theory import Activation
@@ -23,7 +24,8 @@ from theory.dynamics.model import Model
 DRIFT = ("a", "B", "u")
 RULES = 8  # independent rules, whose spread gives the error of their mean
 STANDARD_ERRORS = 2.5  # in a stated error
-MOST_WORK = 1e8  # of `Integrand.work` for one result: some seconds
+MOST_WORK = 1e8  # of `Integrand.work` for one result: up to a minute
+MOST_POINTS = 2**20  # in one rule
 FEW_UNITS = 12  # a line costs K³, so beyond this width plain points do more for their cost
 
 Plan = tuple[Tabulated | Joint, ...]
@@ -99,12 +101,13 @@ class Workspace:
 
 
 class Estimate(NamedTuple):
-    """Arrays, the largest error of each, the methods of the integrals behind them, and the work."""
+    """Arrays, the largest error of each, the methods of the integrals, and their work and plan."""
 
     values: dict[str, Array]
     errors: dict[str, float]
     methods: dict[str, str]
     work: float
+    parts: Plan
 
     @property
     def integrals(self) -> Report:
@@ -125,6 +128,8 @@ def estimated(compute: Compute, parts: Plan, rules: int = RULES) -> Estimate:
         return {**found, **{name: space.arrays[name] for name in space.methods}}, space
 
     first, space = run(0, 0)
+    if isinstance(parts[-1], Joint) and RANDOMISED & {*space.methods.values()}:
+        parts = (*parts[:-1], replace(parts[-1], tries_plane=False))
     values, errors = first, dict.fromkeys(first, 0.0)
     for index, part in enumerate(parts):
         is_random = not RANDOMISED.isdisjoint(part.methods(space.arrays).values())
@@ -137,7 +142,8 @@ def estimated(compute: Compute, parts: Plan, rules: int = RULES) -> Estimate:
             errors[name] += spread * (STANDARD_ERRORS / rules**0.5 if is_random else 3)
         if is_random:
             values = {name: stack.mean(axis=0) for name, stack in stacks.items()}
-    return Estimate(values, errors, space.methods, rules * float(space.arrays.get("work", 0)))
+    work = rules * float(space.arrays.get("work", 0))
+    return Estimate(values, errors, space.methods, work, parts)
 
 
 def resolved(
@@ -165,19 +171,22 @@ def resolved(
         with contextlib.suppress(ComputationError):
             found = estimated(compute, parts)
             while RANDOMISED & {*found.methods.values()} and tolerance < excess(found) < np.inf:
-                factor = min(3 * excess(found) / tolerance, MOST_WORK / found.work, 8)
-                if factor < 2:
+                *tables, rule = found.parts
+                assert isinstance(rule, Joint)
+                room = min(MOST_WORK / found.work, MOST_POINTS / rule.count, 8)
+                if (factor := min(3 * excess(found) / tolerance, room)) < 2:
                     break
-                parts = (*parts[:-1], parts[-1].finer(2 ** int(np.log2(factor))))
-                found = estimated(compute, parts)
+                found = estimated(compute, (*tables, rule.finer(2 ** int(np.log2(factor)))))
             tried.append(found)
             if excess(found) <= aim:
                 break
     if not tried or excess(best := min(tried, key=excess)) == np.inf:
         raise ComputationError("the averages overflow: the weights or the covariance are too large")
     warn_if_unresolved("the rates", excess(best), tolerance)
-    rounding = {name: best.errors[name] + 1e-14 * size for name, size in sizes(best).items()}
-    return best._replace(errors=best.errors | rounding)
+    # Two sets of panels may err alike, by this much.
+    least = 2e-11 if IN_PLANE in best.methods.values() else 1e-14
+    floored = {name: best.errors[name] + least * size for name, size in sizes(best).items()}
+    return best._replace(errors=best.errors | floored)
 
 
 def warn_if_unresolved(subject: str, error: float, tolerance: float) -> None:

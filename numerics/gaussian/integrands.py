@@ -80,7 +80,7 @@ class Integrand:
             kinks = np.array(activations.kinks(self.g), float)
             arguments = {"laws": laws, "bundles": bundles, "kinks": kinks, "out": out}
             native.Call(wrong_on_segments, scratch=self._scratch, **arguments)()
-            self.work += out[:, -1].sum() * self._cost
+            self.work += out[:, -1].sum() * self.cost
             return out[:, :-1]
         sd = np.abs(laws.root).max(axis=2) * laws.root.shape[2] ** 0.5
         reach = self.reach(np.abs(laws.root[:, :, 0]).max(axis=1), tolerance) + 0.13 * variant
@@ -105,7 +105,7 @@ class Integrand:
             block=self._block(BLOCK if self.model else 0),
             out=out,
         )()
-        self.work += out[:, -1].sum() * self._cost
+        self.work += out[:, -1].sum() * self.cost
         return out[:, :-1]
 
     def panels_per_line(self, laws: Laws, tolerance: float) -> float:
@@ -113,7 +113,7 @@ class Integrand:
         cases, before = np.arange(len(laws.mean)), self.work
         central = Bundles(cases, 0 * cases, 1, np.zeros((1, self.rank)), np.ones(1))
         is_possible = np.isfinite(self.along_lines(laws, central, tolerance)).all()
-        return (self.work - before) / self._cost / len(cases) if is_possible else math.inf
+        return (self.work - before) / self.cost / len(cases) if is_possible else math.inf
 
     def at_points(self, laws: Laws, z: Array) -> Array:
         """The means of each case over the rows of `z`, whose number is a power of two."""
@@ -127,11 +127,12 @@ class Integrand:
                 block.activate()
                 block.average()
                 row += block.sums
-        self.work += len(out) * count / LANES * self._cost
+        self.work += len(out) * count / LANES * self.cost
         return out
 
     @property
-    def _cost(self) -> float:
+    def cost(self) -> float:
+        """The work of one panel."""
         width = len(self._line.v)
         return 1 + width / 4 + (width / 6) ** 2 * ("N" in self.names)
 

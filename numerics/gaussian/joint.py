@@ -16,9 +16,9 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen.equations import Names
 from numerics.gaussian.cubature import balanced_normals
-from numerics.gaussian.lattice import lattice_normals
 from numerics.gaussian.fields import Fields
 from numerics.gaussian.integrands import EXACT, WORTH_A_LINE, Integrand
+from numerics.gaussian.lattice import lattice_normals
 from numerics.gaussian.lines import Bundles, Laws
 from numerics.gaussian.moments import Moments
 from numerics.gaussian.plane import in_plane, turn_in_plane
@@ -42,6 +42,8 @@ class Joint:
         Takes z to the fields, before they are correlated. Held fixed, it keeps the rule continuous.
     whole_B
         Whether B is wanted also along directions in which the fields do not vary.
+    tries_plane
+        False once the exact integral has proved too costly.
     """
 
     g: Activation
@@ -53,6 +55,7 @@ class Joint:
     frame: Array | None = None
     variant: int = 0
     whole_B: bool = False
+    tries_plane: bool = True
 
     def varied(self, variant: int) -> Joint:
         """An independent rule, with other points, panels and steps."""
@@ -94,10 +97,11 @@ class Joint:
 
         def fill() -> None:
             fields = fields_in(arrays)
-            found = self._in_plane(fields, integrand) if fields.ranks.max() <= 2 else None
+            is_flat = self.tries_plane and fields.ranks.max() <= 2
+            found = self._in_plane(fields, integrand) if is_flat else None
             arrays["method"] = IN_PLANE if found else LATTICE if self.lines else SOBOL
             found = found or self._by_rule(fields, integrand(width))
-            arrays["work"] = sum(integrand(rank).work for rank in {1, 2, width})
+            arrays["work"] = integrand(width).work
             for name in self.names:
                 arrays[name][:] = found[name]
 

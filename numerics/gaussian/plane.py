@@ -48,9 +48,9 @@ def in_plane(
     case, low, high = _first_panels(integrand, laws, tolerance)
     totals, errors, scale = np.zeros((3, len(cases), integrand.size))
     limit = integrand.work + MOST_WORK * len(cases)
-    if integrand.panels_per_line(laws, tolerance) * 8 * NODES * len(case) > MOST_WORK * len(cases):
-        return totals + np.nan, errors
-    while len(case) and integrand.work < limit:
+    each = 2 * NODES * integrand.cost * integrand.panels_per_line(laws, tolerance)
+    # A round is seldom the last, so none starts that would use up what is left.
+    while len(case) and integrand.work + 3 * each * len(case) < limit:
         half = (high - low)[:, None, None] / 2
         z = (low + high)[:, None, None] / 2 + half * _NODES
         weight = half * _WEIGHTS * np.exp(-z * z / 2) / np.sqrt(2 * np.pi)
