@@ -25,7 +25,7 @@ def rates(mixture: Mixture, network: Network, sgd: SGD, *, tolerance: float = 1e
 
     The result holds them under those names, with the η² term included. The attributes
     `accuracy_M` and so on give the largest error of each. It is usually far below `tolerance`
-    times the largest rate of its kind, and a warning says if it is not.
+    times the largest rate of its kind (or η/10 times the variable), and a warning says if not.
     """
     require_match(mixture, network)
     checks.instance("sgd", sgd, SGD)

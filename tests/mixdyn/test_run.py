@@ -138,7 +138,7 @@ class TestWithoutFigures:
             ("--eta -1", "eta"),
             ("--sigma 0,3", "sigma"),
             ("--activation sigmod(x)", "sigmoid"),
-            ("--loss hinge", "loss"),
+            ("--loss hinges", "loss"),
             ("--method fast", "method"),
             ("--time 0", "time"),
             ("--runs 0 --no-ode", "nothing to compute"),

@@ -129,7 +129,7 @@ def test_standardise():
     X = np.array([[1.0, 0.1, 10], [3, 0.1, 50], [2, 0.1, 90]])
     each, overall = nm.standardise(X), nm.standardise(X, "overall")
     np.testing.assert_allclose(each.std(axis=0), [1, 0, 1])
-    np.testing.assert_allclose(overall, (X - [2, 0.1, 50]) / np.sqrt(3202 / 9))
+    np.testing.assert_allclose(overall, (X - [2, 0.1, 50]) / np.sqrt(3202 / 9), atol=1e-16)
     assert not each[:, 1].any()
 
 
