@@ -1,6 +1,7 @@
 """The headline numbers of a result, as tables."""
 
 import itertools
+import json
 import math
 from collections.abc import Hashable
 
@@ -21,7 +22,7 @@ def show(result: xr.Dataset) -> None:
     if any(set(c.dims) - {"run", "time"} for curves in scores.values() for c in curves.values()):
         return  # such as the branches of a scan, which no one number stands for
     labels = {source: source.label for curves in scores.values() for source in curves}
-    if "input_labels" in result:
+    if "input_means" in result:
         console.say(setting(result))
     if "time" in result.dims:
         console.say(f"At t = {result.time.values[-1]:g}{spread(result)}:")
@@ -44,9 +45,13 @@ def show(result: xr.Dataset) -> None:
 def setting(result: xr.Dataset) -> str:
     """The main inputs. For data it names the classes, so that a wrong column shows at once."""
     given = result.attrs
-    names = [name for name in ("dim", "width", "activation", "eta", "kappa") if name in given]
+    names = [
+        name for name in ("dim", "width", "activation", "eta", "kappa", "batch") if name in given
+    ]
     text = ", ".join([f"Mixture: {given['mixture']}", *(f"{n} = {given[n]}" for n in names)])
-    if given["mixture"] != "fitted":
+    for teacher in json.loads(given.get("teachers", "[]")):
+        text += f"\nTeacher: {', '.join(f'{name} = {value}' for name, value in teacher.items())}"
+    if given["mixture"] != "fitted" or "teachers" in given:
         return text
     classes, labels = np.array(given["classes"], str), result.input_labels.values
     if labels.min() >= 0:

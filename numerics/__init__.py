@@ -31,6 +31,7 @@ from numerics.plots import plot
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
 from numerics.problem.rule import SGD
+from numerics.problem.teacher import Teacher
 from numerics.results.export import export_csv
 from numerics.results.files import load, save
 from numerics.simulation.simulate import simulate
@@ -46,6 +47,7 @@ __all__ = [
     "MixdynError",
     "Mixture",
     "Network",
+    "Teacher",
     "compare",
     "continuation",
     "emit",

@@ -72,6 +72,11 @@ def count(name: str, value: Any, least: int = 1) -> int:
     return int(value)
 
 
+def flag(name: str, value: Any) -> bool:
+    """True or False, also as NumPy's."""
+    return instance(name, bool(value) if isinstance(value, np.bool_) else value, bool)
+
+
 def instance(name: str, value: Any, kind: type[T]) -> T:
     """An object of the given class."""
     if not isinstance(value, kind):

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import xarray as xr
@@ -43,7 +44,8 @@ def compare(
 
     The ODE's variables keep their names (pmse, error, M, Q, v), and SGD's end in `_sgd`. With
     `data`, SGD also runs on those samples, under names that end in `_data`. `oracle_error` is the
-    least error that any classifier has on the mixture.
+    least error that any classifier has on a mixture without a teacher. With `gradient_flow`, the
+    ODE leaves out the noise that SGD still has.
 
     `runs=0` leaves SGD out, and `ode=False` the ODE. If `network` lists a start for each run, the
     ODE is integrated from each, and its variables gain the dimension run.
@@ -57,7 +59,8 @@ def compare(
     solve = functools.partial(integrate, mixture, sgd=sgd, times=times, tolerance=tolerance)
     stages = [("", functools.partial(solve, start)) for start in starts if ode]
     if runs:
-        train = functools.partial(simulate, mixture, sgd=sgd, seed=seed, threads=threads)
+        real = replace(sgd, gradient_flow=False)
+        train = functools.partial(simulate, mixture, sgd=real, seed=seed, threads=threads)
         kinds: dict[str, Any] = {"_sgd": {"method": method}}
         kinds |= {} if data is None else {"_data": {"data": data}}
         for suffix, options in kinds.items():
@@ -72,11 +75,11 @@ def compare(
     if not stages:
         raise InputError("there is nothing to compute: runs is 0, and the ODE is left out")
 
-    least, accuracy = oracle(mixture)
-    variables: datasets.Variables = {"oracle_error": ((), least)}
-    frame = datasets.result(
-        "comparison", variables, mixture, network, sgd, {"oracle_error": accuracy}
-    )
+    variables, accuracy = datasets.Variables(), {}
+    if not mixture.teachers:
+        least, accuracy["oracle_error"] = oracle(mixture)
+        variables["oracle_error"] = (), least
+    frame = datasets.result("comparison", variables, mixture, network, sgd, accuracy)
 
     def joined(parts: Parts) -> xr.Dataset:
         return side_by_side(frame, stacked_by_start(parts) if is_listed else parts)
@@ -104,7 +107,15 @@ def stacked_by_start(parts: Parts) -> Parts:
     odes = [without_inputs(part) for suffix, part in parts if not suffix]
     if not odes:
         return parts
-    stacked = xr.concat(odes, xr.Variable("run", range(len(odes))), data_vars="all", join="outer")
+    varying = [name for name in odes[0].data_vars if name != "T"]
+    stacked = xr.concat(
+        odes,
+        xr.Variable("run", range(len(odes))),
+        data_vars=varying,
+        compat="override",
+        coords="minimal",
+        join="outer",
+    )
     for name in (name for name in stacked.attrs if name.startswith("accuracy_")):
         stacked.attrs[name] = max(part.attrs.get(name, 0.0) for part in odes)
     stacked.attrs = odes[-1].attrs | stacked.attrs  # the last may say why it stopped
@@ -116,9 +127,10 @@ def side_by_side(frame: xr.Dataset, parts: Parts) -> xr.Dataset:
     attributes, renamed = dict(frame.attrs), []
     for suffix, part in parts:
         part = without_inputs(part)
-        renamed.append(part.rename_vars({name: f"{name}{suffix}" for name in part.data_vars}))
+        own = {name: f"{name}{suffix}" for name in part.data_vars if name != "T"}
+        renamed.append(part.rename_vars(own))
         for name, value in part.attrs.items():
             if name != "kind" and attributes.setdefault(name, value) != value:
                 attributes[name + suffix] = value
-    merged = xr.merge([*renamed, frame], join="outer", compat="equals", combine_attrs="drop")
+    merged = xr.merge([*renamed, frame], join="outer", compat="override", combine_attrs="drop")
     return merged.assign_attrs(attributes)

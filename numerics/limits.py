@@ -13,6 +13,7 @@ LIMITS = {
     "width of an XOR fixed point": 32,
     "unknowns of a fixed point": 2500,
     "points in a scan": 10_000,
+    "batch": 10**6,
     "runs": 100_000,
     "times": 100_000,
     "steps": 10**12,

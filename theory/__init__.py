@@ -2,7 +2,7 @@
 
 from theory.activations.activation import Activation, activation
 from theory.activations.parser import x
-from theory.dynamics.motion import equations_of_motion
+from theory.dynamics.equations import equations_of_motion
 from theory.errors import InputError, MixdynError, NoClosedFormError
 from theory.gaussian.cdf import NormalCDF
 from theory.gaussian.moments import integral

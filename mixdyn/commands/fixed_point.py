@@ -24,8 +24,10 @@ Eta = Annotated[
 KEYS = (
     *(f"network.{name}" for name in ("activation", "bias", "scale", "seed")),
     "mixture",
-    *(f"sgd.{name}" for name in ("kappa", "loss", "eta_v")),
+    *(f"sgd.{name}" for name in ("kappa", "loss", "eta_v", "batch", "spherical", "gradient_flow")),
     "fixed_point",
+    "teacher",
+    "start",
 )
 
 SCORES = ("pmse", "error", "oracle_error", "loss", "objective")

@@ -20,7 +20,7 @@ from numerics.checks import Progress
 from numerics.errors import InputError
 
 
-@with_flags("network", "mixture", "sgd", "run")
+@with_flags("network", "mixture", "sgd", "run", "teacher", "start")
 def command(
     file: File = None, out: Out = None, overwrite: Overwrite = False, *, flags: dict[str, Any]
 ) -> None:

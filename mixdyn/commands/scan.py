@@ -10,6 +10,7 @@ from mixdyn.commands.fixed_point import KEYS, Eta, Width, own_keys
 from mixdyn.commands.run import from_keys
 from mixdyn.experiments.flags import File, with_flags
 from mixdyn.output import Out, Overwrite, output
+from mixdyn.summary import within
 from numerics.errors import InputError
 
 MOST_ROWS = 12
@@ -42,28 +43,19 @@ def show(result: xr.Dataset) -> None:
     kinds = result.get("branch_name", xr.DataArray([""] * result.sizes["branch"])).values
     names = np.array([f"{index} {kind}".strip() for index, kind in enumerate(kinds)])
 
-    rows = []
+    rows, scores = [], [name for name in ("pmse", "error") if name in result]
     spread = np.linspace(0, len(values) - 1, MOST_ROWS).round().astype(int)
     # Each branch that is the best anywhere gets a row, however short its reign.
     firsts = np.unique(result.best.argmax("branch"), return_index=True)[1]
     for index in np.union1d(spread, firsts):
         here = result.isel({parameter: index})
         best = here.isel(branch=int(here.best.argmax("branch")))
-        found = (
-            [names[here.best.values][0], float(best.pmse), float(best.error)]
-            if best.best
-            else ["none", "", ""]
-        )
-        rows.append(
-            [
-                values[index],
-                *found,
-                int(here.stable.sum()),
-                int(here.pmse.count() - here.stable.sum()),
-            ]
-        )
+        found = [within(float(best[n]), result.attrs[f"accuracy_{n}"], 6) for n in scores]
+        found = [names[here.best.values][0], *found] if best.best else ["none", *[""] * len(found)]
+        stable = int(here.stable.sum())
+        rows.append([values[index], *found, stable, int(here.pmse.count()) - stable])
     console.say(f"The best stable fixed point at {len(rows)} of {len(values)} values:")
-    console.table([parameter, "branch", "pmse", "error", "stable ones", "unstable ones"], rows)
+    console.table([parameter, "branch", *scores, "stable ones", "unstable ones"], rows)
 
     if not result.sizes["bifurcation"]:
         console.say("There is no bifurcation in this range.")

@@ -7,17 +7,18 @@ import xarray as xr
 import numerics as nm
 from mixdyn.experiments.keys import Experiment
 from numerics.errors import InputError
-from numerics.features.model import require_two_labels
+from numerics.features.model import require_plain, require_two_labels
 from numerics.gaussian.oracle import oracle
 
 
 def features(experiment: Experiment, progress: Callable[[float], None] | None) -> xr.Dataset:
     """The features take the network's activation, and its seed for their projection."""
     keys, network, run = experiment.features, experiment.network, experiment.run
-    mixture, sgd = experiment.mixture.build(), experiment.sgd.build()
+    mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
     require_two_labels(mixture)
-    if sgd.loss != "squared" or sgd.eta_v is not None or network.bias:
-        raise InputError("random features take the squared loss, and have no eta_v and no bias")
+    require_plain(sgd)
+    if network.bias or experiment.start.settings():
+        raise InputError("random features have no bias, and no start given by overlaps")
     if (count := round(min(keys.gamma, 1e18) * mixture.dim)) < 1:
         raise InputError(f"gamma = {keys.gamma:g} leaves no feature at dim = {mixture.dim}")
     F = nm.random_projection(count, mixture.dim, network.seed)

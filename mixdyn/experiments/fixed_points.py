@@ -22,26 +22,27 @@ def fixed_point(experiment: Experiment, progress: Progress) -> xr.Dataset:
     """The best fixed point of plain XOR, or else the one that the experiment's network reaches."""
     if (ansatz := ansatz_of(experiment)) != "none":
         return nm.xor_fixed_point(*xor_settings(experiment), ansatz)
-    mixture, sgd = experiment.mixture.build(), experiment.sgd.build()
-    return nm.fixed_point(mixture, experiment.network.build(mixture), sgd, progress=progress)
+    mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
+    return nm.fixed_point(mixture, experiment.built_network(mixture), sgd, progress=progress)
 
 
 def ansatz_of(experiment: Experiment) -> str:
     mixture, sgd, ansatz = experiment.mixture, experiment.sgd.build(), experiment.fixed_point.ansatz
     is_plain = mixture.kind == "xor" and len(mixture.sigma) == 1 and not experiment.network.bias
-    is_plain &= sgd.loss == "squared" and sgd.eta_v is None
+    is_plain &= not (sgd.changes or experiment.teacher.settings() or experiment.start.settings())
+    sgd.require_constant("a fixed point")
     if ansatz == "auto":
         return "symmetric" if is_plain else "none"
     if ansatz != "none" and not is_plain:
         raise InputError(
-            f"the ansatz {ansatz} is for XOR with one sigma, the squared loss, no bias and no "
-            "eta_v; leave it out to start from the network"
+            f"the ansatz {ansatz} is for XOR with one sigma, the squared loss, plain SGD, no "
+            "bias and no teacher; leave it out to start from the network"
         )
     return ansatz
 
 
 def xor_settings(experiment: Experiment) -> tuple[float, float, int, str, float]:
-    network, sgd = experiment.network, experiment.sgd
+    network, sgd = experiment.network, experiment.sgd.build()
     return experiment.mixture.sigma[0], sgd.kappa, network.width, network.activation, sgd.eta
 
 
@@ -65,8 +66,8 @@ def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
         result = xor_scan(Problem.of(*xor_settings(experiment)), keys.parameter, values, progress)
     if keys.sgd_runs == 0:
         return result
-    mixture, sgd = experiment.mixture.build(), experiment.sgd.build()
-    network = experiment.network.build(mixture)
+    mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
+    network = experiment.built_network(mixture)
     network = network if ansatz == "none" else near_the_centres(network)
     sgd = replace(sgd, eta=sgd.eta or keys.sgd_eta)
     return with_runs(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from mixdyn.experiments.keys import KEYS, short
+from mixdyn.experiments.keys import KEYS, short, usual_name
 
 Command = Callable[..., None]
 
@@ -26,7 +26,7 @@ def with_flags(*chosen: str) -> Callable[[Command], Command]:
     """
     keys: dict[str, str] = {}
     for key in (key for part in chosen for key in KEYS if part in (key, key.partition(".")[0])):
-        keys[key.replace(".", "_") if short(key) in keys else short(key)] = key
+        keys[key.replace(".", "_") if short(key) in keys else usual_name(key)] = key
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -49,7 +49,7 @@ def parameter(name: str, key: str) -> inspect.Parameter:
     default = field.default[0] if isinstance(field.default, list) else field.default
     shown = f"{default:g}" if isinstance(default, float) else str(default).lower()
     text = f"{field.description}" + ("" if default is None else f" [default: {shown}]")
-    if field.annotation is bool:
+    if field.annotation in (bool, bool | None):
         annotation: Any = Annotated[bool | None, typer.Option(f"--{flag}/--no-{flag}", help=text)]
     else:
         annotation = Annotated[str | None, typer.Option(f"--{flag}", metavar="VALUE", help=text)]

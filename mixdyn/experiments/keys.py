@@ -13,7 +13,17 @@ from pydantic import BeforeValidator
 
 import numerics as nm
 from mixdyn.experiments.mixtures import MixtureKeys
-from mixdyn.experiments.values import Real, Section, Whole, as_number, one_of, setting
+from mixdyn.experiments.teachers import StartKeys, TeacherKeys
+from mixdyn.experiments.values import (
+    Real,
+    RealOrText,
+    Section,
+    Whole,
+    as_list,
+    as_number,
+    one_of,
+    setting,
+)
 from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
@@ -28,23 +38,18 @@ class NetworkKeys(Section):
     seed: Whole = setting(0, "The seed of the initial weights.")
     bias: bool = setting(False, "Give the hidden units biases.")
 
-    def build(self, mixture: nm.Mixture, start: int = 0) -> nm.Network:
-        """The initial network. Each further `start` is independent, also of other seeds' starts."""
-        shape = self.width, mixture.dim
-        seed = self.seed + start * 2**32
-        return nm.Network.random(
-            *shape, self.activation, self.scale, seed, bias=self.bias, outputs=mixture.outputs
-        )
-
 
 class SGDKeys(Section):
-    eta: Real = setting(0.1, "The learning rate.")
-    kappa: Real = setting(0.01, "The weight decay.")
-    loss: str = setting("squared", f"One of {', '.join(LOSSES)}.")
-    eta_v: Real | None = setting(None, "The second layer's own rate; 0 freezes it.")
+    eta: RealOrText = setting(0.1, "The learning rate: a number, or a formula in t.")
+    kappa: RealOrText = setting(0.01, "The weight decay: a number, or a formula in t.")
+    loss: str = setting("squared", f"One of {', '.join(LOSSES)}; or a formula in phi and y.")
+    eta_v: RealOrText | None = setting(None, "The second layer's own rate; 0 freezes it.")
+    batch: Whole = setting(1, "The number of samples in a step.")
+    spherical: bool = setting(False, "Keep each unit's weights at their initial norm.")
+    gradient_flow: bool = setting(False, "Leave the noise of SGD out of the theory.")
 
     def build(self) -> nm.SGD:
-        return nm.SGD(self.eta, self.kappa, self.loss, self.eta_v)
+        return nm.SGD(**dict(self))
 
 
 class RunKeys(Section):
@@ -109,6 +114,8 @@ class Experiment(Section):
     features: FeatureKeys = FeatureKeys()
     fixed_point: FixedPointKeys = FixedPointKeys()
     scan: ScanKeys = ScanKeys()
+    teacher: TeacherKeys = TeacherKeys()
+    start: StartKeys = StartKeys()
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Experiment":
@@ -117,6 +124,10 @@ class Experiment(Section):
         for key, value in resolved(given).items():
             section, name = key.split(".")
             sections.setdefault(section, {})[name] = value
+        if "teacher" in sections and "data" not in sections.setdefault("mixture", {}):
+            sections["mixture"].setdefault("kind", "gaussian")
+        if isinstance(rows := as_list(sections.get("start", {}).get("q", [])), list) and rows:
+            sections.setdefault("network", {}).setdefault("width", len(rows))
         if spelling(sections.get("run", {}).get("job")) == "features":
             # A weight decay that suits the network would swamp the features' small eigenvalues.
             sections.setdefault("sgd", {}).setdefault("kappa", 0.0)
@@ -134,7 +145,19 @@ class Experiment(Section):
             raise InputError(f"{subject}: {cause}") from None
 
     def settings(self) -> dict[str, Any]:
-        return {name: section.settings() for name, section in self}
+        return {name: values for name, section in self if (values := section.settings())}
+
+    def built_mixture(self) -> nm.Mixture:
+        """The mixture, with the labels of any teacher."""
+        inputs = self.mixture.build(has_teacher=bool(self.teacher.settings()))
+        return self.teacher.labelled(inputs, self.network.activation)
+
+    def built_network(self, mixture: nm.Mixture, start: int = 0) -> nm.Network:
+        """The initial network. Each further `start` is independent, also of other seeds' starts."""
+        keys, seed = self.network, self.network.seed + start * 2**32
+        shape = keys.width, mixture.dim, keys.activation, keys.scale
+        network = nm.Network.random(*shape, seed, bias=keys.bias, outputs=mixture.outputs)
+        return self.start.applied(mixture, network, seed)
 
     def provenance(self) -> dict[str, str]:
         """Attributes for a result, from which the experiment can be run again."""
@@ -155,6 +178,11 @@ KEYS = {
 
 def short(key: str) -> str:
     return key.rpartition(".")[2]
+
+
+def usual_name(key: str) -> str:
+    """What flags and sweeps call a key. Alone, the names of two sections would mislead."""
+    return key.replace(".", "_") if key.startswith(("teacher.", "start.")) else short(key)
 
 
 def spelling(key: object) -> str:

@@ -10,6 +10,7 @@ import numerics as nm
 from mixdyn.experiments.values import (
     Name,
     Names,
+    Real,
     Reals,
     Rows,
     Section,
@@ -33,6 +34,7 @@ KINDS = {
     "xor": ("dim", "sigma"),
     "three_clusters": ("dim", "sigma", "snr"),
     "random": ("dim", "clusters", "seed"),
+    "gaussian": ("dim", "sigma", "exponent"),
     "custom": ("dim", "sigma", "means", "labels", "priors"),
     "data": (*READING, *FITTING),
     "fashion_mnist": FITTING,
@@ -46,6 +48,7 @@ class MixtureKeys(Section):
     snr: str = setting("low", "For three_clusters: low, high or mixed.")
     clusters: Whole = setting(4, "For random: the number of clusters.")
     seed: Whole = setting(0, "For random: the seed of the means and the covariance.")
+    exponent: Real = setting(0.0, "For gaussian: the n-th eigenvalue falls as n^-exponent.")
     means: Rows | None = setting(None, "For custom: the means, padded with zeros to D.")
     labels: Wholes | None = setting(None, "For custom: each cluster's +1, -1 or class.")
     priors: Reals | None = setting(None, "For custom: each cluster's weight.")
@@ -65,7 +68,9 @@ class MixtureKeys(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def data_implies_its_kind(cls, given: dict[str, Any]) -> dict[str, Any]:
+    def defaults_follow_the_kind(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if str(given.get("kind")).strip().lower() == "gaussian":
+            return {"sigma": [1.0], **given}
         return {"kind": "data", **given} if "data" in given else given
 
     @model_validator(mode="after")
@@ -73,7 +78,7 @@ class MixtureKeys(Section):
         used = KINDS[self.kind]
         for key in sorted(self.model_fields_set - {"kind", *used}):
             raise InputError(f"the kind {self.kind} has no key {key}; it has {', '.join(used)}")
-        for key in ("data", "means", "labels"):
+        for key in ("data", "means"):
             if key in used and not getattr(self, key):
                 raise InputError(f"the kind {self.kind} needs the key {key}")
         return self
@@ -102,7 +107,12 @@ class MixtureKeys(Section):
             return read
         return nm.standardise(read[0], self.standardise), read[1]
 
-    def build(self) -> nm.Mixture:
+    def build(self, has_teacher: bool = False) -> nm.Mixture:
+        """Where a teacher is to give the labels, these may be placeholders."""
+        if not has_teacher and self.kind == "gaussian":
+            raise InputError("the kind gaussian needs a teacher, such as --teacher-width 2")
+        if self.kind == "custom" and has_teacher == bool(self.labels):
+            raise InputError("the kind custom needs the key labels or a teacher, but not both")
         sigma = self.sigma[0] if len(self.sigma) == 1 else self.sigma
         if samples := self.samples():
             positive = self.positive and [class_named(name, samples[1]) for name in self.positive]
@@ -113,6 +123,11 @@ class MixtureKeys(Section):
             return nm.Mixture.three_clusters(self.dim, sigma, self.snr)
         if self.kind == "random":
             return nm.Mixture.random(self.dim, self.clusters, self.seed)
+        if self.kind == "gaussian":
+            ranks = np.arange(1.0, 1 + checks.count("dim", self.dim))
+            shape = ranks ** -checks.non_negative("exponent", self.exponent)
+            variances = variance_of(sigma, 1).item() * shape / shape.mean()
+            return nm.Mixture(np.zeros((1, self.dim)), [1], variances, name="gaussian")
         return self.custom(sigma)
 
     def custom(self, sigma: float | list[float]) -> nm.Mixture:
@@ -121,7 +136,9 @@ class MixtureKeys(Section):
         require_within("numbers in one array", len(leading) * self.dim, "clusters × dim")
         means = np.pad(leading, [(0, 0), (0, self.dim - leading.shape[1])])
         variance = variance_of(sigma, len(means))
-        return nm.Mixture(means, self.labels or (), variance, self.priors, name="custom")
+        return nm.Mixture(
+            means, self.labels or [1] * len(means), variance, self.priors, name="custom"
+        )
 
 
 def class_named(name: str, classes: np.ndarray) -> Any:

@@ -9,7 +9,7 @@ import xarray as xr
 import numerics as nm
 from mixdyn.experiments.files import Plan
 from mixdyn.experiments.jobs import perform, require_read
-from mixdyn.experiments.keys import Experiment
+from mixdyn.experiments.keys import Experiment, short, usual_name
 from numerics.checks import Progress
 from numerics.data.reading import Samples
 from numerics.errors import InputError, Interrupted
@@ -50,8 +50,9 @@ class Sweep:
         function = functools.partial(
             at_point, json.dumps(self.values, sort_keys=True), self.samples
         )
+        grid = {k if usual_name(k) == short(k) else usual_name(k): v for k, v in self.grid.items()}
         try:
-            return self.stamped(nm.sweep(function, self.grid, folder, workers, scheduler, progress))
+            return self.stamped(nm.sweep(function, grid, folder, workers, scheduler, progress))
         except Interrupted as stop:
             raise Interrupted(
                 None if stop.partial is None else self.stamped(stop.partial)

@@ -15,12 +15,12 @@ from numerics.results.datasets import inputs
 def trajectory(experiment: Experiment, progress: Callable[[float], None] | None) -> xr.Dataset:
     run = experiment.run
     times, sgd = run.times(), experiment.sgd.build()
-    mixture = experiment.mixture.build()
-    network: nm.Network | list[nm.Network] = experiment.network.build(mixture)
+    mixture = experiment.built_mixture()
+    network: nm.Network | list[nm.Network] = experiment.built_network(mixture)
     if run.starts == "independent":
         size = checks.count("runs", run.runs) * experiment.network.width * mixture.dim
         require_within("numbers in one array", size, "runs × width × dim")
-        network = [experiment.network.build(mixture, start) for start in range(run.runs)]
+        network = [experiment.built_network(mixture, start) for start in range(run.runs)]
     return nm.compare(
         mixture,
         network,

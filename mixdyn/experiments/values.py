@@ -51,6 +51,7 @@ def one_of(options: Iterable[str]) -> BeforeValidator:
 
 Whole = Annotated[int, BeforeValidator(as_number)]
 Real = Annotated[float, BeforeValidator(as_number)]
+RealOrText = Annotated[float | str, BeforeValidator(as_number)]
 Reals = Annotated[list[Real], pydantic.Field(min_length=1), BeforeValidator(as_list)]
 Wholes = Annotated[list[Whole], BeforeValidator(as_list)]
 Rows = Annotated[list[list[Real]], BeforeValidator(as_list)]

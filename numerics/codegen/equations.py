@@ -19,7 +19,7 @@ from theory.dynamics.symbols import alpha, k, l, tau
 Names = tuple[str, ...]
 
 _s, _i, _nu = sp.symbols("s i nu", integer=True)  # a point, an axis, a group of modes
-_slope, _weight, _z = map(sp.IndexedBase, ("slope", "weight", "z"))
+_slope, _weight, _z, _features = map(sp.IndexedBase, ("slope", "weight", "z", "features"))
 
 
 def state_formulas(motion: Motion, names: Names) -> Formulas:
@@ -33,7 +33,20 @@ def state_formulas(motion: Motion, names: Names) -> Formulas:
     def on_groups(expr: sp.Expr) -> sp.Expr:
         return expr.xreplace({sym.rho: sp.IndexedBase("noise_rho"), tau: _nu})
 
+    def shrinking() -> sp.Expr:
+        means, noise = motion.squared_norm
+        norm, rate = (
+            means + on_groups(noise),
+            motion.rate_of(means) + on_groups(motion.rate_of(noise)),
+        )
+        # The last term vanishes on the sphere, and draws back to it what rounding has moved.
+        return motion.shrinking(norm, rate + sym.eta * (norm - sp.IndexedBase("squared_radius")[k]))
+
+    w, S = sym.w[tau, k], sym.S[_nu, k, l]
     formulas: dict[str, Callable[[], tuple[sp.Expr, Any]]] = {
+        "Lambda": lambda: (shrinking(), (k,)),
+        "dw on_sphere": lambda: (motion.on_sphere(sp.IndexedBase("dw")[w.indices], w), w.indices),
+        "dS on_sphere": lambda: (motion.on_sphere(sp.IndexedBase("dS")[S.indices], S), S.indices),
         "dw": lambda: (motion.dw, (tau, k)),
         "dS": lambda: (on_groups(motion.dS), (_nu, k, l)),
         "dm": lambda: (motion.dm, (tau, sym.beta, k)),
@@ -48,7 +61,7 @@ def state_formulas(motion: Motion, names: Names) -> Formulas:
         "dM": lambda: (motion.rate_of(motion.M), (alpha, k)),
         "dQ": lambda: (motion.rate_of(motion.Q) + on_groups(motion.rate_of(motion.Q_noise)), pair),
     }
-    return {name: formulas[name]() for name in names}
+    return {name.split()[0]: formulas[name]() for name in names}
 
 
 def moment_formulas(model: Model, names: Names) -> Formulas:
@@ -77,6 +90,9 @@ def point_formulas(model: Model, names: Names) -> Formulas:
         _slope[alpha, *model.target.per_output(sym.e)] * model.phi(sym.e), sym.e
     )
     values = {"phi": (model.output(), output)}
+    if model.target.has_teacher:
+        term = sp.IndexedBase("coefficients")[alpha, sym.r] * _features[sym.r]
+        values["y"] = sp.Sum(term, (sym.r, 1, sp.Symbol("n"))), ()
     if set(names) != {"loss"}:
         values["slope"] = model.on_output(model.loss.slope), output
         values["h"] = model.gradient(linear, sym.field[k]), (k,)
@@ -99,16 +115,29 @@ def _on_sample(expr: sp.Expr, *point: sp.Symbol) -> sp.Expr:
         for g in expr.atoms(sym.g)
     }
     for x in expr.atoms(sp.Indexed):
-        if x.base in (sym.phi, sym.h, _slope, _z):
+        if x.base in (sym.phi, sym.h, _slope, _z, _features):
             entries[x] = x.base[alpha, *(i for i in x.indices if i != alpha), *point]
-    return expr.xreplace({sym.phi.label: sym.phi[alpha, *point], **entries})
+    entries |= {x: x for x in expr.atoms(sp.Indexed) - entries.keys()}
+    return expr.xreplace({x.label: x[alpha, *point] for x in (sym.phi, sym.y)} | entries)
 
 
 @functools.cache
 def kernel_source(formulas: Callable[..., Formulas], subject: Model | Motion, names: Names) -> str:
     """The kernel for `loops.bound` that computes named results of one of the functions above."""
     request = formulas.__name__, repr(subject), names  # which leaves out the values of parameters
-    return cache.derived(request, lambda: loops_source(formulas(subject, names)))
+    loss = (subject if isinstance(subject, Model) else subject.model).loss
+    renamed = dict(zip(loss.symbols, map(sp.Symbol, parameters(loss)), strict=True))
+
+    def derive() -> str:
+        found = formulas(subject, names).items()
+        return loops_source({name: (expr.xreplace(renamed), axes) for name, (expr, axes) in found})
+
+    return cache.derived(request, derive)
+
+
+def parameters(loss: Loss) -> dict[str, float]:
+    """The values of a loss's parameters, under their names in kernels, which clash with nothing."""
+    return {f"parameter{i}": value for i, value in enumerate(loss.values)}
 
 
 @functools.cache
@@ -121,7 +150,7 @@ def objective(model: Model) -> Callable[[float, float, float], float]:
 @functools.cache
 def switches_source(loss: Loss) -> str:
     """A kernel from rows of outputs and labels to rows of the loss's kinks, and then its bends."""
-    tests = [*loss.kinks, *loss.bends]
-    return over_columns(
-        source("switches", [PHI, Y, *loss.symbols], tests), 2, len(tests), "LaneMatrix"
-    )
+    renamed = dict(zip(loss.symbols, map(sp.Symbol, parameters(loss)), strict=True))
+    tests = [without_overflow(test).xreplace(renamed) for test in (*loss.kinks, *loss.bends)]
+    code = source("switches", [PHI, Y, *renamed.values()], tests)
+    return over_columns(code, 2, len(tests), "LaneMatrix")

@@ -16,7 +16,7 @@ from numerics.codegen import kinds
 
 NUMPY_NAMES = [
     *("sqrt", "exp", "expm1", "log", "log1p", "sin", "cos", "tanh", "arctan", "arcsinh"),
-    *("maximum", "minimum", "where", "eye"),
+    *("maximum", "minimum", "where", "eye", "floor"),
 ]
 SCIPY_NAMES = ["erf", "erfc", "ndtr"]
 

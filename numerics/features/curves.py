@@ -10,7 +10,7 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.features import formulas, results
-from numerics.features.model import FeatureModel
+from numerics.features.model import FeatureModel, require_plain
 from numerics.features.noise import Eigenbasis
 from numerics.features.regression import Regression, cluster_pmse, scores
 from numerics.features.simulation import Sampler, measured, train
@@ -67,10 +67,9 @@ def feature_curves(
     model = FeatureModel.of(mixture, projection, activation, order, centred)
     times, runs = checks.times(times), checks.count("runs", runs, least=0)
     samples, seed = checks.count("test samples", samples), checks.count("seed", seed, least=0)
-    if checks.instance("sgd", sgd, SGD).loss != "squared" or sgd.eta_v is not None or not sgd.eta:
-        raise InputError(
-            f"random features need a positive eta, the squared loss and no eta_v, not {sgd}"
-        )
+    require_plain(checks.instance("sgd", sgd, SGD))
+    if not sgd.eta:
+        raise InputError("a learning curve of random features needs a positive eta")
     model.require_dense("a learning curve")
     require_within("steps", runs * times[-1] * mixture.dim, "runs × time × dim")
     require_within(

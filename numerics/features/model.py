@@ -15,6 +15,7 @@ from numerics.errors import InputError
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
+from numerics.problem.rule import SGD
 
 AUTO, LOW_SNR = "auto", "low_snr"
 HIGHEST_ORDER = 64
@@ -65,9 +66,20 @@ class FeatureModel:
         require_within("features in a matrix", self.features, f"{purpose} needs a P × P matrix; P")
 
 
+def require_plain(sgd: SGD) -> None:
+    """Refuse a rule that the theory of the read-out does not cover."""
+    sgd.require_constant("the theory of random features")
+    for name, value in sgd.changes.items():
+        raise InputError(
+            f"random features take the squared loss and plain SGD, not {name} = {value!r}"
+        )
+
+
 def require_two_labels(mixture: Mixture) -> None:
     """Refuse a mixture whose labels one output cannot give."""
-    if checks.instance("mixture", mixture, Mixture).outputs is not None:
+    if checks.instance("mixture", mixture, Mixture).teachers:
+        raise InputError("random features need a label for each cluster, not a teacher")
+    if mixture.outputs is not None:
         raise InputError(
             f"the read-out of random features has one output, but the mixture's labels number "
             f"{mixture.outputs} classes; give labels ±1, or name the `positive` classes of a fit"

@@ -13,13 +13,13 @@ from numerics.checks import Array
 from numerics.codegen import equations
 from numerics.errors import ComputationError, InputError
 from numerics.fixed_points.roots import newton
-from numerics.gaussian.averages import Workspace
+from numerics.gaussian.averages import Workspace, plan
 from numerics.gaussian.matrices import square_root
 from numerics.ode.field import VectorField
 from numerics.ode.layout import Layout, State
 from numerics.ode.modes import Modes, reduce
 from numerics.problem.mixture import Mixture
-from numerics.problem.network import Network
+from numerics.problem.network import Network, require_suitable
 from numerics.problem.rule import SGD
 
 VANISHING = 1e-30  # stands in for η = 0, so that rates can be divided by η
@@ -42,9 +42,9 @@ ROUGH = Precision(residual=1e-9, step=1e-4, flat=1e-6)
 class Flow:
     """A function from a state vector to its rates, divided by η.
 
-    The first `inner` rows of w lie in the span of the centres. As η → 0 no noise feeds S, so it
-    would end on the edge of the covariances, where Newton's method fails. The weights outside that
-    span are then K further rows of w for each group of modes, the *outer rows*, and S stays zero.
+    The first `inner` rows of w lie in the span of the centres and any teacher. As η → 0 no noise
+    feeds S, so it would end on the edge of the covariances, where Newton's method fails. The weights
+    outside that span are then K further rows of w for each group of modes, the *outer rows*.
 
     A unit whose weights are all zero is *dormant*. Its coordinates are held still, as are those of
     a frozen second layer and of an outer row that is zero.
@@ -58,6 +58,8 @@ class Flow:
         cls, mixture: Mixture, network: Network, sgd: SGD, least_kappa: float | None = None
     ) -> tuple[Flow, Array]:
         """The flow and the network's state. It stays accurate if κ is lowered to `least_kappa`."""
+        sgd.require_constant("a fixed point")
+        require_suitable([network], sgd)
         if sgd.eta == 0 and sgd.eta_v:
             raise InputError(
                 "eta = 0 means the limit of small rates in both layers, so eta_v must be left out, "
@@ -66,7 +68,7 @@ class Flow:
         kappa = sgd.kappa if least_kappa is None else least_kappa
         modes, state = reduce(mixture, network, horizon=30 / max(kappa, LEAST_DECAY))
         inner, rule = len(state.w), replace(sgd, eta=sgd.eta or VANISHING)
-        if sgd.eta == 0:
+        if sgd.eta == 0 or sgd.gradient_flow:
             modes, state = _with_outer_rows(modes, state)
         field = VectorField.of(
             mixture, modes, state, network.activation, rule, noise=sgd.eta > 0, use="roots"
@@ -93,7 +95,8 @@ class Flow:
     def precision(self) -> Precision:
         """Rough if roots will need a Sobol rule, or an adaptive one for the kinks of a loss."""
         joint = self.field.joint
-        is_flat = self.layout.width <= 2 or (self.inner <= 2 and not self.is_noisy)
+        is_noiseless = not self.is_noisy and self.field.mixture.noiseless is self.field.mixture
+        is_flat = self.field.rank <= 2 or (self.inner <= 2 and is_noiseless)
         return EXACT if joint is None or (is_flat and not joint.model.loss.kinks) else ROUGH
 
     @property
@@ -116,14 +119,18 @@ class Flow:
 
     @functools.cached_property
     def _loss(self) -> Workspace:
-        mixture, part = self.field.mixture, replace(self.field.averages[0], names=("loss",))
-        return Workspace((part,), mixture.targets, self.layout.width, mixture.shared)
+        mixture, part, width = self.field.mixture, self.field.averages[0], self.layout.width
+        # Label noise only adds a constant to the squared loss, which is then the pmse.
+        mixture = mixture.noiseless if self.field.sgd.loss == "squared" else mixture
+        model = mixture.model(self.field.sgd.loss)
+        own = plan(part.g, model, width, ("loss",), "roots")[0]
+        part = replace(part, model=model, names=("loss",)) if type(own) is type(part) else own
+        return Workspace((part,), mixture.targets, width, mixture.shared)
 
     def scores(self, x: Array) -> Array:
         """The test loss, and the squared norm of all that decays. They tell fixed points apart,
         since no symmetry changes them."""
-        M, Q, v, b = self.field.order_parameters(x)
-        loss = self.field.mixture.priors @ self._loss(M + b if len(b) else M, Q, v)["loss"]
+        loss = self.field.mixture.priors @ self._loss(*self.field.law(x))["loss"]
         return np.array([loss, (self.sizes(x) ** 2).sum()])
 
     def objective(self, x: Array) -> float:
@@ -218,4 +225,5 @@ def _with_outer_rows(modes: Modes, state: State) -> tuple[Modes, State]:
     centres = np.pad(modes.centres, [(0, 0), (0, len(rows))])
     rho = np.concatenate([modes.rho, modes.noise_rho.repeat(len(state.v), axis=0)])
     wider = state._replace(w=np.vstack([state.w, rows]), S=0 * state.S)
-    return modes._replace(centres=centres, rho=rho), wider
+    teacher = np.pad(modes.teacher, [(0, len(rows)), (0, 0)])
+    return modes._replace(centres=centres, rho=rho, teacher=teacher), wider

@@ -11,7 +11,6 @@ from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.records import with_eigenvalues
 from numerics.fixed_points.settling import Point, nearest, settle
 from numerics.limits import require_within
-from numerics.problem.covariance import span
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
 from numerics.problem.rule import SGD
@@ -125,22 +124,16 @@ def _at_end(
 
 
 def _with_overlaps(mixture: Mixture, end: xr.Dataset) -> Network:
-    """A network with these M and Q, which is all that matters if the covariance is isotropic."""
+    """A network with these overlaps, which is all that matters if the covariance is isotropic."""
     if not np.isfinite(end.M).all():
         raise InputError("this run has diverged: its last state is not finite")
-    variances, width = mixture.spectrum.eigenvalues[:, 0], end.sizes["unit"]
-    widest = variances.argmax()
-    gram = end.Q.values.reshape(-1, width, width)[widest] / variances[widest]
-    plane = span(mixture.means)
-    within = np.linalg.lstsq(mixture.means @ plane.T, end.M.values)[0].T
-    values, vectors = np.linalg.eigh(gram - within @ within.T)
-    kept = values > 1e-12 * max(1.0, gram.max())
-    axes = np.eye(min(len(plane) + width, mixture.dim), mixture.dim)
-    others = span(np.vstack([plane, axes]))[len(plane) :]
-    if kept.sum() > len(others):
-        raise InputError(
-            f"dim {mixture.dim} is too small to hold {width} units with these overlaps"
-        )
-    w = within @ plane + vectors[:, kept] * np.sqrt(values[kept]) @ others[: kept.sum()]
-    bias = end["bias"].values if "bias" in end else None
-    return Network(w * np.sqrt(mixture.dim), end.v.values, end.attrs["activation"], bias)
+    variances = mixture.spectrum.eigenvalues[:, 0]
+    # They are the overlaps of the widest cluster, which all clusters may as well share.
+    widest = end.isel(cluster=variances.argmax()) if "cluster" in end.Q.dims else end
+    alike = Mixture(mixture.means, mixture.labels, variances.max())
+    R, bias = (
+        part[name].values if name in end else None for part, name in ((widest, "R"), (end, "bias"))
+    )
+    return Network.from_overlaps(
+        alike, widest.Q.values, R, end.M.values, end.v.values, end.attrs["activation"], bias
+    )

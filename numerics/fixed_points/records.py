@@ -13,14 +13,13 @@ from numerics.gaussian.averages import Accuracy, Report, worst
 from numerics.gaussian.expected import Effort
 from numerics.measure.scores import ONCE, Score, scores, tabled
 from numerics.measure.snapshots import Snapshot
-from numerics.ode.rates import NAMES
-from numerics.results.datasets import Variables
+from numerics.results.datasets import Variables, order_parameters
 
 
 def described(point: Point, effort: Effort) -> tuple[Variables, Report]:
     """The variables of a fixed point, and their accuracy."""
     flow, x, eigenvalues = point
-    variables, accuracy = tabled(*_measured(point, x, effort))
+    variables, accuracy = tabled(flow.field.mixture, *_measured(point, x, effort))
     variables |= {
         "objective": ((), flow.objective(x)),
         "residual": ((), flow.residual(x)),
@@ -29,7 +28,11 @@ def described(point: Point, effort: Effort) -> tuple[Variables, Report]:
         "flat_directions": ((), eigenvalues.flats),
         "norm": (("unit",), flow.norms(x)),
     }
-    if flow.field.mixture.spectrum.isotropic and flow.inner == 2:
+    if (
+        flow.field.mixture.spectrum.isotropic
+        and flow.inner == 2
+        and not flow.field.mixture.teachers
+    ):
         angle, tilt = angles(flow.state(x).w[:2], flow.field.modes.centres[:, :2])
         variables |= {"angle": (("unit",), angle), "tilt": (("unit",), tilt)}
         variables["norm_outside"] = (("unit",), flow.norms(x, first_row=2))
@@ -60,10 +63,10 @@ def with_eigenvalues(point: Point) -> tuple[Variables, Report]:
     shift = 2 * Inverse(flow.jacobian(x)).above(flow.precision.flat) @ (other(x) - flow(x))
     method = "a step of Newton's method with other nodes"
     accuracy["state"] = Accuracy(method, np.abs(shift).max() + 1e-14)
-    here, there = map(flow.field.order_parameters, (x, x - shift))
-    for name, ours, moved in zip(NAMES, here, there, strict=True):
-        if ours.size:
-            accuracy[name] = Accuracy(method, np.abs(moved - ours).max() + flow.precision.residual)
+    there = order_parameters(flow.field.mixture, *flow.field.order_parameters(x - shift))
+    for name, (_, moved) in there.items():
+        gap = np.abs(moved - variables[name][1]).max()
+        accuracy[name] = Accuracy(method, gap + flow.precision.residual)
     shifted = _measured(point, x - shift, ONCE)[1] if np.abs(shift).max() > 1e-11 else {}
     for name, score in shifted.items():
         gap = abs(score.values - variables[name][1])

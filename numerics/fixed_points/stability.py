@@ -45,6 +45,8 @@ def eigenvalues_at(flow: Flow, x: Array, matrix: Array | None = None) -> Eigenva
     matrix = flow.jacobian(x) if matrix is None else matrix
     moving, dormant = flow.moving(x), flow.dormant(x)
     parts = [np.linalg.eigvals(matrix[np.ix_(moving, moving)])]
+    if flow.field.sgd.spherical:  # the field draws each unit back to its sphere, at the rate 1
+        parts[0] = parts[0][np.argsort(np.abs(parts[0] + 1))[flow.layout.width :]]
     if not flow.is_noisy:
         parts.append(_outside(flow, x))
     if dormant.any():
@@ -85,11 +87,8 @@ class _TinyUnit:
 
     def rescaled(self, direction: Array) -> Array:
         """The unit's part of `direction`, at size 1."""
-        return (
-            direction
-            * (self.degree > 0)
-            / (self.flow.sizes(direction)[self.unit] or 1) ** self.degree
-        )
+        size = self.flow.sizes(direction)[self.unit] or 1
+        return direction * (self.degree > 0) / size**self.degree
 
     def by_eigenvalues(self) -> tuple[float, Array]:
         """For a smooth g the rates are linear."""
@@ -115,9 +114,8 @@ class _TinyUnit:
         if flow.is_noisy:  # its covariance with the other units relaxes at their pace
             flow(self.x)
             awake, B = ~flow.dormant(self.x), flow.field.space.arrays["B"]
-            pace += flow.field.modes.noise_rho.max() * np.abs(B[:, awake][:, :, awake]).sum(2).max(
-                initial=0
-            )
+            fastest = np.abs(B[:, awake][:, :, awake]).sum(axis=2).max(initial=0)
+            pace += flow.field.modes.noise_rho.max() * fastest
         rivals = (starts[strength] for strength in strongest[:3] if strength >= 0.7 * strongest[0])
         _, best = max(
             (self._followed(start, pace, 1e-5) for start in rivals), key=lambda end: end[0]
@@ -140,8 +138,9 @@ class _TinyUnit:
 
 
 def _first_layers(flow: Flow) -> list[Array]:
-    """States in which all units point at a centre, away from one, or in a random direction."""
-    layout, centres, rng = flow.layout, flow.field.modes.centres, np.random.default_rng(0)
+    """States in which all units point at a centre or a teacher, away from one, or at random."""
+    layout, modes, rng = flow.layout, flow.field.modes, np.random.default_rng(0)
+    centres = np.vstack([modes.centres, modes.teacher.T])
     variance = 0.01 * flow.is_noisy * np.eye(layout.width)
     rows = np.unique(np.vstack([centres, -centres]) + 0.0, axis=0)
     starts = [(row, 0 * variance, 0.0) for row in rows if row.any()]

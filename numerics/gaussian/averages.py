@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from numerics.checks import Array
-from numerics.codegen import activations
 from numerics.codegen.equations import Names
 from numerics.errors import AccuracyWarning, ComputationError
 from numerics.gaussian.closed_forms import noise_is_closed
+from numerics.gaussian.integrands import has_kinks
 from numerics.gaussian.joint import IN_PLANE, RANDOMISED, Joint
 from numerics.gaussian.normal import FINE
 from numerics.gaussian.tabulated import Tabulated
@@ -61,11 +61,16 @@ def plan(
 
     The `use` is "once", which may take long; "solver"; or "roots", which must be continuous.
     """
-    tabulated, once = names if tables and model.loss.is_polynomial else (), use == "once"
+    tabulated, once = names if tables and model.has_moments else (), use == "once"
     most_terms = 8000 if once else 2000
     if "N" in tabulated and not noise_is_closed(g, width, most_terms, smooth_steps=once):
         tabulated = tuple(name for name in tabulated if name != "N")
-    has_jumps, is_narrow = bool(activations.spikes(g, 2) or model.loss.kinks), width <= FEW_UNITS
+    if model.target.form and tabulated:
+        # The drift comes by one method or the other, and N from tables only if the drift does.
+        for kept in (tabulated, tuple(name for name in tabulated if name != "N"), ()):
+            if not (tabulated := kept) or all(Tabulated(g, model, kept).with_label.values()):
+                break
+    has_jumps, is_narrow = has_kinks(g, model), width <= FEW_UNITS
     lines = {"once": is_narrow, "solver": is_narrow and has_jumps, "roots": has_jumps}[use]
     count = 2048 if once else 64 if tabulated else 512
     rule = Joint(
@@ -77,14 +82,21 @@ def plan(
 
 
 class Workspace:
-    """The arrays that a plan reads and fills. `arrays` may bring some of its own."""
+    """The arrays that a plan reads and fills. `arrays` may bring some of its own.
+
+    The "law" holds the "mean" and the "cov" of all fields: the network's, and then any teacher's.
+    """
 
     def __init__(self, parts: Plan, y: Array, width: int, shared: bool, **arrays: Any) -> None:
-        clusters, self.parts = len(y), parts
-        shapes = {"mean": (width,), "a": (width,), "u": (width, *y.shape[1:]), "loss": ()}
-        shapes |= dict.fromkeys(("cov", "B", "N"), (width, width))
+        clusters, target, self.parts = len(y), parts[0].model.target, parts
+        fields = width + (target.form.width if target.form else 0)
+        shapes = {"a": (width,), "u": (width, *y.shape[1 : 1 + target.many_outputs]), "loss": ()}
+        shapes |= dict.fromkeys("BN", (width, width)) | {"B_teacher": (width, fields - width)}
         self.arrays: dict[str, Any] = {n: np.zeros((clusters, *axes)) for n, axes in shapes.items()}
         self.arrays |= {"v": np.zeros(shapes["u"]), "y": y, "shared": shared, **arrays}
+        law = self.arrays["law"] = np.zeros(clusters * fields * (1 + fields))
+        self.arrays["mean"] = law[: clusters * fields].reshape(clusters, fields)
+        self.arrays["cov"] = law[clusters * fields :].reshape(clusters, fields, fields)
         self.steps = [step for part in parts for step in part.steps(self.arrays)]
 
     def __call__(self, mean: Array, cov: Array, v: Array) -> dict[str, Array]:
@@ -125,7 +137,7 @@ def estimated(compute: Compute, parts: Plan, rules: int = RULES) -> Estimate:
 
     def run(index: int, variant: int) -> tuple[dict[str, Array], Workspace]:
         found, space = compute((*parts[:index], parts[index].varied(variant), *parts[index + 1 :]))
-        return {**found, **{name: space.arrays[name] for name in space.methods}}, space
+        return {**found, **{name: space.arrays[name].copy() for name in space.methods}}, space
 
     first, space = run(0, 0)
     if isinstance(parts[-1], Joint) and RANDOMISED & {*space.methods.values()}:

@@ -33,9 +33,10 @@ def _factor_size(g: theory.Activation, orders: tuple[int, ...]) -> tuple[float, 
     return monomials, gates, any(exponent.has(sp.I) for exponent, _ in terms)
 
 
-def size_of(g: theory.Activation, pattern: Pattern) -> float:
+def size_of(g: theory.Activation, pattern: Pattern, *others: theory.Activation) -> float:
     """The number of monomials that a closed form starts from, or infinity if there is none."""
-    monomials, gates, waves = zip(*(_factor_size(g, orders) for orders in pattern), strict=True)
+    sizes = itertools.starmap(_factor_size, symbolic.on_fields(g, pattern, *others))
+    monomials, gates, waves = zip(*sizes, strict=True)
     if sum(gates) > MOST_FIELDS or (any(gates) and any(waves)) or math.inf in monomials:
         return math.inf
     return math.prod(monomials)
@@ -56,33 +57,42 @@ def noise_is_closed(g: theory.Activation, width: int, most_terms: int, smooth_st
     terms = size_of(g, ((1,), (1,), (0,), (0,)))
     if terms > 16 or width > 12 or terms * math.comb(width, 4) > most_terms:
         return False
-    shapes = of_pieces(g.pieces(1), theory.x)
-    gates = [gate for _, gates in shapes for gate in gates]
-    # exp(x) beside a step would need CDFs of four variables to full relative accuracy.
-    tilted = any(e.has(theory.x) and not e.coeff(theory.x, 2) for e, _ in shapes)
-    return not (gates and tilted) and (smooth_steps or not any(gate.noise for gate in gates))
+    gates = [gate for _, gates in of_pieces(g.pieces(1), theory.x) for gate in gates]
+    return not (gates and is_tilted(g)) and (smooth_steps or not any(gate.noise for gate in gates))
+
+
+@functools.lru_cache(maxsize=256)
+def is_tilted(g: theory.Activation) -> bool:
+    """Whether g holds exp(x). Beside steps, that needs CDFs to full relative accuracy."""
+    exponents = (exponent for exponent, _ in of_pieces(g.pieces(), theory.x))
+    return any(e.has(theory.x) and not e.coeff(theory.x, 2) and not e.has(sp.I) for e in exponents)
 
 
 @functools.lru_cache(maxsize=1024)
-def closed_source(name: str, g: theory.Activation, patterns: tuple[Pattern, ...]) -> str:
+def closed_source(
+    name: str, g: theory.Activation, patterns: tuple[Pattern, ...], *others: theory.Activation
+) -> str:
     """A function for patterns on the same number of fields, which calls those of `normal`.
 
     It takes the means, the covariances on and above the diagonal, the level and the parameters.
-    Each distinct CDF in the patterns is one call, and no other is made.
+    Each distinct CDF in the patterns is one call, and no other is made. The last fields may
+    carry `others` in place of g, which must have no parameters.
     """
 
     def derive() -> str:
         mean, cov = symbolic.statistics(len(patterns[0]))
         upper = [cov[i][j] for i, j in itertools.combinations_with_replacement(range(len(mean)), 2)]
         renamed = activations.parameter_symbols(g)
-        values = sp.Tuple(*(symbolic.closed_form(g, pattern) for pattern in patterns))
+        values = sp.Tuple(*(symbolic.closed_form(g, pattern, *others) for pattern in patterns))
         values = values.xreplace({face: _as_calls(face) for face in values.atoms(Face)})
         code = source(name, [*mean, *upper, _level, *renamed.values()], values.xreplace(renamed))
         variances = ", ".join(str(cov[i][i]) for i in range(len(mean)))
         widened = ", ".join(f"widened({cov[i][i]}, level)" for i in range(len(mean)))
         return code.replace("\n", f"\n    level = int(level)\n    {variances} = {widened}\n", 1)
 
-    return cache.derived(("moments", name, activations.identity(g), patterns), derive)
+    return cache.derived(
+        ("moments", name, *map(activations.identity, (g, *others)), patterns), derive
+    )
 
 
 def _call(name: str, *arguments: sp.Expr) -> sp.Expr:

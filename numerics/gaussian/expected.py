@@ -16,6 +16,7 @@ from numerics.gaussian.lines import Bundles
 from numerics.gaussian.plane import in_plane, turn_in_plane
 from theory import Activation
 from theory.dynamics.model import Model
+from theory.dynamics.target import LabelForm
 
 ALONG_LINES = "line integrals over a Sobol rule"
 MOST_LINES = 2**18  # in each rule
@@ -34,15 +35,21 @@ class Effort(NamedTuple):
 
 
 def expected(
-    g: Activation, model: Model | None, fields: Fields, priors: Array, effort: Effort
+    g: Activation,
+    model: Model | None,
+    fields: Fields,
+    priors: Array,
+    effort: Effort,
+    form: LabelForm | None,
 ) -> tuple[Array, Array, str]:
     """For each network, the loss of `model` or else the classification error; its error; and the
-    least exact method used. `fields` lists the clusters of one network after another."""
+    least exact method used. `fields` lists the clusters of one network after another, and
+    `form` is that of any teacher."""
     cases = np.arange(len(fields.mean)).reshape(-1, len(priors))
     ranks = np.maximum(fields.ranks[cases].max(axis=1), 1)
     names = ("loss",) if model else ("wrong", "doubt")
     width, outputs = fields.v.shape[1:]
-    integrand = functools.partial(Integrand, g, model, names, width, outputs=outputs)
+    integrand = functools.partial(Integrand, g, model, form, names, width, outputs=outputs)
     sums, errors = np.full((len(cases), len(names)), np.nan), np.zeros(len(cases))
     for rank in {1, 2} & set(ranks):
         flat, found = fields.chosen(cases[ranks == rank].ravel()), []
@@ -109,8 +116,12 @@ def _rules(count: int, rank: int) -> tuple[Array, Array]:
 def _steepest(g: Activation, fields: Fields) -> Array:
     """The direction in which the margin changes most. Any would do; this one needs few lines."""
     cases, v = np.arange(len(fields.mean)), fields.v
+    v = np.pad(
+        v, [(0, 0), (0, fields.mean.shape[1] - v.shape[1]), (0, 0)]
+    )  # for a teacher's fields
     nodes, weights = np.polynomial.hermite_e.hermegauss(6)
-    samples, label = fields.mean[..., None] + fields.sd[..., None] * nodes, fields.y.argmax(axis=1)
+    samples = fields.mean[..., None] + fields.sd[..., None] * nodes
+    label = fields.y[:, : v.shape[2]].argmax(axis=1)
     contrast = v[cases, :, label]
     if v.shape[2] > 1:
         outputs = np.einsum("nk,nkc->nc", activations.function(g, 0)(samples) @ weights, v)

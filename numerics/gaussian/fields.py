@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from numerics.checks import Array
 from numerics.gaussian.lines import Laws
 from numerics.gaussian.matrices import correlation
+from theory.dynamics.target import LabelForm
 
 
 class Fields(NamedTuple):
@@ -23,16 +25,33 @@ class Fields(NamedTuple):
     y: Array
 
     @classmethod
-    def from_cov(cls, mean: Array, cov: Array, v: Array, y: Array) -> Fields:
-        """`cov` (n or 1, K, K), v (n or 1, K, outputs) and y (n, outputs) are broadcast."""
+    def from_cov(
+        cls, mean: Array, cov: Array, v: Array, y: Array, form: LabelForm | None
+    ) -> Fields:
+        """`cov` (n or 1, K, K), v (n or 1, K, outputs) and y (n, outputs) are broadcast.
+
+        With a teacher of that `form` its fields follow the network's, and y holds its coefficients.
+        """
+        if form:
+            mean, chosen, is_used = _with_ridges(mean, y, form)
+            cov = np.pad(cov, [(0, 0), (0, 1), (0, 1)])
+            cov[:, -1, -1] = 1
+            cov = cov[:, chosen][:, :, chosen] * is_used[:, None] * is_used[..., None]
         sd, links = correlation(cov)
         values, axes = np.linalg.eigh(links)
         sizes = np.sqrt(values * (values > 2e-15 * values[:, -1:]))
         return cls._broadcast(mean, sd, axes[..., ::-1], sizes[:, ::-1], v, y)
 
     @classmethod
-    def from_root(cls, mean: Array, root: Array, v: Array, y: Array) -> Fields:
+    def from_root(
+        cls, mean: Array, root: Array, v: Array, y: Array, form: LabelForm | None
+    ) -> Fields:
         """The same from a factor (n or 1, K, any) of the covariance, which is never squared."""
+        if form:
+            mean, chosen, is_used = _with_ridges(mean, y, form)
+            root = np.pad(root, [(0, 0), (0, 1), (0, 1)])
+            root[:, -1, -1] = 1
+            root = root[:, chosen] * is_used[..., None]
         largest = np.abs(root).max(axis=2, keepdims=True)
         rows = root / np.where(largest > 0, largest, 1)
         lengths = np.linalg.norm(rows, axis=2, keepdims=True)
@@ -76,3 +95,17 @@ class Fields(NamedTuple):
         rank = directions.shape[1]
         cosines = np.abs((self.axes * self.sizes[:, None])[..., :rank] @ directions.T)
         return np.where(self.sd[..., None] > 0, cosines, 1).min(axis=1).argmax(axis=1)
+
+
+def _with_ridges(mean: Array, y: Array, form: LabelForm) -> tuple[Array, list[int], Array]:
+    """The means of the network's fields and of one for each ridge; which fields those are, with −1
+    for the noise; and whether each case uses them, since one that does not would raise the rank."""
+    width = mean.shape[1] - form.width
+    chosen = [*range(width), *(width + column for column in form.columns), *[-1] * form.is_noisy]
+    is_used = np.pad((y != 0) @ _needs(form), [(0, 0), (width, 0)], constant_values=True)
+    return np.pad(mean, [(0, 0), (0, 1)])[:, chosen], chosen, is_used
+
+
+@functools.lru_cache(maxsize=64)
+def _needs(form: LabelForm) -> Array:
+    return np.array([[u in feature.free_symbols for u in form.ridges] for feature in form.features])

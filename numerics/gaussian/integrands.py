@@ -7,10 +7,11 @@ import math
 from typing import Any
 
 import numpy as np
+import sympy as sp
 from numpy.polynomial import legendre
 
 from numerics.checks import Array
-from numerics.codegen import activations, equations, loops, native
+from numerics.codegen import activations, equations, labels, loops, native
 from numerics.codegen.equations import Names
 from numerics.codegen.kinds import LANES, flat, in_lanes, lane_zeros
 from numerics.codegen.source import loaded
@@ -20,7 +21,10 @@ from numerics.gaussian.quadrature import panel_ends
 from numerics.gaussian.segments import Scratch, wrong_on_segments
 from theory import Activation, x
 from theory.activations.vetting import degree
+from theory.dynamics import smoothness
+from theory.dynamics.loss import PHI, Y
 from theory.dynamics.model import Model
+from theory.dynamics.target import LabelForm
 
 BLOCK = 16  # panels that are added up at once
 MOST_PANELS = 4000  # on one line
@@ -38,24 +42,35 @@ class Integrand:
     and of one that rounding decides. Results are rows, which `named` takes apart."""
 
     def __init__(
-        self, g: Activation, model: Model | None, names: Names, width: int, rank: int, outputs: int
+        self,
+        g: Activation,
+        model: Model | None,
+        form: LabelForm | None,
+        names: Names,
+        width: int,
+        rank: int,
+        outputs: int,
     ) -> None:
-        self.g, self.model, self.names, self.rank = g, model, names, rank
+        self.g, self.model, self.form, self.names, self.rank = g, model, form, names, rank
+        self.functions = (g,) * width + (form.functions if form else ())  # of each field
         self.work = 0.0  # panels so far, each counted by its cost
-        self._line = Line(
-            np.zeros(width), np.zeros(width), np.zeros((width, outputs)), np.zeros(outputs)
-        )
+        origin, along = np.zeros((2, len(self.functions)))
+        y = np.zeros(len(form.features) if form else outputs)
+        self._line = Line(origin, along, np.zeros((width, outputs)), y)
         per_output = (outputs,) * (outputs > 1)
         axes = {"a": (), "hz": (rank,), "u": per_output, "N": (width,)}
         self._shapes = {name: (width, *axes[name]) if name in axes else () for name in names}
         self._ends = np.cumsum([0, *map(math.prod, self._shapes.values())])
         self.size = int(self._ends[-1])
-        self._second_layer = (
-            self._line.v.reshape(width, *per_output),
-            self._line.y.reshape(1, *per_output),
-        )
+        self._given = {"v": self._line.v.reshape(width, *per_output)}
+        self._given |= {"coefficients": y[None]} if form else {"y": y.reshape(1, *per_output)}
+        distinct = functions_of(g, form)
+        self._rows = np.array([2 * distinct.index(function) for function in self.functions])
+        self._degree, self._growth = _growth(g, model, form)
         self._block = functools.cache(self._new_block)
-        self._panels = Panels(np.empty((MOST_PANELS, 4)), np.empty((200, 3)), np.empty((width, 4)))
+        self._panels = Panels(
+            np.empty((MOST_PANELS, 4)), np.empty((200, 3)), np.empty((len(origin), 4))
+        )
 
     def named(self, rows: Array) -> dict[str, Array]:
         """Views of each average in rows of sums."""
@@ -64,8 +79,8 @@ class Integrand:
 
     def reach(self, spread: Array, tolerance: float) -> Array:
         """How many standard deviations matter, if the fields move by `spread` with each."""
-        tail = math.sqrt(-2 * math.log(tolerance)) + 0.3 * bool(self.model) * _degree(self.g)
-        return np.minimum(tail + 4 * bool(self.model) * self.g.growth * spread, 37.0)
+        tail = math.sqrt(-2 * math.log(tolerance)) + 0.3 * bool(self.model) * self._degree
+        return np.minimum(tail + 4 * bool(self.model) * self._growth * spread, 37.0)
 
     def along_lines(
         self, laws: Laws, bundles: Bundles, tolerance: float, variant: int = 0
@@ -76,7 +91,11 @@ class Integrand:
         """
         out = np.zeros((len(bundles.case), self.size + 1))
         laws = Laws(*map(np.ascontiguousarray, laws))
-        if not self.model and len(self._line.y) == 1 and _is_piecewise_linear(self.g):
+        if (
+            not (self.model or self.form)
+            and len(self._line.y) == 1
+            and _is_piecewise_linear(self.g)
+        ):
             kinks = np.array(activations.kinks(self.g), float)
             arguments = {"laws": laws, "bundles": bundles, "kinks": kinks, "out": out}
             native.Call(wrong_on_segments, scratch=self._scratch, **arguments)()
@@ -88,17 +107,18 @@ class Integrand:
         # Gauss's rule errs by the 16th power of a panel's length, and its polynomial by the 8th.
         length = (tolerance / EXACT) ** (1 / 16) * (1 - 0.02 * variant)
         fit = 10.0 ** round(math.log10(tolerance) / 2 - (not self.model))
-        cells = _cells(self.g, max(5, math.frexp(extent)[1]), fit) if extent < 1e300 else None
+        octaves, distinct = max(5, math.frexp(extent)[1]), functions_of(self.g, self.form)
+        cells = _joined_cells(distinct, octaves, fit) if extent < 1e300 else None
         if cells is None:
             return out[:, :-1] + np.nan
-        widest = 1.6 * length / _degree(self.g) ** 0.25 if self.model else np.inf
+        widest = 1.6 * length / self._degree**0.25 if self.model else np.inf
         native.Call(
             integrate_lines,
             laws=laws,
             reach=reach,
             bundles=bundles,
             line=self._line,
-            cells=cells,
+            cells=cells._replace(rows=self._rows),
             fineness=Fineness(widest, 0.7 * length, 5 - math.log(tolerance), tolerance / 10),
             probe=self._probe,
             panels=self._panels,
@@ -134,20 +154,28 @@ class Integrand:
     def cost(self) -> float:
         """The work of one panel."""
         width = len(self._line.v)
-        return 1 + width / 4 + (width / 6) ** 2 * ("N" in self.names)
+        return 1 + len(self.functions) / 4 + (width / 6) ** 2 * ("N" in self.names)
+
+    def _activation(self, *points: int) -> tuple[list[native.Call], Array, Array, Array]:
+        """The calls that turn all fields into g with g′ and any teacher's features; and those."""
+        width, count = len(self._line.v), len(self._line.y) if self.form else 0
+        fields, g = lane_zeros(len(self.functions), *points), lane_zeros(2, width, *points)
+        features, calls = (
+            lane_zeros(count, *points),
+            [activations.compiled(self.g, fields[:width], g)],
+        )
+        calls += labels.features(self.form, fields[width:], features) if self.form else []
+        return calls, fields, g, features
 
     def _new_block(self, panels: int) -> Block:
-        width, sums = len(self._line.v), np.zeros(self.size)
-        fields, g = lane_zeros(width, panels or 1), lane_zeros(2, width, panels or 1)
+        (calls, fields, g, features), sums = self._activation(panels or 1), np.zeros(self.size)
         z, weight = lane_zeros(self.rank, panels), lane_zeros(panels)
-        average = activate = activations.compiled(self.g, fields, g)
+        average = activate = native.in_turn(*calls)
         if self.model:
-            arrays: dict[str, Any] = dict(zip("vy", self._second_layer, strict=True))
-            arrays |= {"g0": g[:1], "g1": g[1:], "z": z[None], "weight": weight}
+            arrays: dict[str, Any] = {"g0": g[:1], "g1": g[1:], "features": features[None]}
+            arrays |= {"z": z[None], "weight": weight, **self._given, **self.named(sums[None])}
             code = equations.kernel_source(equations.point_formulas, self.model, self.names)
-            average = loops.bound(
-                code, arrays | self.named(sums[None]) | self.model.loss.parameters
-            )
+            average = loops.bound(code, arrays | equations.parameters(self.model.loss))
         return Block(activate, average, fields, z, weight, sums, _GAUSS)
 
     @functools.cached_property
@@ -161,25 +189,66 @@ class Integrand:
 
     @functools.cached_property
     def _probe(self) -> Probe:
-        width, outputs = self._line.v.shape
-        fields, g, values = lane_zeros(width), lane_zeros(2, width), lane_zeros(2, outputs)
-        loss = self.model.loss if self.model else None
+        outputs, loss = self._line.v.shape[1], self.model.loss if self.model else None
+        (calls, fields, g, features), values = self._activation(), lane_zeros(2, outputs)
         margins = loss is None or loss.couples_outputs
         kinks, bends = (len(loss.kinks), len(loss.bends)) if loss else (1, 0)
-        switch = activate = activations.compiled(self.g, fields, g)
-        switches = lane_zeros(1 if margins else kinks + bends, outputs)
-        if loss and len(switches) and not margins:
-            kernel = loaded(equations.switches_source(loss))
-            parameters = np.array(loss.values, float)
-            switch = native.Call(kernel, inputs=values, outputs=switches, parameters=parameters)
-        sizes = lane_zeros(outputs)
-        return Probe(activate, switch, fields, g, values, sizes, switches, kinks, margins, _PROBES)
+        own_kinks, own_bends = _switches(self.form)
+        first, last = len(own_kinks), len(own_kinks) + (1 if margins else kinks + bends)
+        switches, switch = lane_zeros(last + len(own_bends), outputs), calls[0]
+        if self.form:
+            calls += labels.of_ridges(self.form, own_kinks, features, switches[:first])
+            calls += labels.of_ridges(self.form, own_bends, features, switches[last:])
+        if loss and last > first and not margins:
+            kernel, parameters = (
+                loaded(equations.switches_source(loss)),
+                np.array(loss.values, float),
+            )
+            switch = native.Call(
+                kernel, inputs=values, outputs=switches[first:last], parameters=parameters
+            )
+        return Probe(
+            activate=native.in_turn(*calls), switch=switch, fields=fields, g=g, outputs=values,
+            sizes=lane_zeros(outputs), switches=switches, features=features, first=first,
+            kinks=first + kinks, margins=margins, nodes=_PROBES,
+        )  # fmt: skip
+
+
+def functions_of(g: Activation, form: LabelForm | None) -> tuple[Activation, ...]:
+    """g, and the other functions that a teacher applies to single fields."""
+    return tuple(dict.fromkeys([g, *(form.functions if form else ())]))
 
 
 @functools.lru_cache(maxsize=256)
-def _degree(g: Activation) -> float:
-    """A bound on the power with which g grows."""
-    return max(1.0, *(degree(branch) for branch in g.pieces().branches))
+def has_kinks(g: Activation, model: Model) -> bool:
+    """Whether the gradient of the loss jumps or has kinks."""
+    form = model.target.form
+    spikes = (activations.spikes(function, 2) for function in functions_of(g, form))
+    return bool(any(spikes) or model.loss.kinks or _switches(form)[0])
+
+
+@functools.lru_cache(maxsize=256)
+def _switches(form: LabelForm | None) -> tuple[list[sp.Expr], list[sp.Expr]]:
+    """The kinks and the bends that a teacher's terms add to those of its ridges."""
+    terms, ridges = (sp.Tuple(*form.terms), form.ridges) if form else (sp.Tuple(), ())
+    return smoothness.kinks(terms, *ridges), smoothness.bends(terms, *ridges)
+
+
+@functools.lru_cache(maxsize=256)
+def _growth(g: Activation, model: Model | None, form: LabelForm | None) -> tuple[float, float]:
+    """Bounds on the power, and on the exponential rate, with which the root of the loss grows."""
+    functions = functions_of(g, form)
+    power = max(1.0, *(degree(branch) for f in functions for branch in f.pieces().branches))
+    outer = max([1.0, *(_power(term, form.ridges) for term in form.terms)]) if form else 1.0
+    outer *= max(1.0, _power(model.loss.formula, (PHI, Y)) / 2) if model else 1.0
+    return power * outer, outer * max(function.growth for function in functions)
+
+
+def _power(formula: sp.Expr, variables: tuple[sp.Symbol, ...]) -> float:
+    """A bound on the power with which a formula grows. An exponential counts as a high one."""
+    outside_logs = formula.replace(sp.log, lambda u: sp.Add(*u.free_symbols))
+    is_fast = outside_logs.has(sp.exp, sp.cosh, sp.sinh)
+    return 24 if is_fast else degree(outside_logs.xreplace({u: sp.Dummy("x") for u in variables}))
 
 
 @functools.lru_cache(maxsize=256)
@@ -204,4 +273,18 @@ def _cells(g: Activation, octaves: int, fit: float) -> Cells | None:
     widths = np.diff(ends)
     is_kink = [np.isin(side * row[1:], kinks) for side, row in zip((1, -1), ends, strict=True)]
     spans = np.where(is_kink, 0, np.minimum(widths, np.roll(widths, -1, axis=1)))
-    return Cells(ends, spans, np.ascontiguousarray(polynomial))
+    return Cells(ends, spans, np.ascontiguousarray(polynomial), np.zeros(0, int))
+
+
+@functools.lru_cache(maxsize=256)
+def _joined_cells(functions: tuple[Activation, ...], octaves: int, fit: float) -> Cells | None:
+    """The rows of each function in turn, filled up to one length."""
+    each = [cells for function in functions if (cells := _cells(function, octaves, fit))]
+    if len(each) < len(functions):
+        return None
+    spare = [
+        [(0, 0), (0, max(c.ends.shape[1] for c in each) - cells.ends.shape[1])] for cells in each
+    ]
+    ends = [np.pad(cells.ends, more, "edge") for cells, more in zip(each, spare, strict=True)]
+    spans = [np.pad(cells.spans, more) for cells, more in zip(each, spare, strict=True)]
+    return each[0]._replace(ends=np.vstack(ends), spans=np.vstack(spans))

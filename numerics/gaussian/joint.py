@@ -17,12 +17,12 @@ from numerics.checks import Array
 from numerics.codegen.equations import Names
 from numerics.gaussian.cubature import balanced_normals
 from numerics.gaussian.fields import Fields
-from numerics.gaussian.integrands import EXACT, WORTH_A_LINE, Integrand
+from numerics.gaussian.groups import Step
+from numerics.gaussian.integrands import EXACT, WORTH_A_LINE, Integrand, functions_of, has_kinks
 from numerics.gaussian.lattice import lattice_normals
 from numerics.gaussian.lines import Bundles, Laws
 from numerics.gaussian.moments import Moments
 from numerics.gaussian.plane import in_plane, turn_in_plane
-from numerics.gaussian.tabulated import Step
 from theory import Activation
 from theory.dynamics.model import Model
 
@@ -71,10 +71,11 @@ class Joint:
         It has points instead where lines are not worth their cost: if all is smooth and mild, or if
         g varies too fast.
         """
-        fields = fields_in(arrays)
+        fields, form = self._fields(arrays), self.model.target.form
         frame, (width, outputs) = _frame(fields), fields.v.shape[1:]
-        is_mild = not self.model.loss.kinks and fields.sd.max() < 20 * Moments.of(self.g).finest
-        pilot = Integrand(self.g, self.model, self._sums, width, width, outputs)
+        finest = min(Moments.of(function).finest for function in functions_of(self.g, form))
+        is_mild = not has_kinks(self.g, self.model) and fields.sd.max() < 20 * finest
+        pilot = Integrand(self.g, self.model, form, self._sums, width, fields.sd.shape[1], outputs)
         laws = fields.laws(fields.axes.mT @ frame)
         if self.lines and (is_mild or pilot.panels_per_line(laws, self.tolerance) > WORTH_A_LINE):
             return replace(self, frame=frame, lines=False, count=32 * self.count)
@@ -90,22 +91,33 @@ class Joint:
 
     def steps(self, arrays: dict[str, Any]) -> list[Step]:
         """What fills the averages, from the arrays "mean" and "cov" or the `Fields` "exact"."""
-        width, outputs = len(arrays["v"]), arrays["y"][0].size
+        width, outputs, form = len(arrays["v"]), arrays["v"][0].size, self.model.target.form
         integrand = functools.cache(
-            lambda rank: Integrand(self.g, self.model, self._sums, width, rank, outputs)
+            lambda rank: Integrand(self.g, self.model, form, self._sums, width, rank, outputs)
         )
 
         def fill() -> None:
-            fields = fields_in(arrays)
+            fields = self._fields(arrays)
             is_flat = self.tries_plane and fields.ranks.max() <= 2
             found = self._in_plane(fields, integrand) if is_flat else None
             arrays["method"] = IN_PLANE if found else LATTICE if self.lines else SOBOL
-            found = found or self._by_rule(fields, integrand(width))
-            arrays["work"] = integrand(width).work
+            found = found or self._by_rule(fields, integrand(fields.sd.shape[1]))
+            arrays["work"] = integrand(fields.sd.shape[1]).work
+            if form and "B" in self.names:
+                found["B"], by_ridge = np.split(found["B"], [width], axis=2)
+                by_field = np.eye(form.width)[list(form.columns)]
+                arrays["B_teacher"][:] = by_ridge[..., : len(by_field)] @ by_field
             for name in self.names:
                 arrays[name][:] = found[name]
 
         return [fill]
+
+    def _fields(self, arrays: dict[str, Any]) -> Fields:
+        if "exact" in arrays:
+            return arrays["exact"]
+        v, y, cov = arrays["v"], arrays["y"], arrays["cov"][: 1 if arrays["shared"] else None]
+        layers = v.reshape(1, len(v), -1), y.reshape(len(y), -1)
+        return Fields.from_cov(arrays["mean"], cov, *layers, self.model.target.form)
 
     def _in_plane(self, fields: Fields, integrands: Any) -> dict[str, Array] | None:
         turn = turn_in_plane(fields, self.variant)
@@ -156,7 +168,7 @@ class Joint:
         if "B" not in self.names:
             return found
         rank, units = turn.shape[1], np.where(fields.sd > 0, fields.sd, 1.0)
-        along = np.zeros_like(fields.axes)
+        along = np.zeros((*found["hz"].shape[:2], units.shape[1]))
         stein = (1 - share) / np.where(fields.sizes > 0, fields.sizes, np.inf)
         along[..., :rank] = found["hz"] @ turn.mT * stein[:, None, :rank]
         case, axis = np.nonzero(share)
@@ -167,15 +179,6 @@ class Joint:
             ahead, behind = np.split(average(moved)["a"], 2)
             along[case, :, axis] += share[case, axis, None] * (ahead - behind) / (2 * step)
         return found | {"B": along @ fields.axes.mT / units[:, None]}
-
-
-def fields_in(arrays: dict[str, Any]) -> Fields:
-    """The fields that a workspace holds."""
-    if "exact" in arrays:
-        return arrays["exact"]
-    v, y = arrays["v"], arrays["y"]
-    cov = arrays["cov"][: 1 if arrays["shared"] else None]
-    return Fields.from_cov(arrays["mean"], cov, v.reshape(1, len(v), -1), y.reshape(len(y), -1))
 
 
 def _frame(fields: Fields) -> Array:

@@ -14,7 +14,8 @@ INLINE = ("_add_block", "_errors")
 
 class Laws(NamedTuple):
     """Cases in which the fields are mean + root z, for standard normals z. Each has its second
-    layer (K, outputs) and its label (outputs,). Lines run along the first entry of z."""
+    layer (K, outputs) and its label (outputs,), or a teacher's coefficients. Lines run along the
+    first entry of z."""
 
     mean: Matrix
     root: Cube
@@ -66,8 +67,10 @@ def integrate_lines(
         case, filled = bundles.case[b], 0
         for c in range(len(line.y)):
             line.y[c] = laws.y[case, c]
-            for k in range(width):
-                line.v[k, c], line.along[k] = laws.v[case, k, c], laws.root[case, k, 0]
+        for k in range(width):
+            line.along[k] = laws.root[case, k, 0]
+            for c in range(line.v.shape[1] if k < len(line.v) else 0):
+                line.v[k, c] = laws.v[case, k, c]
         for n in range(bundles.first[b], bundles.first[b] + bundles.size):
             for k in range(width):
                 origin = laws.mean[case, k]

@@ -34,8 +34,7 @@ class Moments:
 
     def __init__(self, g: theory.Activation) -> None:
         self.g = g
-        derivatives = [activations.function(g, order) for order in range(3)]
-        self.quadrature = Quadrature(derivatives, activations.landmarks(g), g.growth)
+        self.quadrature = _quadrature(frozenset([g]))
 
     @staticmethod
     @functools.lru_cache(maxsize=64)
@@ -66,25 +65,39 @@ class Moments:
         A pattern lists the orders of derivative on each field: ((1, 0), (0,)) is E g′g(λ₁) g(λ₂).
         """
         if not self.closed(*patterns):
-            return self.by_quadrature(patterns, mean, cov, level)
+            return by_quadrature(self.g, patterns, mean, cov, level)
         generated = loaded(closed_source("moments", self.g, patterns), normal)
         return on_columns(generated, mean, cov, level, *self.g.values)
-
-    def by_quadrature(
-        self, patterns: tuple[Pattern, ...], mean: Array, cov: Array, level: int = FINE
-    ) -> Array:
-        """The same, without using any closed form."""
-        integrands = [[self.factor(*orders) for orders in pattern] for pattern in patterns]
-        try:
-            with np.errstate(all="ignore"):
-                return self.quadrature(integrands, mean, cov, level)
-        except OverflowError as error:
-            raise ComputationError(f"quadrature failed for {self.g}: {error}") from None
 
     def factor(self, *orders: int) -> Factor:
         """A product of derivatives on one field, for quadrature."""
         spikes = activations.spikes(self.g, *orders)
         return Factor(activations.function(self.g, *orders), tuple(s[:2] for s in spikes))
+
+
+@functools.lru_cache(maxsize=64)
+def _quadrature(functions: frozenset[theory.Activation]) -> Quadrature:
+    derivatives = [activations.function(g, order) for g in functions for order in range(3)]
+    landmarks = sorted({place for g in functions for place in activations.landmarks(g)})
+    return Quadrature(derivatives, landmarks, max(g.growth for g in functions))
+
+
+def by_quadrature(
+    g: theory.Activation,
+    patterns: tuple[Pattern, ...],
+    mean: Array,
+    cov: Array,
+    level: int = FINE,
+    others: tuple[theory.Activation, ...] = (),
+) -> Array:
+    """What `Moments` gives, without any closed form. The last fields may carry `others` than g."""
+    fields = (symbolic.on_fields(g, pattern, *others) for pattern in patterns)
+    integrands = [[Moments.of(f).factor(*orders) for f, orders in own] for own in fields]
+    try:
+        with np.errstate(all="ignore"):
+            return _quadrature(frozenset([g, *others]))(integrands, mean, cov, level)
+    except OverflowError as error:
+        raise ComputationError(f"quadrature failed for {g}: {error}") from None
 
 
 def moment(
@@ -114,7 +127,7 @@ def moment(
     else:
         value = moments((pattern,), *batch).item()
         if math.isnan(value):  # exp(x) on three fields or more, at a large variance
-            value = moments.by_quadrature((pattern,), *batch).item()
+            value = by_quadrature(moments.g, (pattern,), *batch).item()
     # The floor on the variance turns an infinite density into one of about 1e29.
     pinned = any(activations.spikes(moments.g, n) for (n,) in pattern) and np.diag(cov).min() == 0
     if not math.isfinite(value) or (pinned and abs(value) > 1e20):

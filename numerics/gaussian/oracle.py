@@ -8,6 +8,7 @@ from scipy.special import chdtri, ndtr
 
 from numerics import checks
 from numerics.checks import Array
+from numerics.errors import InputError
 from numerics.gaussian.averages import RULES, STANDARD_ERRORS, Accuracy, warn_if_unresolved
 from numerics.gaussian.cubature import sobol_normals
 from numerics.problem.mixture import Mixture
@@ -27,7 +28,10 @@ def oracle_error(mixture: Mixture) -> float:
 
 def oracle(mixture: Mixture) -> tuple[float, Accuracy]:
     """`oracle_error` and its accuracy."""
-    checks.instance("mixture", mixture, Mixture)
+    if teachers := set(checks.instance("mixture", mixture, Mixture).teachers):
+        if len(teachers) > 1 or not mixture.has_classes:
+            raise InputError("the oracle's error needs labels ±1 from one teacher, or from none")
+        return 0.0, Accuracy("the teacher itself", 0.0)
     # The points of a sweep mostly share one mixture, whose oracle can cost more than they do.
     digest = hashlib.sha256()
     for array in (mixture.means, mixture.labels, mixture.covariance, mixture.priors):

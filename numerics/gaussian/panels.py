@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from numpy import where
 
-from numerics.codegen.kinds import LaneMatrix, LaneVector, Matrix, Vector, run
+from numerics.codegen.kinds import Integers, LaneMatrix, LaneVector, Matrix, Vector, run
 from numerics.codegen.native import Call
 
 INLINE = ("cut", "_refine", "_probe", "_root", "_is_steep", "_answer", "_first_kink")
@@ -19,7 +19,10 @@ NO_ROOT, ONE_ROOT, UNCLEAR = 0, 1, 2
 
 
 class Line(NamedTuple):
-    """The fields origin + t along, the second layer (K, outputs), and the label."""
+    """The fields origin + t along, the second layer (K, outputs), and the label.
+
+    With a teacher, its ridges' fields follow the K units', and `y` holds its coefficients.
+    """
 
     origin: Vector
     along: Vector
@@ -30,6 +33,7 @@ class Line(NamedTuple):
 class Cells(NamedTuple):
     """Intervals on which g is smooth: row 0 for a rising field, row 1 mirrored for a falling one.
 
+    A field with another function has the two rows from its entry of `rows`.
     A panel that starts in a cell may pass its end if it is no longer than that cell's `span`.
     `polynomial` lists the intervals on which g is a polynomial, and so has no tail to underflow.
     """
@@ -37,6 +41,7 @@ class Cells(NamedTuple):
     ends: Matrix
     spans: Matrix
     polynomial: Matrix
+    rows: Integers
 
 
 class Fineness(NamedTuple):
@@ -54,6 +59,9 @@ class Probe(NamedTuple):
 
     `switch` turns `outputs` (φ, y) into `switches`, whose first rows are `kinks` and the rest
     bends. With `margins` there is one row instead, of the lead of one class over each output.
+
+    With a teacher, `activate` also fills its `features`, and the rows for the label's own kinks and
+    bends: those before the `first`, and the last.
     """
 
     activate: Call
@@ -63,6 +71,8 @@ class Probe(NamedTuple):
     outputs: LaneMatrix
     sizes: LaneVector  # Σ |v g| for each switch of a margin
     switches: LaneMatrix
+    features: LaneVector
+    first: int
     kinks: int
     margins: int
     nodes: LaneVector  # from 0 to 1, with both ends; then what each adds to the Legendre series
@@ -82,8 +92,8 @@ def cut(
 ) -> int:
     """The number of panels from t = −reach to reach, or −1 if there are too many."""
     for k in range(len(line.origin)):
-        side, speed = int(line.along[k] < 0), abs(line.along[k])
-        start = line.origin[k] * (1 - 2 * side)
+        side, speed = cells.rows[k] + (line.along[k] < 0), abs(line.along[k])
+        start = -line.origin[k] if line.along[k] < 0 else line.origin[k]
         first, count = 0, cells.spans.shape[1]
         while count > 1:
             half = count // 2
@@ -130,22 +140,26 @@ def _probe(line: Line, low: float, high: float, probe: Probe) -> None:
     leader, noise = 0, 1e-305 + 0 * t
     for c in range(outputs):
         phi = size = 0 * t
-        for k in range(len(line.origin)):
+        for k in range(len(line.v)):
             term = line.v[k, c] * probe.g[0, k]
             phi, size = phi + term, size + abs(term)
             # Rounding in a field matters as much as rounding in the sum.
             noise = noise + abs(ROUNDING * line.v[k, c] * line.origin[k] * probe.g[1, k])
-        probe.outputs[0, c], probe.outputs[1, c], probe.sizes[c] = phi, line.y[c], size
+        label = 0 * t + (0.0 if len(probe.features) else line.y[c])
+        for i in range(len(probe.features)):
+            label = label + line.y[i] * probe.features[i]
+        probe.outputs[0, c], probe.outputs[1, c], probe.sizes[c] = phi, label, size
         ahead = line.y[c] > 0 if probe.kinks else phi[3] > probe.outputs[0, leader][3]
         leader, noise = c if ahead else leader, noise + ROUNDING * size
     if probe.margins:
         best, terms = probe.outputs[0, leader], probe.sizes[leader]
         for c in range(outputs):
-            probe.switches[0, c] = line.y[0] * best if outputs == 1 else best - probe.outputs[0, c]
+            lead = probe.outputs[1, 0] * best if outputs == 1 else best - probe.outputs[0, c]
+            probe.switches[probe.first, c] = lead
             probe.sizes[c] = terms if outputs == 1 else terms + probe.sizes[c]
     else:
         run(probe.switch)
-    for row in range(probe.kinks):
+    for row in range(probe.first, probe.kinks):
         for c in range(outputs):
             value = probe.switches[row, c]
             is_signal = (abs(value) > 100 * noise).any()
@@ -183,10 +197,10 @@ def _refine(
             continue
         middle = (low + high) / 2
         if verdict == ONE_ROOT:
-            wrong = 1.0 if probe.switches[0, 0][0] < 0 else 0.0
+            wrong = 1.0 if probe.switches[row, 0][0] < 0 else 0.0
             middle = _root(line, low, high, row, column, fineness.negligible / density, probe)
             test += 1
-            if classifies and outputs == 1:  # both answers are known without another look
+            if classifies and outputs == 1 and row == probe.first:  # both answers are known
                 count = _keep(panels.found, count, low, middle, wrong, 0.0)
                 count, top = _keep(panels.found, count, middle, high, 1 - wrong, 0.0), top - 1
                 continue
@@ -201,7 +215,8 @@ def _first_kink(probe: Probe, skipped: int, is_margin: int) -> tuple[int, int, i
     for row in range(probe.kinks):
         for c in range(len(probe.sizes)):
             if row * len(probe.sizes) + c >= skipped:
-                verdict = _roots(probe.switches[row, c], probe.sizes[c], probe.nodes, is_margin)
+                is_lead = is_margin and row == probe.first
+                verdict = _roots(probe.switches[row, c], probe.sizes[c], probe.nodes, is_lead)
                 if verdict != NO_ROOT:
                     return verdict, row, c
     return NO_ROOT, probe.kinks, 0
@@ -261,14 +276,14 @@ def _answer(line: Line, cells: Cells, probe: Probe) -> tuple[float, float]:
     may be the work of rounding or underflow."""
     ties, touches, outputs = 0, False, line.v.shape[1]
     for c in range(outputs):
-        margin = probe.switches[0, c]
+        margin = probe.switches[probe.first, c]
         if margin[3] < 0 and margin[1] < 0 and margin[6] < 0:
             return 1.0, 0.0
         if outputs == 1 or line.y[c] == 0:
             ties = -outputs if margin[3] < 0 else ties + (margin[3] == 0)
             touches |= margin[1] == 0 or margin[3] == 0 or margin[6] == 0
     doubt = 0.0
-    for k in range(len(line.origin) if touches else 0):
+    for k in range(len(line.v) if touches else 0):
         field, is_exact = probe.fields[k][3], True
         for c in range(outputs):
             is_exact &= line.v[k, c] == 0 or (line.along[k] == 0 and field == 0)

@@ -78,11 +78,12 @@ def in_plane(
 def _first_panels(integrand: Integrand, laws: Laws, tolerance: float) -> tuple[Array, Array, Array]:
     """The case and the ends of each panel across the lines."""
     reach = integrand.reach(np.abs(laws.root[..., 1]).max(axis=1), tolerance)[:, None]
-    marks = np.array(activations.landmarks(integrand.g))
+    landmarks = [activations.landmarks(function) for function in integrand.functions]
+    marks, field = np.hstack(landmarks), np.arange(len(landmarks)).repeat([*map(len, landmarks)])
     with np.errstate(all="ignore"):
         # Each landmark of each unit is a line t = offset + slope z.
-        offset = ((marks - laws.mean[..., None]) / laws.root[..., :1]).reshape(len(reach), -1)
-        slope = (-laws.root[..., 1] / laws.root[..., 0]).repeat(len(marks), axis=1)
+        offset = (marks - laws.mean[:, field]) / laws.root[:, field, 0]
+        slope = -laws.root[:, field, 1] / laws.root[:, field, 0]
         i, j = np.triu_indices(offset.shape[1], 1)
         z = (offset[:, i] - offset[:, j]) / (slope[:, j] - slope[:, i])
         z = np.where(np.hypot(z, offset[:, i] + slope[:, i] * z) < reach, z, reach)

@@ -8,7 +8,7 @@ import xarray as xr
 from numerics import checks
 from numerics.checks import Array
 from numerics.errors import ComputationError
-from numerics.gaussian.averages import Accuracy, Report, Workspace, warn_if_unresolved
+from numerics.gaussian.averages import Accuracy, Report, Workspace, plan, warn_if_unresolved
 from numerics.gaussian.expected import Effort, expected
 from numerics.gaussian.fields import Fields
 from numerics.gaussian.tabulated import Tabulated
@@ -41,6 +41,8 @@ def evaluate(
 ) -> xr.Dataset:
     """M, Q, v, pmse and classification error of a network, and its test `loss` unless squared.
 
+    A teacher adds R and T. Its noise is in the `loss`, but not in the pmse.
+
     The attributes `accuracy_pmse`, `accuracy_error` and `accuracy_loss` give the errors, which are
     usually far below `tolerance`. A warning says if one is above it, relative to 1 or its score.
     """
@@ -48,9 +50,10 @@ def evaluate(
     model = mixture.model(loss)
     effort = ONCE._replace(tolerance=checks.tolerance(tolerance), aim=min(ONCE.aim, tolerance))
     snapshot = Snapshot.of(mixture, network)
-    root = mixture.spectrum.root(enlarged(network, with_v=False)[0].w / np.sqrt(mixture.dim))
+    w = enlarged(network, with_v=False)[0].w / np.sqrt(mixture.dim)
+    root = mixture.spectrum.root(np.vstack([w, mixture.teacher_w]))
     found = scores(mixture, network.activation, model, snapshot, effort, root)
-    variables, accuracy = tabled(snapshot, found, tolerance)
+    variables, accuracy = tabled(mixture, snapshot, found, tolerance)
     return datasets.result(
         "evaluation", variables, mixture, network, None, accuracy, loss_function=str(model.loss)
     )
@@ -60,19 +63,21 @@ def scores(
     mixture: Mixture, g: Activation, model: Model, snapshots: Snapshot, effort: Effort = OFTEN,
     root: Array | None = None, names: tuple[str, ...] = ("pmse", "error", "loss"),
 ) -> Scores:  # fmt: skip
-    """The pmse, the error and any other loss. A snapshot with NaN, as after Ctrl-C, gets NaN.
+    """The pmse, the error if there are classes, and any other loss. NaN, as after Ctrl-C, stays.
 
     For a single network, `root` may give a factor of Q, which knows its rank better than Q does.
     """
     known = np.isfinite(snapshots.M).all(axis=(-2, -1))
-    rows, squared = snapshots.at(known), mixture.model("squared")
+    rows, clean = snapshots.at(known), mixture.noiseless
+    measures: dict[str, tuple[Mixture, Model | None]] = {"pmse": (clean, clean.model("squared"))}
+    measures |= {"error": (mixture, None)} if mixture.has_classes else {}
+    measures |= {} if model.loss.name == "squared" else {"loss": (mixture, model)}
     size = max(1, BATCH // (mixture.clusters * snapshots.M.shape[-1] ** 2))
     batches = [rows.at(slice(start, start + size)) for start in range(0, len(rows.M), size)]
     found = {}
-    for name in (name for name in names if name != "loss" or model != squared):
-        measure = {"pmse": squared, "error": None, "loss": model}[name]
+    for name in filter(measures.__contains__, names):
         with np.errstate(all="ignore"):
-            parts = [_score(mixture, g, measure, batch, effort, root) for batch in batches]
+            parts = [_score(*measures[name], g, batch, effort, root) for batch in batches]
         values, errors = np.full(known.shape, np.nan), np.full(known.shape, np.nan)
         if parts:
             values[known], errors[known] = np.hstack([part[:2] for part in parts])
@@ -85,10 +90,10 @@ def scores(
 
 
 def tabled(
-    snapshots: Snapshot, found: Scores, tolerance: float = OFTEN.tolerance
+    mixture: Mixture, snapshots: Snapshot, found: Scores, tolerance: float = OFTEN.tolerance
 ) -> tuple[datasets.Variables, Report]:
     """A result's variables and their accuracy. It warns of a score that is past the `tolerance`."""
-    variables, report = datasets.order_parameters(*snapshots.true_size()), {}
+    variables, report = datasets.order_parameters(mixture, *snapshots.true_size()), {}
     for name, (values, errors, method) in found.items():
         variables[name] = datasets.LEADING[values.ndim], values
         report[name] = Accuracy(method, np.nanmax(errors, initial=0))
@@ -102,31 +107,33 @@ def tabled(
 
 def _score(
     mixture: Mixture,
-    g: Activation,
     model: Model | None,
+    g: Activation,
     rows: Snapshot,
     effort: Effort,
     root: Array | None,
 ) -> Score:
     """One score for snapshots along one axis: the loss of `model`, or else the error."""
-    count, clusters, width = rows.M.shape
+    (count, width), size = rows.log_w.shape, rows.M.shape[-1]
     M, Q, v, bias = rows.true_size() if model else (rows.M, rows.Q, rows.v_for_signs(g), rows.bias)
-    mean, cov = M + bias[:, None] if bias.size else M, Q.reshape(count, -1, width, width)
-    exact = None
-    if model and model.loss.is_polynomial:
-        exact = _by_moments(Tabulated(g, model, ("loss",)), mixture, mean, cov, v)
-        if (exact.errors <= 10 * effort.in_plane * np.maximum(exact.values, 1)).all():
+    mean, cov = M + rows.on_fields(bias)[:, None], Q.reshape(count, -1, size, size)
+    exact, form = None, mixture.labelling.form if mixture.labelling else None
+    if model and isinstance(part := plan(g, model, width, ("loss",), "once")[0], Tabulated):
+        exact = _by_moments(part, mixture, mean, cov, v)
+        if (exact.errors <= 10 * effort.in_plane * np.maximum(np.abs(exact.values), 1)).all():
             return exact
     # A unit with v = 0 would only raise the rank.
-    matters = np.abs(v).reshape(count, 1, width, -1).max(axis=3) > 0
+    matters = 1 - rows.on_fields(~v.reshape(count, 1, width, -1).any(axis=3))
     cov = cov * matters[..., None] * matters[..., None, :]
-    rest = v.reshape(count, width, -1), np.tile(mixture.targets.reshape(clusters, -1), (count, 1))
+    y = np.tile(mixture.targets.reshape(mixture.clusters, -1), (count, 1))
+    rest = v.reshape(count, width, -1), y, form
     if root is None:
-        fields = Fields.from_cov(mean.reshape(-1, width), cov.reshape(-1, width, width), *rest)
+        cov = cov.repeat(mixture.clusters // cov.shape[1], axis=1) if form else cov
+        fields = Fields.from_cov(mean.reshape(-1, size), cov.reshape(-1, size, size), *rest)
     else:
-        sizes = matters.mT * np.exp(rows.log_w.T * bool(model))
+        sizes = matters.mT * np.exp(rows.on_fields(rows.log_w).T * bool(model))
         fields = Fields.from_root(mean[0], root * sizes, *rest)
-    joint = Score(*expected(g, model, fields, mixture.priors, effort))
+    joint = Score(*expected(g, model, fields, mixture.priors, effort, form))
     if exact is None or not (worse := ~(exact.errors <= joint.errors)).any():
         return exact or joint
     values, errors = np.where(worse, joint[:2], exact[:2])
@@ -136,14 +143,18 @@ def _score(
 def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: Array) -> Score:
     """A polynomial loss from tables. Other methods check it on the last and the largest network."""
     spaces = [
-        Workspace((part.varied(i),), mixture.targets, mean.shape[2], mixture.shared) for i in (0, 1)
+        Workspace((part.varied(i),), mixture.targets, v.shape[1], mixture.shared) for i in (0, 1)
     ]
 
     def loss(space: Workspace, i: int) -> tuple[Any, Any]:
         """The loss, and the size of the terms that cancel in it."""
         arrays = space(mean[i], cov[i], v[i])
-        heights = np.sqrt(np.abs(np.einsum("akk->ak", arrays["I2"]))) @ np.abs(v[i])
-        return mixture.priors @ arrays["loss"], np.sum(mixture.priors @ (1 + heights) ** 2)
+        squares = np.einsum("akk->ak", arrays["I2"] if "I2" in arrays else arrays["cov"])[
+            :, : v.shape[1]
+        ]
+        heights = np.sqrt(np.abs(squares)) @ np.abs(v[i])
+        terms = (1 + heights.T) ** 2 + arrays.get("I0_ff", 0)
+        return mixture.priors @ arrays["loss"], np.sum(terms @ mixture.priors)
 
     try:
         values, sizes = np.transpose([loss(spaces[0], i) for i in range(len(v))])
@@ -151,10 +162,11 @@ def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: A
         gap = np.max([abs(loss(spaces[1], i)[0] - values[i]) / sizes[i] for i in checked])
     except ComputationError:
         values, sizes, gap = np.full(len(v), np.nan), np.ones(len(v)), np.nan
-    return Score(values, (3 * gap + 2e-15) * sizes, spaces[0].methods["I2"])
+    values = np.maximum(values, 0) if part.model.loss.name == "squared" else values
+    return Score(values, (3 * gap + 2e-15) * sizes, max(spaces[0].methods.values()))
 
 
 def require_storable(mixture: Mixture, network: Network, states: int) -> None:
     """Refuse a result that would not fit in memory."""
-    size = states * mixture.clusters * network.width**2
+    size = states * mixture.clusters * (network.width + len(mixture.teacher_w)) ** 2
     require_within("numbers in one array", size, "runs × times × clusters × K²")

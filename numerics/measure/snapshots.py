@@ -22,7 +22,8 @@ class Snapshot(NamedTuple):
 
     A unit's true w and bias are smaller by the factor exp(`log_w`), and its v by exp(`log_v`). The
     classification error needs that: it depends on the weights' directions, however small they are.
-    The arrays may lead with (time) or (run, time).
+    M and Q also cover a teacher's fields, after the K units. The arrays may lead with (time)
+    or (run, time).
     """
 
     M: Array
@@ -49,12 +50,18 @@ class Snapshot(NamedTuple):
         """Those at an index of the leading axes."""
         return Snapshot(*(part[index] for part in self))  # type: ignore[call-overload]
 
+    def on_fields(self, per_unit: Array) -> Array:
+        """An array (…, K) or an empty one, filled up with zeros to have an entry for each field."""
+        zeros = np.zeros((*per_unit.shape[:-1], self.M.shape[-1] - per_unit.shape[-1]))
+        return np.concatenate([per_unit, zeros], axis=-1)
+
     def true_size(self) -> tuple[Array, Array, Array, Array]:
         """M, Q, v and the biases as a result gives them."""
         first, second = np.exp(self.log_w), np.exp(self.log_v)
-        rows = np.expand_dims(first, -2) if self.Q.ndim > self.M.ndim else first
+        fields = np.exp(self.on_fields(self.log_w))
+        rows = np.expand_dims(fields, -2) if self.Q.ndim > self.M.ndim else fields
         return (
-            self.M * first[..., None, :],
+            self.M * fields[..., None, :],
             self.Q * rows[..., None] * rows[..., None, :],
             self.v * (second if self.v.ndim == second.ndim else second[..., None]),
             self.bias * first if self.bias.size else self.bias,
@@ -80,7 +87,7 @@ class Snapshot(NamedTuple):
 
 def can_fade(g: Activation, sgd: SGD) -> bool:
     """Whether a unit whose weights are all zero stays so, and leaves the others alone."""
-    return sgd.second_layer_rate > 0 and activations.power_at_zero(g) > 0
+    return sgd.second_layer_rate != 0 and not sgd.spherical and activations.power_at_zero(g) > 0
 
 
 def enlarged(network: Network, with_v: bool, floor: float = TINY) -> tuple[Network, Array]:

@@ -50,10 +50,10 @@ def _distance(mixture: Mixture) -> str | None:
 
 def _curvature(mixture: Mixture, loss: str) -> float:
     """About the most that ∂²loss/∂φ² can be: the steepest change of its slope over half a unit."""
-    y, model = mixture.targets[0], mixture.model(loss)
+    y, model = np.ones(()) if mixture.teachers else mixture.targets[0], mixture.model(loss)
     direction = y if y.ndim == 0 else (y - np.roll(y, 1)) / np.sqrt(2)
     phi = np.multiply.outer(np.arange(-4.25, 4.5, 0.5), direction)
-    arrays = {"phi": phi, "y": y + 0 * phi, **model.loss.parameters}
+    arrays = {"phi": phi, "y": y + 0 * phi, **equations.parameters(model.loss)}
     loops.bound(equations.kernel_source(equations.loss_formulas, model, ("slope",)), arrays)()
     changes = np.diff(arrays["slope"], axis=0).reshape(len(phi) - 1, -1)
     return np.linalg.norm(changes, axis=1).max() / 0.5
@@ -63,14 +63,15 @@ def _rate(mixture: Mixture, network: Network, sgd: SGD) -> str | None:
     """One step moves the output by η |x|²/D Σ v²g′² times the error; past 2, it overshoots."""
     spread = mixture.spectrum.eigenvalues.mean(axis=1) + np.mean(mixture.means**2, axis=1)
     M, Q = overlaps(mixture, network)
-    mean, variance = M + (0 if network.bias is None else network.bias), np.einsum("akk->ak", Q)
+    mean = M[:, : network.width] + (0 if network.bias is None else network.bias)
+    variance = np.einsum("akk->ak", Q)[:, : network.width]
     nodes, weights = np.polynomial.hermite_e.hermegauss(16)
     fields = mean[..., None] + np.sqrt(variance)[..., None] * nodes
     slopes = activations.function(network.activation, 1)(fields)
     norms = np.sum(network.v.reshape(network.width, -1) ** 2, axis=1) / (network.outputs or 1)
     gain = mixture.priors * spread @ (slopes**2 @ weights) @ norms / weights.sum()
-    gain *= sgd.eta * _curvature(mixture, sgd.loss)
-    if gain > 1.5:
+    gain *= sgd.eta * _curvature(mixture, sgd.loss) / sgd.batch
+    if gain > 1.5 and not sgd.gradient_flow:
         return (
             f"eta = {sgd.eta:g} is near or past the rate of {2 * sgd.eta / gain:.3g} at which SGD "
             "starts out unstable: expect large noise, or divergence. If the inputs are raw data, "

@@ -13,17 +13,20 @@ from scipy.linalg.lapack import dpotrf
 
 from numerics.checks import Array
 from numerics.codegen import equations, loops
+from numerics.codegen.loops import allocate
 from numerics.gaussian.averages import DRIFT, Plan, Report, Workspace, estimated, plan
+from numerics.gaussian.groups import Step
 from numerics.gaussian.joint import Joint
 from numerics.gaussian.matrices import without_rounding
-from numerics.gaussian.tabulated import Step
 from numerics.measure.snapshots import can_fade
 from numerics.ode.layout import Layout, State
 from numerics.ode.modes import Modes
 from numerics.problem.mixture import Mixture
-from numerics.problem.rule import SGD
+from numerics.problem.rule import RATES, SGD
 from theory import Activation
+from theory.dynamics import symbols
 from theory.dynamics.motion import Motion
+from theory.dynamics.rule import Rule
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class VectorField:
     """The rates of change of a state, both as vectors of the `layout`.
 
     The numbers here are arguments of the kernels, so `replace` changes them without compiling.
-    Each instance has a workspace of its own, and must stay in one thread.
+    Each instance has a workspace of its own, and must stay in one thread. The kernels count a
+    teacher's fields among the units, with no gradient, and drop their rates. The `sgd` is constant.
     """
 
     mixture: Mixture
@@ -39,6 +43,7 @@ class VectorField:
     layout: Layout
     sgd: SGD
     averages: Plan
+    squared_radii: Array  # each unit's |w|²/D at the start
 
     @classmethod
     def of(
@@ -52,9 +57,11 @@ class VectorField:
         noise: bool = True,
         **effort: Any,
     ) -> VectorField:
-        """Without `noise` the η² term is left out. The `effort` goes to `averages.plan`."""
-        parts = plan(g, mixture.model(sgd.loss), len(like.v), DRIFT + ("N",) * noise, **effort)
-        return cls(mixture, modes, Layout(like), sgd, parts)
+        """For the start `like`. Without `noise` it has no η² term. `effort` goes to `plan`."""
+        names = DRIFT + ("N",) * (noise and not sgd.gradient_flow)
+        parts = plan(g, mixture.model(sgd.loss), len(like.v), names, **effort)
+        norms = np.sum(like.w**2, axis=0) + np.einsum("p,pkk->k", modes.share, like.S)
+        return cls(mixture, modes, Layout(like), sgd, parts, norms)
 
     @property
     def g(self) -> Activation:
@@ -70,6 +77,12 @@ class VectorField:
     def joint(self) -> Joint | None:
         """The part of the averages that is integrated over all fields at once, if any."""
         return next((part for part in self.averages if isinstance(part, Joint)), None)
+
+    @property
+    def rank(self) -> int:
+        """The most directions in which the fields and any label noise can vary."""
+        form = self.averages[0].model.target.form
+        return self.layout.width + (len({*form.columns}) + form.is_noisy if form else 0)
 
     @functools.cached_property
     def units_can_fade(self) -> bool:
@@ -98,80 +111,121 @@ class VectorField:
 
     @functools.cached_property
     def space(self) -> Workspace:
-        """All arrays, under their names in the formulas. The kernels are bound to them."""
-        modes, sgd, places = self.modes, self.sgd, self.layout.places
+        """The arrays of the averages."""
+        return Workspace(
+            self.averages, self.mixture.targets, self.layout.width, self.mixture.shared
+        )
+
+    @functools.cached_property
+    def rates_of_rule(self) -> Array:
+        """η, η_v and κ as the kernels read them. A schedule writes here."""
+        return self.sgd.values(np.zeros(1))[0]
+
+    @functools.cached_property
+    def _arrays(self) -> dict[str, Any]:
+        """The arrays of the equations of motion, under their names in the formulas."""
+        modes, more, averages = self.modes, self.modes.teacher.shape[1], self.space.arrays
         given = {"P": self.mixture.priors, "mu": modes.centres, "p": modes.share}
         given |= {"rho": modes.rho, "noise_rho": modes.noise_rho}
+        given["squared_radius"] = np.append(self.squared_radii, np.ones(more))
         arrays: dict[str, Any] = {name: np.ascontiguousarray(part) for name, part in given.items()}
-        arrays |= {"eta": sgd.eta, "eta_v": sgd.second_layer_rate, "kappa": sgd.kappa}
-        # The kernels always have biases. Without any, those stay zero and their rates are dropped.
-        blocks = places._replace(b=np.empty(self.layout.width))
-        ends = np.cumsum([block.size for block in blocks])
-        for prefix in ("", "d"):
-            whole = arrays[f"{prefix}state"] = np.zeros(ends[-1])
-            for (name, block), end in zip(blocks._asdict().items(), ends, strict=True):
-                arrays[prefix + name] = whole[end - block.size : end].reshape(block.shape)
-        targets, shared = self.mixture.targets, self.mixture.shared
-        return Workspace(self.averages, targets, self.layout.width, shared, **arrays)
+        arrays |= zip(RATES, self.rates_of_rule[:, None], strict=True)
+        arrays |= {"n_batch": self.sgd.batch, "mean": averages["mean"], "cov": averages["cov"]}
+        for name, like in {"a": "mean", "u": "mean", "B": "cov", "N": "cov"}.items():
+            arrays[name] = np.zeros(arrays[like].shape) if more else averages[name]
+        shapes = {name: block.shape for name, block in self._places._asdict().items()}
+        arrays["state"] = allocate(arrays, shapes)
+        arrays["dstate"] = allocate(arrays, {f"d{name}": shape for name, shape in shapes.items()})
+        return arrays
+
+    @functools.cached_property
+    def _places(self) -> State:
+        return self.layout.widened(self.modes.teacher.shape[1])
+
+    @functools.cached_property
+    def _flat_places(self) -> Array:
+        return np.concatenate([block.ravel() for block in self._places])
 
     def _kernel(self, *names: str) -> Step:
-        motion = Motion(self.averages[0].model, self.mixture.shared)
+        rule = Rule(symbols.batch) if self.sgd.batch > 1 else Rule()
+        motion = Motion(replace(self.averages[0].model, rule=rule), self.mixture.shared)
         code = equations.kernel_source(equations.state_formulas, motion, names)
-        return loops.bound(code, self.space.arrays)
+        return loops.bound(code, self._arrays)
 
     @functools.cached_property
     def _load(self) -> Callable[[Array], None]:
-        """Puts a state in the workspace, with its order parameters and the law of its fields."""
-        arrays, kernel = self.space.arrays, self._kernel("M", "Q_noise", "Q", "mean", "cov")
-        places = self.layout.flat_places
-        state, noise = arrays["state"][: len(places)], arrays["Q_noise"]
-        matrices = [*noise.reshape(-1, *noise.shape[-2:])]
+        """Puts a state in the arrays, with its order parameters and the law of its fields."""
+        arrays, kernel = self._arrays, self._kernel("M", "Q_noise", "Q", "mean", "cov")
+        size, own, places = self.layout.size, slice(self.layout.width), self._flat_places
+        source, state = np.append(np.zeros(size + 1), self.modes.teacher), arrays["state"]
+        noise, v, learned_v = (
+            arrays["Q_noise"][..., own, own],
+            self.space.arrays["v"],
+            arrays["v"][own],
+        )
+        matrices = [noise] if noise.ndim == 2 else list(noise)
 
         def load(x: Array) -> None:
-            x.take(places, None, state, "clip")
+            source[:size] = x
+            source.take(places, None, state, "clip")
+            v[:] = learned_v
             kernel()
             # A solver's trial step can leave the covariances.
             if any(dpotrf(matrix)[1] for matrix in matrices) and noise.any():
                 change = without_rounding(noise) - noise
-                arrays["Q"] += change
-                arrays["cov"] += change
+                arrays["Q"][..., own, own] += change
+                arrays["cov"][..., own, own] += change
 
         return load
 
     @functools.cached_property
-    def _rates(self) -> Callable[[], Array]:
-        """The rates for the state and the averages that the workspace holds."""
-        kernel, rates = self._kernel("dw", "dS", "dv", "db"), self.space.arrays["dstate"]
-        first = np.unique(self.layout.flat_places, return_index=True)[1]
-
-        def run() -> Array:
-            kernel()
-            return rates[first]
-
-        return run
+    def _steps(self) -> tuple[list[Step], list[Step], Array]:
+        """All that follows `_load`; the part of it that is linear; and where the rates then lie."""
+        arrays, averages, width = self._arrays, self.space.arrays, self.layout.width
+        steps, linear = list(self.space.steps), [self._kernel("dw", "dS", "dv", "db")]
+        if self.mixture.teachers:
+            parts = {name: arrays[name][tuple(map(slice, averages[name].shape))] for name in "aBNu"}
+            parts["B_teacher"] = arrays["B"][:, :width, width:]
+            steps += [functools.partial(np.copyto, part, averages[n]) for n, part in parts.items()]
+        steps += linear
+        if self.sgd.spherical:
+            steps.append(self._kernel("Lambda"))
+            linear.append(self._kernel("dw on_sphere", "dS on_sphere"))
+            steps.append(linear[-1])
+        return steps, linear, np.unique(self._flat_places, return_index=True)[1][: self.layout.size]
 
     def __call__(self, x: Array) -> Array:
+        steps, _, places = self._steps
         self._load(x)
-        for step in self.space.steps:
+        for step in steps:
             step()
-        return self._rates()
+        return self._arrays["dstate"][places]
 
     def with_last_averages(self, x: Array) -> Array:
         """The rates at `x` with the averages of the last call. They are linear in `x`."""
+        _, steps, places = self._steps
         self._load(x)
-        return self._rates()
+        for step in steps:
+            step()
+        return self._arrays["dstate"][places]
 
     def order_parameters(self, x: Array) -> tuple[Array, Array, Array, Array]:
-        """M, Q, v and the biases. Q is (C, K, K) if each cluster has a covariance of its own."""
+        """M and Q for all fields, v and the biases. Q is (C, …) unless the covariance is shared."""
         self._load(x)
-        M, Q, v, b = (self.space.arrays[name].copy() for name in "MQvb")
-        return M, Q, v, b[: self.layout.places.b.size]
+        places = self.layout.places
+        return self._arrays["M"].copy(), self._arrays["Q"].copy(), x[places.v], x[places.b]
+
+    def law(self, x: Array) -> tuple[Array, Array, Array]:
+        """The means and the covariances of all fields, and v: what a `Workspace` takes."""
+        self._load(x)
+        return self._arrays["mean"], self._arrays["cov"], self.space.arrays["v"]
 
     def order_parameter_rates(self, x: Array) -> tuple[Array, Array, Array, Array]:
         """The time derivatives of `order_parameters`."""
-        change = self.layout.state(self(x))
+        change, arrays, places = self(x), self._arrays, self.layout.places
+        arrays["dstate"][:] = np.append(change, 0).take(self._flat_places, mode="clip")
         self._kernel("dM", "dQ")()
-        return self.space.arrays["dM"].copy(), self.space.arrays["dQ"].copy(), change.v, change.b
+        return arrays["dM"].copy(), arrays["dQ"].copy(), change[places.v], change[places.b]
 
     def accuracy(self, x: Array) -> Report:
         """The method and the estimated error of each kind of integral at `x`."""

@@ -2,8 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 import xarray as xr
@@ -19,10 +18,9 @@ from numerics.measure.snapshots import TINY, Snapshot, can_fade, enlarged
 from numerics.measure.validity import warn_if_invalid
 from numerics.ode.field import VectorField
 from numerics.ode.modes import reduce
-from numerics.ode.rates import NAMES
 from numerics.ode.trajectory import trajectory
 from numerics.problem.mixture import Mixture
-from numerics.problem.network import Network, require_match
+from numerics.problem.network import Network, require_match, require_suitable
 from numerics.problem.rule import SGD
 from numerics.results import datasets
 from numerics.results.stops import Stop
@@ -32,13 +30,22 @@ NOISE_ERRORS = (1.9e-4, 2e-5, 1e-7)
 CHECKED = "a second solution, with coarser steps and other nodes"
 
 
-class Solution(NamedTuple):
+@dataclass
+class Solution:
     """The states that a field reached, as vectors and as snapshots, and why they end if early."""
 
     field: VectorField
     vectors: list[Array]
     snapshots: list[Snapshot]
     stop: Stop | None
+
+    @functools.cached_property
+    def stacked(self) -> Snapshot:
+        return Snapshot.stacked(self.snapshots)
+
+    @functools.cached_property
+    def variables(self) -> datasets.Variables:
+        return datasets.order_parameters(self.field.mixture, *self.stacked.true_size())
 
     @property
     def was_interrupted(self) -> bool:
@@ -84,9 +91,10 @@ def integrate(
     settings, allowed, finest = {"rtol": rtol}, 1e4 * rtol, 2
     if tolerance is not None:
         settings["tolerance"], allowed, finest = checks.tolerance(tolerance), tolerance, 4
+    require_suitable([network], sgd)
     require_storable(mixture, network, len(times))
     solve = _solver(mixture, network, sgd, times, min(rtol, allowed / 100))
-    warn_if_invalid(mixture, network, sgd)
+    warn_if_invalid(mixture, network, sgd.largest(0, times[-1]))
 
     report = progress or (lambda _: None)
     solution, other = solve(0, lambda done: report(0.6 * done)), None
@@ -101,7 +109,7 @@ def integrate(
     if stop and not solution.snapshots:
         stop.raise_with(None, "the ODE")
 
-    snapshots, g = Snapshot.stacked(solution.snapshots), network.activation
+    snapshots, g = solution.stacked, network.activation
     # Along a trajectory, scores by a Sobol rule get no finer than the user's own tolerance.
     wanted = min(OFTEN.tolerance, tolerance or 1)
     aim, in_plane = min(OFTEN.aim, wanted), min(OFTEN.in_plane, allowed / 10)
@@ -113,8 +121,10 @@ def integrate(
         accuracy = _integrals(solution) | accuracy
         warn_if_unresolved("the trajectory", _distance(solution, other), allowed)
         if not other.stop:
-            found = _with_gaps(found, snapshots, Snapshot.stacked(other.snapshots), measure)
-    variables, measured = tabled(snapshots, found, wanted if tolerance else max(allowed, wanted))
+            found = _with_gaps(found, snapshots, other.stacked, measure)
+    variables, measured = tabled(
+        mixture, snapshots, found, wanted if tolerance else max(allowed, wanted)
+    )
     accuracy |= measured | solution.field.modes.accuracy
     result = datasets.result("ode", variables, mixture, network, sgd, accuracy, **settings)
     result = result.assign_coords(time=times[: len(solution.snapshots)])
@@ -127,16 +137,17 @@ def _solver(
     mixture: Mixture, network: Network, sgd: SGD, times: Array, rtol: float
 ) -> Callable[[int, Callable[[float], None]], Solution]:
     """Solves at a grade: 0 is the usual one, and the next has finer steps and other nodes."""
-    visible, logs = enlarged(network, True, TINY if can_fade(network.activation, sgd) else 0)
+    most = sgd.largest(0, times[-1])
+    visible, logs = enlarged(network, True, TINY if can_fade(network.activation, most) else 0)
     # The eigenvalues of B, by which ρ is multiplied, rarely average more than 10.
-    modes, state = reduce(mixture, visible, horizon=10 * sgd.eta * times[-1])
+    modes, state = reduce(mixture, visible, horizon=10 * most.eta * times[-1])
     # N enters with the weight ηρ against the drift, so it may be computed that much less well.
-    weight = sgd.eta * modes.noise_rho.max()
+    weight = most.eta * modes.noise_rho.max() / sgd.batch
     level = next((1 + i for i, error in enumerate(NOISE_ERRORS) if weight * error <= rtol), FINE)
     usual = VectorField.of(
-        mixture, modes, state, network.activation, sgd, use="solver", level=level
+        mixture, modes, state, network.activation, most, use="solver", level=level
     )
-    if usual.joint and network.width > 2:
+    if usual.joint and usual.rank > 2:
         rtol = max(rtol, 1e-4 if "a" in usual.joint.names else 1e-5)
     x = usual.layout.filled(*state)
 
@@ -146,7 +157,7 @@ def _solver(
         step_rtol = max(rtol / 6**grade, 3e-14)
         rows, stop = [(x, Snapshot.of(mixture, network))] if times[0] == 0 else [], None
         try:
-            for states, stop in trajectory(field, x, logs, times, step_rtol, progress):  # noqa: B007
+            for states, stop in trajectory(field, sgd, x, logs, times, step_rtol, progress):  # noqa: B007
                 rows += states
         except KeyboardInterrupt:
             stop = Stop("interrupted", times[max(len(rows) - 1, 0)])
@@ -156,14 +167,12 @@ def _solver(
 
 
 def _gaps(first: Solution, second: Solution, relative: bool = False) -> dict[str, float]:
-    """The largest difference in M, Q, v and any biases. It is infinite if the second ends early."""
-    ours = Snapshot.stacked(first.snapshots).true_size()
-    theirs = [np.inf] * 4 if second.stop else Snapshot.stacked(second.snapshots).true_size()
+    """The largest difference in each order parameter. It is infinite if the second ends early."""
     gaps = {}
-    for name, a, b in zip(NAMES, ours, theirs, strict=True):
-        if a.size:
-            gap = float(np.max(np.abs(a - b) + 1e-14 * np.abs(a)))
-            gaps[name] = gap / max(np.abs(a).max(), 1) if relative else gap
+    for name, (_, ours) in first.variables.items():
+        theirs = np.inf if second.stop else second.variables[name][1]
+        gap = float(np.max(np.abs(ours - theirs) + 1e-14 * np.abs(ours)))
+        gaps[name] = gap / max(np.abs(ours).max(), 1) if relative else gap
     return gaps
 
 
@@ -179,16 +188,16 @@ def _with_gaps(
     The classification error is costly, so where no unit has moved by much beside its own size,
     that move stands in for the distance.
     """
-    count, width = first.log_w.shape
-    sd = np.sqrt(np.einsum("...kk->...k", first.Q)).reshape(count, -1, width)
+    (count, width), fields = first.log_w.shape, first.M.shape[-1]
+    sd = np.sqrt(np.einsum("...kk->...k", first.Q)).reshape(count, -1, fields)
     largest_v = np.abs(first.v).reshape(count, width, -1).max(axis=2, keepdims=True)
     gap = Snapshot(*map(np.subtract, first, second))
     with np.errstate(all="ignore"):
         moves = [
             gap.M / sd,
-            gap.Q.reshape(count, -1, width, width) / sd[..., None] / sd[..., None, :],
+            gap.Q.reshape(count, -1, fields, fields) / sd[..., None] / sd[..., None, :],
             gap.v.reshape(count, width, -1) / largest_v,
-            gap.bias[:, None] / sd if gap.bias.size else np.zeros(count),
+            gap.on_fields(gap.bias)[:, None] / sd,
             gap.log_w,
         ]
     moved = np.nan_to_num(np.abs(np.hstack([move.reshape(count, -1) for move in moves]))).max(1)

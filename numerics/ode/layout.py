@@ -36,7 +36,6 @@ class Layout:
         S = np.empty(like.S.shape, int)
         S[:, rows, columns] = S[:, columns, rows] = upper.reshape(len(S), -1)
         self.places = State(w.reshape(like.w.shape), S, v.reshape(like.v.shape), b)
-        self.flat_places = np.concatenate([block.ravel() for block in self.places])
         self.size, units = int(ends[-1]), np.arange(width)
         per_row = units.reshape(-1, *[1] * (like.v.ndim - 1))
         first = np.minimum.outer(units, units)
@@ -49,6 +48,28 @@ class Layout:
         for places, block in zip(self.places, (w, S, v, b), strict=True):
             vector[places] = block
         return vector
+
+    def widened(self, more: int) -> State:
+        """`places` with `more` fields after the units, and with biases even if it has none.
+
+        Past the vector's end come a zero, for all that is added, and then the weights of those fields.
+        """
+        (w, S, v, _), fields = self.places, self.width + more
+        wide = State(
+            *(
+                np.full(shape, self.size)
+                for shape in (
+                    (len(w), fields),
+                    (len(S), fields, fields),
+                    (fields, *v.shape[1:]),
+                    fields,
+                )
+            )
+        )
+        for block, part in zip(wide, self.places, strict=True):
+            block[tuple(map(slice, part.shape))] = part
+        wide.w[:, self.width :] += 1 + np.arange(len(w) * more).reshape(len(w), more)
+        return wide
 
     def state(self, vector: Array) -> State:
         """A copy of a vector's blocks."""

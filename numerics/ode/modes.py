@@ -2,7 +2,8 @@
 
 The mean weights matter only along a few directions: `w` holds them, in units of √D. The rest of
 the weights, and the noise that SGD adds, matter through their covariance `S` in each group of
-modes. With a single eigenvalue that is exact: the directions span the centres.
+modes. With a single eigenvalue that is exact: the directions span the centres, and
+the weights of any teacher.
 
 A spectrum with many eigenvalues is replaced by the nodes of a Gauss rule, because solutions
 depend smoothly on the eigenvalue ρ: they are mixtures of exp(−sρ).
@@ -33,6 +34,8 @@ class Modes(NamedTuple):
         The centres (C, n) along the n directions of `State.w`, and the eigenvalue of each.
     share, noise_rho
         For each group of `State.S`, its share of all D modes, and its eigenvalue.
+    teacher
+        The weights (n, fields) of a teacher along those directions.
     error
         The largest relative error of a sum over the spectrum; zero if nothing was compressed.
     """
@@ -41,6 +44,7 @@ class Modes(NamedTuple):
     rho: Array
     share: Array
     noise_rho: Array
+    teacher: Array = np.empty((0, 0))
     error: float = 0.0
 
     @property
@@ -61,7 +65,8 @@ def reduce(mixture: Mixture, network: Network, horizon: float | None = None) -> 
             "the clusters' covariances do not commute, so the ODE does not close; use "
             "mixture.pooled() for their mean, or simulate, which takes any covariances"
         )
-    centres, w = spectrum.rotated(mixture.means), spectrum.rotated(network.w) / np.sqrt(mixture.dim)
+    centres = spectrum.rotated(np.vstack([mixture.means, mixture.teacher_w]))
+    w = spectrum.rotated(network.w) / np.sqrt(mixture.dim)
     rho = spectrum.eigenvalues.T
     groups = [slice(None)] if spectrum.isotropic else _eigenspaces(rho)
     reduced = _compressed(centres, w, rho, horizon) if horizon and len(groups) > 8 else None
@@ -69,6 +74,8 @@ def reduce(mixture: Mixture, network: Network, horizon: float | None = None) -> 
         size = 20 * len(groups) * network.width**2
         require_within("numbers in one array", size, "20 × modes × K²")
     modes, mean, S = reduced or _exact(centres, w, rho, groups)
+    centres, teacher = np.split(modes.centres, [mixture.clusters])
+    modes = modes._replace(centres=centres, teacher=teacher.T)
     if mixture.shared:
         modes = modes._replace(rho=modes.rho[:, 0], noise_rho=modes.noise_rho[:, 0])
     return modes, State(mean, S, network.v, np.empty(0) if network.bias is None else network.bias)
@@ -105,7 +112,9 @@ def _compressed(
     rows, values, error = _gauss_rule(np.vstack([centres, w]), rho, horizon)
     uniform = np.full((1, len(rho)), len(rho) ** -0.5)
     roots, noise_rho, noise_error = _gauss_rule(uniform, rho, horizon)
-    modes = Modes(rows[: len(centres)], values, roots[0] ** 2, noise_rho, max(error, noise_error))
+    modes = Modes(
+        rows[: len(centres)], values, roots[0] ** 2, noise_rho, error=max(error, noise_error)
+    )
     return modes, rows[len(centres) :].T, np.zeros((len(noise_rho), len(w), len(w)))
 
 

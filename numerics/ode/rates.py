@@ -13,43 +13,58 @@ from numerics.gaussian.joint import Joint
 from numerics.ode.field import VectorField
 from numerics.ode.modes import reduce
 from numerics.problem.mixture import Mixture
-from numerics.problem.network import Network, require_match
+from numerics.problem.network import Network, require_match, require_suitable
 from numerics.problem.rule import SGD
 from numerics.results import datasets
 
-NAMES = ("M", "Q", "v", "bias")
 
+def rates(
+    mixture: Mixture, network: Network, sgd: SGD, *, time: float = 0.0, tolerance: float = 1e-3
+) -> xr.Dataset:
+    """The time derivatives of M, Q, v and any biases and R at `network`, in the limit D → ∞.
 
-def rates(mixture: Mixture, network: Network, sgd: SGD, *, tolerance: float = 1e-3) -> xr.Dataset:
-    """The time derivatives of M, Q, v and the biases at `network`, in the limit D → ∞.
-
-    The result holds them under those names, with the η² term included. The attributes
-    `accuracy_M` and so on give the largest error of each. It is usually far below `tolerance`
-    times the largest rate of its kind (or η/10 times the variable), and a warning says if not.
+    The result holds them under those names, with the η² term included; schedules are read at the
+    `time`. The attributes `accuracy_M` and so on give the largest error of each. It is usually far
+    below `tolerance` times the largest rate of its kind (or η/10 times the variable), and a warning
+    says if it is not.
     """
     require_match(mixture, network)
-    checks.instance("sgd", sgd, SGD)
+    require_suitable([network], checks.instance("sgd", sgd, SGD))
+    now = sgd.largest(*[checks.non_negative("time", time)] * 2)
     tolerance, (modes, state) = checks.tolerance(tolerance), reduce(mixture, network)
-    field = VectorField.of(mixture, modes, state, network.activation, sgd, use="once")
-    x, w = field.layout.filled(*state), network.w / np.sqrt(mixture.dim)
-    M, Q, v, bias = field.order_parameters(x)
-    layers = v.reshape(1, len(v), -1), mixture.targets.reshape(len(M), -1)
-    exact = Fields.from_root(M + bias if len(bias) else M, mixture.spectrum.root(w), *layers)
+    field = VectorField.of(mixture, modes, state, network.activation, now, use="once")
+    x, w, model = (
+        field.layout.filled(*state),
+        network.w / np.sqrt(mixture.dim),
+        mixture.model(sgd.loss),
+    )
+    mean, _, v = (part.copy() for part in field.law(x))
+    layers = v.reshape(1, len(v), -1), mixture.targets.reshape(len(mean), -1)
+    root = mixture.spectrum.root(np.vstack([w, mixture.teacher_w]))
+    exact = Fields.from_root(mean, root, *layers, model.target.form)
+    here = datasets.order_parameters(mixture, *field.order_parameters(x))
 
     def compute(parts: Plan) -> tuple[dict[str, Array], Workspace]:
         variant = replace(field, averages=parts)
         variant.space.arrays["exact"] = exact
-        return dict(zip(NAMES, variant.order_parameter_rates(x), strict=True)), variant.space
+        found = datasets.order_parameters(mixture, *variant.order_parameter_rates(x))
+        return {name: values for name, (_, values) in found.items()}, variant.space
 
     # Where moments cancel or cannot be computed, the integral over all fields may do better.
     plans = [field.averages]
     if not isinstance(field.averages[0], Joint):
-        model = mixture.model(sgd.loss)
-        plans.append(plan(field.g, model, len(v), (*DRIFT, "N"), "once", tables=False))
+        names = DRIFT + ("N",) * field.has_noise
+        plans.append(plan(field.g, model, len(v), names, "once", tables=False))
     # Near a fixed point the rates vanish, but the terms that cancel in them do not.
-    sizes = {"M": np.abs(mixture.means).max() * w, "Q": Q} | ({"bias": w} if len(bias) else {})
-    floors = {name: sgd.eta * np.abs(size).max() / 10 for name, size in sizes.items()}
-    floors["v"] = sgd.second_layer_rate * np.abs(v).max() / 10
+    sd, teacher_sd = np.split(np.linalg.norm(root, axis=2).max(axis=0), [len(v)])
+    sizes = {
+        "M": np.abs(mixture.means).max() * w,
+        "Q": sd**2,
+        "bias": w,
+        "R": np.outer(sd, teacher_sd),
+    }
+    floors = {name: now.eta * np.abs(sizes[name]).max() / 10 for name in sizes if name in here}
+    floors["v"] = now.second_layer_rate * np.abs(v).max() / 10
     aim = 1e-11 if exact.ranks.max() <= 2 else tolerance
     with np.errstate(all="ignore"):
         faced = (
@@ -59,5 +74,6 @@ def rates(mixture: Mixture, network: Network, sgd: SGD, *, tolerance: float = 1e
         found = resolved(compute, faced, floors, aim, tolerance)
     method = " and ".join(dict.fromkeys(found.methods.values()))
     accuracy = found.integrals | {name: Accuracy(method, found.errors[name]) for name in floors}
-    variables = datasets.order_parameters(*(found.values[name] for name in NAMES))
-    return datasets.result("rates", variables, mixture, network, sgd, accuracy)
+    variables = {name: (dims, found.values[name]) for name, (dims, _) in here.items()}
+    settings = {"time": float(time)} if sgd.schedules else {}
+    return datasets.result("rates", variables, mixture, network, sgd, accuracy, **settings)

@@ -9,6 +9,7 @@ from numerics.checks import Array
 from numerics.measure.snapshots import Snapshot
 from numerics.ode.field import VectorField
 from numerics.ode.solver import RESTART, solve
+from numerics.problem.rule import RATES, SGD
 from numerics.results.stops import BLOW_UP, Stop
 
 MOST_IMPLICIT = 1500  # unknowns up to which a stiff solver's Jacobian pays
@@ -76,6 +77,7 @@ class Variables:
 
 def trajectory(
     field: VectorField,
+    sgd: SGD,
     x: Array,
     logs: Array,
     times: Array,
@@ -84,14 +86,16 @@ def trajectory(
 ) -> Iterator[tuple[list[tuple[Array, Snapshot]], Stop | None]]:
     """The states at those `times` that are positive, a segment at a time, and why one ended early.
 
-    A segment ends when the variables or their tolerances no longer suit the state; and at growing
-    intervals, to fit any Sobol rule anew.
+    A segment ends when the variables or their tolerances no longer suit the state; at growing
+    intervals, to fit any random rule anew; and wherever a schedule of `sgd` breaks.
     """
     variables, now, end = Variables(field), 0.0, times[-1]
     y, limit = variables.start(x, logs), BLOW_UP * max(1.0, np.abs(x).max())
     pace = max(field.sgd.eta, field.sgd.second_layer_rate)
+    breaks = np.append(sgd.breaks(end), end)
     while now < end:
-        until = min(end, max(4 * now, 2 / pace)) if field.joint and pace else end
+        until = breaks[min(np.searchsorted(breaks, now * (1 + 1e-11), "right"), len(breaks) - 1)]
+        until = min(until, max(4 * now, 2 / pace)) if field.joint and pace else until
         x, logs = variables.state(y)
         y = y if len(y) > len(x) else variables.start(x, logs)
         wanted, atol = times[(times > now) & (times <= until)], variables.atol(y, rtol)
@@ -110,7 +114,7 @@ def trajectory(
             is_stale=is_stale,
             rtol=rtol,
             atol=atol,
-            **_method(field.facing(x), variables),
+            **_method(field.facing(x), variables, _scheduling(sgd, now, until)),
         )
         now, y = stop.time if stop else until, reached[-1]
         states = map(variables.state, reached[: min(len(wanted), len(reached) - bool(stop))])
@@ -120,10 +124,26 @@ def trajectory(
             return
 
 
-def _method(field: VectorField, variables: Variables) -> dict[str, Any]:
+def _scheduling(sgd: SGD, start: float, end: float) -> Callable[[VectorField, float], VectorField]:
+    """Gives a field the rates of a time. At either end they are those from inside, beside a jump."""
+    schedules, margin = [(RATES.index(n), s) for n, s in sgd.schedules.items()], 4e-12 * end
+
+    def at(field: VectorField, t: float) -> VectorField:
+        for place, schedule in schedules:
+            field.rates_of_rule[place] = schedule.unchecked(
+                min(max(t, start + margin), end - margin)
+            )
+        return field
+
+    return at
+
+
+def _method(
+    field: VectorField, variables: Variables, at: Callable[[VectorField, float], VectorField]
+) -> dict[str, Any]:
     """LSODA where its Jacobian is cheap, for long runs are stiff. Otherwise Runge–Kutta."""
     if field.layout.size > MOST_IMPLICIT:
-        return {"rates": lambda _, y: variables.rates(field, y), "method": "RK45"}
+        return {"rates": lambda t, y: variables.rates(at(field, t), y), "method": "RK45"}
     drift, last = field.drift(), np.nan
     # A Sobol rule needs long steps, but none that moves a field's mean by more than its spread.
     sharpness = np.sqrt(field.modes.noise_rho.max()) / (np.abs(field.modes.centres).max() or 1e-9)
@@ -135,13 +155,13 @@ def _method(field: VectorField, variables: Variables) -> dict[str, Any]:
         nonlocal last
         if t == last and not drift.joint:
             drift.space.arrays["N"][:] = field.space.arrays["N"]
-            return variables.rates(drift, y)
+            return variables.rates(at(drift, t), y)
         last = t
-        return variables.rates(field, y)
+        return variables.rates(at(field, t), y)
 
-    def jacobian(_: float, y: Array) -> Array:
+    def jacobian(t: float, y: Array) -> Array:
         scales = np.append(variables.scales, np.ones(len(y) - field.layout.size))
         steps = step * np.maximum(np.abs(y), 0.1 * scales)
-        return drift.jacobian(y, steps, order=1, rates=lambda y: variables.rates(drift, y))
+        return at(drift, t).jacobian(y, steps, order=1, rates=lambda y: variables.rates(drift, y))
 
     return {"rates": rates, "method": "LSODA", "jac": jacobian}

@@ -45,7 +45,8 @@ def plot(
     kind = checks.instance("result", result, xr.Dataset).attrs.get("kind")
     if kind not in PLOTS:
         raise InputError(f"a result of kind {kind!r} has no plot; these do: {', '.join(PLOTS)}")
-    draw = import_module(f"{__name__}.{PLOTS[kind]}").draw
+    module = "overlaps" if kind == "fixed_point" and "R" in result else PLOTS[kind]
+    draw = import_module(f"{__name__}.{module}").draw
     for option in options.keys() - inspect.signature(draw).parameters.keys():
         raise InputError(f"the plot of a result of kind {kind!r} has no option {option!r}")
     with style.paper():

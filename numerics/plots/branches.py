@@ -1,6 +1,7 @@
 """Bifurcation diagrams: stable branches solid, unstable ones dashed."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from matplotlib.ticker import LogLocator
 
 from numerics.plots import sources, style
 
-DRAWABLE = ("pmse", "error", "loss", "tilt", "norm", "objective")
+DRAWABLE = ("pmse", "error", "loss", "R", "tilt", "norm", "objective")
 LABELS = {"tilt": "angle to a centre (°)", "norm": r"$|w_k|/\sqrt{D}$"}
 PALETTE = {
     "zero": "0.55",
@@ -34,12 +35,8 @@ RUNS: dict[str, Any] = style.SIMULATION | {"color": "0.3", "markersize": 4, "zor
 
 def draw(result: xr.Dataset, variables: Sequence[str] | None = None) -> Figure:
     """One panel for each variable: by default pmse, the error, and the units' angles or norms."""
-    usual = [
-        "pmse",
-        "error",
-        *["loss"] * ("loss" in result),
-        "tilt" if "tilt" in result else "norm",
-    ]
+    usual = [name for name in ("pmse", "error", "loss", "R") if name in result]
+    usual.append("tilt" if "tilt" in result else "norm")
     names = list(sources.split(result, variables or usual, DRAWABLE))
     figure, panels = style.panels(len(names))
     for axes, name in zip(panels, names, strict=True):
@@ -83,7 +80,7 @@ def draw_panel(axes: Axes, result: xr.Dataset, name: str) -> None:
     if values[0] > 0 and values[-1] >= 20 * values[0]:
         axes.set_xscale("log")
     low, high = float(result[name].min()), float(result[name].max())
-    if name not in LABELS and 0 < 10 * low < high:
+    if name not in (*LABELS, "R") and 0 < 10 * low < high:
         axes.set_yscale("log")
         if high < 50 * low:
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -92,7 +89,7 @@ def draw_panel(axes: Axes, result: xr.Dataset, name: str) -> None:
 
 
 def _by_unit(variable: xr.DataArray) -> np.ndarray:
-    return np.sort(variable.values if "unit" in variable.dims else variable.values[:, None], axis=1)
+    return np.sort(variable.values.reshape(len(variable), math.prod(variable.shape[1:])), axis=1)
 
 
 def _draw_branch(axes: Axes, x: np.ndarray, y: np.ndarray, votes: np.ndarray, colour: str) -> None:

@@ -30,6 +30,7 @@ LABELS = {
     "error": "classification error",
     "loss": "test loss",
     "M": r"$M_{\alpha k}$",
+    "R": "$R_{km}$",
     "Q": "$Q_{kl}$",
     "v": "$v_k$",
     "bias": "$b_k$",
@@ -41,6 +42,9 @@ PARAMETERS = {
     "eta": ("learning rate", r"$\eta$"),
     "kappa": ("weight decay", r"$\kappa$"),
     "sigma": ("noise", r"$\sigma$"),
+    "batch": ("batch size", "$b$"),
+    "teacher_width": ("teacher's width", "$M$"),
+    "teacher_noise": ("label noise", r"$\sigma_y$"),
     "scale": ("initial scale", r"$\sigma_0$"),
 }
 

@@ -13,7 +13,7 @@ from numerics.checks import Array
 from numerics.plots import sources, style
 from numerics.results.selection import SCORES
 
-PANELS = (*SCORES, "M", "Q", "v", "bias")
+PANELS = (*SCORES, "M", "R", "Q", "v", "bias")
 MOST_CURVES = 40
 MOST_MARKERS = 20
 
@@ -23,6 +23,8 @@ def draw(
 ) -> Figure:
     """One panel for each variable. Time is logarithmic if the saved times are spaced that way."""
     by_source = sources.split(result, variables, PANELS)
+    if variables is None and "input_means" in result and not result.input_means.any():
+        del by_source["M"]  # without centres it is zero
     times = result.time.values
     if log_time is None:
         gaps = np.diff(times[times > 0])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +16,10 @@ from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.limits import require_within
 from numerics.problem.covariance import Spectrum
+from numerics.problem.labelling import Labelling
+from numerics.problem.teacher import Teacher
 from theory.dynamics.model import Model
+from theory.dynamics.target import Target
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -26,7 +31,8 @@ class Mixture:
     means
         Shape (C, D): the means of x, which is the paper's μ/√D.
     labels
-        Shape (C,): ±1, or class numbers 0, …, n − 1 for a network with n outputs.
+        Shape (C,): ±1, or class numbers 0, …, n − 1 for a network with n outputs. Or a `Teacher`,
+        or a list with one for each cluster.
     covariance
         A variance, a diagonal (D,) or a matrix (D, D) for all clusters; or for each cluster a
         variance (C, 1, 1) or a matrix (C, D, D).
@@ -37,7 +43,7 @@ class Mixture:
     """
 
     means: Array
-    labels: NDArray[np.int64]
+    labels: Any
     covariance: Array
     priors: Array
     name: str
@@ -47,7 +53,7 @@ class Mixture:
     def __init__(
         self,
         means: ArrayLike,
-        labels: ArrayLike,
+        labels: ArrayLike | Teacher | Sequence[Teacher],
         covariance: ArrayLike,
         priors: ArrayLike | None = None,
         *,
@@ -62,13 +68,19 @@ class Mixture:
             raise InputError(f"classes must name {clusters} clusters, but names {len(classes)}")
         vars(self).update(
             means=means,
-            labels=_labels(labels, clusters),
+            labels=_teachers(labels, clusters, dim) or _labels(labels, clusters),
             covariance=covariance,
             priors=_priors(priors, clusters),
             name=str(name),
             classes=classes,
             spectrum=Spectrum.of(covariance, clusters, dim),
         )
+
+    @classmethod
+    def gaussian(cls, teacher: Teacher, covariance: ArrayLike = 1.0) -> Mixture:
+        """One centred cluster, labelled by a teacher."""
+        dim = checks.instance("teacher", teacher, Teacher).dim
+        return cls(np.zeros((1, dim)), teacher, covariance, name="gaussian")
 
     @classmethod
     def xor(cls, dim: int, sigma: ArrayLike) -> Mixture:
@@ -151,12 +163,52 @@ class Mixture:
 
     @property
     def outputs(self) -> int | None:
-        """The number of classes, or None if the labels are ±1."""
-        return None if np.all(np.abs(self.labels) == 1) else int(self.labels.max()) + 1
+        """The number of classes, or None if the labels are ±1 or come from a teacher."""
+        is_single = self.teachers or np.all(np.abs(self.labels) == 1)
+        return None if is_single else int(self.labels.max()) + 1
+
+    @property
+    def teachers(self) -> tuple[Teacher, ...]:
+        """The teacher of each cluster, if there are any."""
+        return self.labels if isinstance(self.labels, tuple) else ()
+
+    @functools.cached_property
+    def labelling(self) -> Labelling | None:
+        """The teachers as one table."""
+        return Labelling.of(self.teachers) if self.teachers else None
+
+    @property
+    def teacher_w(self) -> Array:
+        """The weights of the teachers' fields, in units of √D. Without any it has no rows."""
+        return self.labelling.w if self.labelling else np.empty((0, self.dim))
+
+    @property
+    def teacher_units(self) -> int:
+        """How many of those fields R and T describe."""
+        return self.labelling.units if self.labelling else 0
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether an answer can be right or wrong."""
+        return all(teacher.gives_classes for teacher in self.teachers)
+
+    @functools.cached_property
+    def noiseless(self) -> Mixture:
+        """The mixture that pmse is measured on: its `targets` and `model` have no label noise."""
+        if not any(teacher.noise for teacher in self.teachers):
+            return self
+        twin = copy.copy(self)
+        vars(twin)["labelling"] = Labelling.of(self.teachers, with_noise=False)
+        return twin
 
     @property
     def targets(self) -> Array:
-        """What a network should output on each cluster: ±1, or a one-hot row."""
+        """What a network should output on each cluster: ±1, or a one-hot row.
+
+        For teachers, the coefficients of the `labelling`.
+        """
+        if self.labelling:
+            return self.labelling.coefficients
         outputs = self.outputs
         return self.labels.astype(float) if outputs is None else np.eye(outputs)[self.labels]
 
@@ -167,7 +219,17 @@ class Mixture:
 
     def model(self, loss: str) -> Model:
         """The theory's model for these labels. It refuses a loss that does not suit them."""
-        return Model.of(loss, self.outputs is not None)
+        form = self.labelling.form if self.labelling else None
+        return Model.of(loss, Target(self.outputs is not None, form is not None, form))
+
+    def with_labels(self, labels: ArrayLike | Teacher | Sequence[Teacher]) -> Mixture:
+        """The same inputs with other labels, such as those of a teacher."""
+        twin = copy.copy(self)
+        for derived in ("labelling", "noiseless"):
+            vars(twin).pop(derived, None)
+        checked = _teachers(labels, self.clusters, self.dim) or _labels(labels, self.clusters)
+        vars(twin)["labels"] = checked
+        return twin
 
     def pooled(self) -> Mixture:
         """The same mixture, with the prior-weighted mean of the covariances for all clusters."""
@@ -178,7 +240,7 @@ class Mixture:
             self.means, self.labels, mean, self.priors, name=self.name, classes=self.classes
         )
 
-    def sample(self, n: int, seed: int = 0) -> tuple[Array, NDArray[np.int64]]:
+    def sample(self, n: int, seed: int = 0) -> tuple[Array, Array]:
         """Inputs (n, D) and their labels (n,)."""
         require_within("numbers in one array", checks.count("n", n) * self.dim, "n × D")
         rng = np.random.default_rng(checks.count("seed", seed, least=0))
@@ -186,7 +248,13 @@ class Mixture:
         X = rng.standard_normal((n, self.dim))
         for cluster, mean in enumerate(self.means):
             X[members == cluster] = mean + self.spectrum.colour(X[members == cluster], cluster)
-        return X, self.labels[members]
+        if not self.teachers:
+            return X, self.labels[members]
+        y = rng.standard_normal(n)
+        for cluster in np.unique(members):
+            teacher, own = self.teachers[cluster], members == cluster
+            y[own] = teacher(X[own]) + teacher.noise * y[own]
+        return X, y
 
     def __repr__(self) -> str:
         return f"<Mixture {self.name!r}: {self.clusters} clusters in {self.dim} dimensions>"
@@ -201,7 +269,18 @@ def _per_cluster(name: str, value: ArrayLike, clusters: int) -> Array:
     return result
 
 
-def _labels(value: ArrayLike, clusters: int) -> NDArray[np.int64]:
+def _teachers(value: Any, clusters: int, dim: int) -> tuple[Teacher, ...]:
+    teachers = (value,) * clusters if isinstance(value, Teacher) else value
+    if not isinstance(teachers, list | tuple) or not any(isinstance(t, Teacher) for t in teachers):
+        return ()
+    if len(teachers) != clusters or not all(isinstance(t, Teacher) for t in teachers):
+        raise InputError(f"labels must be one Teacher, or one for each of {clusters} clusters")
+    for teacher in (teacher for teacher in teachers if teacher.dim != dim):
+        raise InputError(f"the teacher's w has dim {teacher.dim}, but the mixture has dim {dim}")
+    return tuple(teachers)
+
+
+def _labels(value: Any, clusters: int) -> NDArray[np.int64]:
     labels = _per_cluster("labels", value, clusters)
     distinct = np.unique(labels)
     numbered = len(distinct) > 1 and np.array_equal(distinct, np.arange(len(distinct)))

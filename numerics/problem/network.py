@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
-import sympy as sp
 from numpy.typing import ArrayLike
 
 import theory
@@ -15,8 +14,9 @@ from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
-
-ActivationLike: TypeAlias = str | sp.Expr | theory.Activation
+from numerics.problem.overlaps import weights_with
+from numerics.problem.rule import SGD
+from numerics.problem.teacher import ActivationLike as ActivationLike
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -81,6 +81,26 @@ class Network:
             w, v, activation, np.zeros(width) if checks.instance("bias", bias, bool) else None
         )
 
+    @classmethod
+    def from_overlaps(
+        cls,
+        mixture: Mixture,
+        Q: ArrayLike,
+        R: ArrayLike | None = None,
+        M: ArrayLike | None = None,
+        v: ArrayLike | None = None,
+        activation: ActivationLike = "relu",
+        bias: ArrayLike | None = None,
+        seed: int = 0,
+    ) -> Network:
+        """A network whose overlaps on the mixture are Q (K, K), R (K, teacher's units) and M (C, K).
+
+        R and M are zero by default, as far as the other allows, and v is ones. The rest of the
+        weights is random, which matters only if the covariance is not a multiple of the identity.
+        """
+        w = weights_with(mixture, Q, R, M, seed)
+        return cls(w, np.ones(len(w)) if v is None else v, activation, bias)
+
     @property
     def width(self) -> int:
         """K."""
@@ -101,9 +121,18 @@ class Network:
 
 
 def overlaps(mixture: Mixture, network: Network) -> tuple[Array, Array]:
-    """M (C, K), and Q with a leading axis of length 1, or C if the clusters differ."""
-    w = network.w / np.sqrt(mixture.dim)
+    """M (C, K), and Q with a leading axis of length 1, or C if the clusters differ.
+
+    A teacher's fields follow those of the network, so that Q holds R and T.
+    """
+    w = np.vstack([network.w / np.sqrt(mixture.dim), mixture.teacher_w])
     return mixture.means @ w.T, mixture.spectrum.overlap(w)
+
+
+def require_suitable(networks: Sequence[Network], sgd: SGD) -> None:
+    """Refuse a start that the rule cannot train."""
+    if sgd.spherical and not all(np.mean(network.w**2, axis=1).all() for network in networks):
+        raise InputError("spherical keeps each unit's norm, but a unit of the network has w = 0")
 
 
 def require_match(mixture: Mixture, network: Network) -> None:
@@ -117,7 +146,7 @@ def require_match(mixture: Mixture, network: Network) -> None:
     if network.outputs != mixture.outputs:
         if mixture.outputs is None:
             raise InputError(
-                f"v has shape {network.v.shape}, but labels ±1 need ({network.width},)"
+                f"v has shape {network.v.shape}, but these labels need ({network.width},)"
             )
         raise InputError(
             f"the mixture's labels number {mixture.outputs} classes, so v must have shape "

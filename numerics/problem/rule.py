@@ -1,14 +1,26 @@
 """The learning rule."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+import functools
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from numerics import checks
-from theory.dynamics.loss import named_loss
+from numerics.checks import Array
+from numerics.errors import InputError
+from numerics.problem.schedule import Schedule
+from theory.dynamics.loss import read_loss
+
+Rate = Any  # a number, or a formula in t as text
+RATES = ("eta", "eta_v", "kappa")
 
 
 @dataclass(frozen=True)
 class SGD:
-    """Online SGD, one fresh sample a step. With hₖ = ∂loss/∂λₖ:
+    """Online SGD, on fresh samples. With hₖ = ∂loss/∂λₖ, a step is
 
         wₖ ← wₖ − (η/√D) hₖ x − (ηκ/D) wₖ
         bₖ ← bₖ − (η/D)(hₖ + κ bₖ)
@@ -17,28 +29,95 @@ class SGD:
     Parameters
     ----------
     eta, kappa
-        The learning rate η and the weight decay κ.
+        The learning rate η and the weight decay κ: numbers, or formulas in t = steps/D such as
+        "1/(1 + t/10)" and "where(t < 100, 0.5, 0.05)".
     loss
         "squared" or "huber" (with a threshold, as in "huber, delta=0.5"); for labels ±1, "logistic"
-        or "hinge"; for one output per class, "cross_entropy".
+        or "hinge"; for one output per class, "cross_entropy"; or a formula in `phi` and `y`.
     eta_v
         The rate of the second layer: η by default, and 0 to freeze it.
+    batch
+        A step takes the mean gradient of so many samples. t still counts steps.
+    spherical
+        After each step, scale each wₖ back to its initial norm.
+    gradient_flow
+        Leave the η² term out of the theory, as an infinite batch would.
     """
 
-    eta: float
-    kappa: float = 0.0
+    eta: Rate
+    kappa: Rate = 0.0
     loss: str = "squared"
-    eta_v: float | None = None
+    eta_v: Rate = None
+    _: KW_ONLY
+    batch: int = 1
+    spherical: bool = False
+    gradient_flow: bool = False
 
     def __post_init__(self) -> None:
+        given = RATES if self.eta_v is not None else ("eta", "kappa")
         vars(self).update(
-            eta=checks.non_negative("eta", self.eta),
-            kappa=checks.non_negative("kappa", self.kappa),
-            loss=str(named_loss(self.loss)),
-            eta_v=None if self.eta_v is None else checks.non_negative("eta_v", self.eta_v),
+            {name: _checked(name, getattr(self, name)) for name in given},
+            loss=str(read_loss(self.loss)),
+            batch=checks.count("batch", self.batch),
+            spherical=checks.flag("spherical", self.spherical),
+            gradient_flow=checks.flag("gradient_flow", self.gradient_flow),
         )
 
     @property
-    def second_layer_rate(self) -> float:
+    def second_layer_rate(self) -> Rate:
         """η_v, also where it is left to follow η."""
         return self.eta if self.eta_v is None else self.eta_v
+
+    @property
+    def changes(self) -> dict[str, Any]:
+        """The settings that make it other than the paper's rule."""
+        usual = {
+            "loss": "squared",
+            "eta_v": None,
+            "batch": 1,
+            "spherical": False,
+            "gradient_flow": False,
+        }
+        return {name: getattr(self, name) for name in usual if getattr(self, name) != usual[name]}
+
+    @property
+    def schedules(self) -> dict[str, Schedule]:
+        """Those of `RATES` that depend on t."""
+        values = zip(RATES, (self.eta, self.second_layer_rate, self.kappa), strict=True)
+        return {name: _schedule(name, text) for name, text in values if isinstance(text, str)}
+
+    def values(self, times: Array) -> Array:
+        """A row of `RATES` for each time."""
+        columns = dict(zip(RATES, (self.eta, self.second_layer_rate, self.kappa), strict=True))
+        columns |= {name: schedule(times) for name, schedule in self.schedules.items()}
+        return np.column_stack(np.broadcast_arrays(times, *columns.values())[1:])
+
+    def breaks(self, end: float) -> Array:
+        """The times before `end` that a solver must not step over."""
+        return np.unique([t for schedule in self.schedules.values() for t in schedule.breaks(end)])
+
+    def largest(self, start: float, end: float) -> SGD:
+        """The rule with each schedule held at its largest value between those times."""
+        if not self.schedules:
+            return self
+        ends = np.union1d(self.breaks(end).clip(start), np.linspace(start, end, 1001))
+        times = np.append(ends, (ends[1:] + ends[:-1]) / 2)
+        return replace(self, **{n: schedule(times).max() for n, schedule in self.schedules.items()})
+
+    def require_constant(self, purpose: str) -> None:
+        """Refuse a schedule."""
+        for schedule in self.schedules.values():
+            raise InputError(
+                f"{purpose} needs constant rates, but {schedule.subject} is a schedule"
+            )
+
+
+_schedule = functools.lru_cache(maxsize=256)(Schedule)
+
+
+def _checked(name: str, value: Rate) -> Rate:
+    if not isinstance(value, str):
+        return checks.non_negative(name, value)
+    schedule = _schedule(name, value.strip())
+    start = float(schedule(np.zeros(())))
+    return value.strip() if schedule.formula.free_symbols else start

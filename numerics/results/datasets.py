@@ -1,7 +1,9 @@
 """The layout of results: their dimensions, and the inputs that they carry."""
 
+import dataclasses
 import functools
 import importlib.metadata
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +15,7 @@ from numerics.errors import InputError
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
 from numerics.problem.rule import SGD
+from numerics.problem.teacher import Teacher
 
 FORMAT_VERSION = 1
 
@@ -33,14 +36,25 @@ def stamp(kind: str) -> dict[str, Any]:
     return {"kind": kind, "format_version": FORMAT_VERSION, "mixdyn_version": _version()}
 
 
-def order_parameters(M: Array, Q: Array, v: Array, bias: Array) -> Variables:
-    """The arrays with their dimensions. They may lead with (time) or (run, time)."""
-    lead = LEADING[M.ndim - 2]
+def order_parameters(mixture: Mixture, M: Array, Q: Array, v: Array, bias: Array) -> Variables:
+    """The arrays with their dimensions. They may lead with (time) or (run, time).
+
+    M and Q have a teacher's fields after the units, so Q is taken apart into Q, R and T.
+    """
+    lead, each = LEADING[M.ndim - 2], ("cluster",) * (Q.ndim - M.ndim)
+    width = v.shape[len(lead)]
+    units, teacher = slice(width), slice(width, width + mixture.teacher_units)
     variables = {
-        "M": ((*lead, "cluster", "unit"), M),
-        "Q": ((*lead, *["cluster"] * (Q.ndim - M.ndim), "unit", "unit2"), Q),
+        "M": ((*lead, "cluster", "unit"), M[..., units]),
+        "Q": ((*lead, *each, "unit", "unit2"), Q[..., units, units]),
         "v": ((*lead, "unit", "output")[: v.ndim], v),
     }
+    if mixture.teachers:
+        variables["R"] = (*lead, *each, "unit", "teacher_unit"), Q[..., units, teacher]
+        variables["T"] = (
+            (*each, "teacher_unit", "teacher_unit2"),
+            Q[(0,) * len(lead)][..., teacher, teacher],
+        )
     return variables | ({"bias": ((*lead, "unit"), bias)} if bias.size else {})
 
 
@@ -55,15 +69,40 @@ def mixture_inputs(mixture: Mixture) -> tuple[Variables, dict[str, Any]]:
         spread = dims[: covariance.ndim], covariance
     variables = {
         "input_means": (("input_cluster", "input_dim"), mixture.means),
-        "input_labels": (("input_cluster",), mixture.labels),
         "input_priors": (("input_cluster",), mixture.priors),
         "input_covariance": spread,
     }
-    return variables, {
-        "mixture": mixture.name,
-        "dim": mixture.dim,
-        "classes": list(mixture.classes),
+    attributes = {"mixture": mixture.name, "dim": mixture.dim, "classes": list(mixture.classes)}
+    if not mixture.teachers:
+        return variables | {"input_labels": (("input_cluster",), mixture.labels)}, attributes
+    distinct = list(dict.fromkeys(mixture.teachers))
+    v = np.hstack([np.full(t.width, np.nan) if t.v is None else t.v for t in distinct])
+    variables |= {
+        "input_teacher": (("input_cluster",), np.array([*map(distinct.index, mixture.teachers)])),
+        "input_teacher_w": (
+            ("input_teacher_unit", "input_dim"),
+            np.vstack([t.w for t in distinct]),
+        ),
+        "input_teacher_v": (("input_teacher_unit",), v),
     }
+    functions = (
+        {"formula": t.formula} if t.formula else {"activation": str(t.activation)} for t in distinct
+    )
+    described = [
+        {"width": t.width, "noise": t.noise} | f for t, f in zip(distinct, functions, strict=True)
+    ]
+    return variables, attributes | {"teachers": json.dumps(described)}
+
+
+def _stored_labels(result: xr.Dataset) -> Any:
+    if "input_labels" in result:
+        return result["input_labels"].values
+    distinct, end = [], 0
+    for described in json.loads(result.attrs["teachers"]):
+        units = slice(end, end := end + described.pop("width"))
+        v = None if "formula" in described else result["input_teacher_v"].values[units]
+        distinct.append(Teacher(result["input_teacher_w"].values[units], v, **described))
+    return [distinct[int(index)] for index in result["input_teacher"].values]
 
 
 def stored_mixture(result: xr.Dataset) -> Mixture:
@@ -74,7 +113,7 @@ def stored_mixture(result: xr.Dataset) -> Mixture:
     each = covariance.dims == ("input_cluster",)
     return Mixture(
         result["input_means"].values,
-        result["input_labels"].values,
+        _stored_labels(result),
         covariance.values.reshape(-1, 1, 1) if each else covariance.values,
         result["input_priors"].values,
         name=result.attrs["mixture"],
@@ -112,7 +151,7 @@ def result(
         variables, attributes = variables | more, attributes | described
     if sgd is not None:
         attributes |= {"eta": sgd.eta, "kappa": sgd.kappa, "loss_function": sgd.loss}
-        attributes |= {} if sgd.eta_v is None else {"eta_v": sgd.eta_v}
+        attributes |= {name: value for name, value in sgd.changes.items() if name != "loss"}
     for name, (method, error) in accuracy.items():
         attributes |= {f"method_{name}": method, f"accuracy_{name}": float(error)}
     return xr.Dataset(variables, attrs=attributes | settings)
@@ -130,12 +169,8 @@ def inputs(result: xr.Dataset) -> tuple[Mixture, Network | list[Network], SGD | 
 
     sgd = None
     if {"eta", "kappa"} <= attributes.keys():
-        sgd = SGD(
-            attributes["eta"],
-            attributes["kappa"],
-            attributes["loss_function"],
-            attributes.get("eta_v"),
-        )
+        names = (part.name for part in dataclasses.fields(SGD) if part.name in attributes)
+        sgd = SGD(**{name: attributes[name] for name in names}, loss=attributes["loss_function"])
     if "input_run" not in result.dims:
         return mixture, network(result), sgd
     return (

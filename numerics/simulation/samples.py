@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from numerics import checks
+from numerics.checks import Array
 from numerics.codegen import activations, equations, loops
 from numerics.errors import InputError
 from numerics.problem.mixture import Mixture
-from numerics.simulation.chains import Run, Samples
+from numerics.simulation.chains import Samples
+from numerics.simulation.runs import Run
 
 
 def checked_samples(mixture: Mixture, data: Any) -> Samples:
@@ -26,17 +28,35 @@ def checked_samples(mixture: Mixture, data: Any) -> Samples:
     return Samples(X, np.array([cluster[name] for name in classes.tolist()]))
 
 
+def _labels(mixture: Mixture, samples: Samples) -> tuple[Array, Array]:
+    """The label of each sample, and one fixed draw of any teacher's noise."""
+    if not mixture.teachers:
+        return mixture.targets[samples.members], np.zeros(())
+    y, noise = np.zeros(len(samples.X)), np.random.default_rng(0).standard_normal(len(samples.X))
+    for cluster in np.unique(samples.members):
+        teacher, own = mixture.teachers[cluster], samples.members == cluster
+        y[own], noise[own] = teacher(samples.X[own]), teacher.noise * noise[own]
+    return y, noise
+
+
 def errors_on(samples: Samples, run: Run, loss: str) -> dict[str, float]:
     """The pmse, the classification error and any other loss of a run, over all samples."""
     mixture, g, now = run.chain.mixture, run.network.activation, run.snapshot()
     fields = samples.X @ run.weights.w.T + (run.head.b if len(run.head.b) else 0)
-    y, errors = mixture.targets[samples.members], {}
+    y, noise = _labels(mixture, samples)
     phi = activations.function(g, 0)(fields * np.exp(now.log_w)) @ now.true_size()[2]
-    for name, text in ({"pmse": "squared"} | ({} if loss == "squared" else {"loss": loss})).items():
+
+    def mean(text: str, labels: Array) -> float:
         model = mixture.model(text)
-        arrays = {"phi": phi, "y": y, **model.loss.parameters}
+        arrays = {"phi": phi, "y": labels, **equations.parameters(model.loss)}
         loops.bound(equations.kernel_source(equations.loss_formulas, model, ("loss",)), arrays)()
-        errors[name] = np.mean(arrays["loss"])
+        return np.mean(arrays["loss"])
+
+    errors = {"pmse": mean("squared", y)} | (
+        {} if loss == "squared" else {"loss": mean(loss, y + noise)}
+    )
+    if not mixture.has_classes:
+        return errors
     phi = activations.function(g, 0)(fields) @ now.v_for_signs(g)
     if y.ndim == 1:  # as two classes, with the outputs 0 and yφ, of which the second is right
         phi, y = np.hstack([np.zeros_like(phi), y[:, None] * phi]), np.array([0.0, 1.0])

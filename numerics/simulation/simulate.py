@@ -17,11 +17,12 @@ from numerics.measure.scores import require_storable, scores, tabled
 from numerics.measure.snapshots import Snapshot
 from numerics.measure.validity import warn_if_invalid
 from numerics.problem.mixture import Mixture
-from numerics.problem.network import Network, require_match
+from numerics.problem.network import Network, require_match, require_suitable
 from numerics.problem.rule import SGD
 from numerics.results import datasets
 from numerics.results.stops import Stop
-from numerics.simulation.chains import Literal, Reduced, Run, Samples
+from numerics.simulation.chains import Literal, Reduced, Samples
+from numerics.simulation.runs import Run
 from numerics.simulation.samples import checked_samples, errors_on
 
 CHUNK = 10**8  # operations between two looks at Ctrl-C
@@ -71,12 +72,18 @@ def simulate(
     starts = _starts(mixture, network, runs)
     first, times = starts[0], checks.times(times)
     model = mixture.model(checks.instance("sgd", sgd, SGD).loss)
-    require_within("steps", times[-1] * mixture.dim * len(starts), "runs × time × dim")
+    if sgd.gradient_flow:
+        raise InputError(
+            "SGD cannot leave out its own noise: in place of gradient_flow, use a batch"
+        )
+    require_suitable(starts, sgd)
+    total = times[-1] * mixture.dim * len(starts) * sgd.batch
+    require_within("steps", total, "runs × time × dim" + " × batch" * (sgd.batch > 1))
     require_storable(mixture, first, len(starts) * len(times))
     threads = _cores() if threads is None else checks.count("threads", threads)
     samples = None if data is None else checked_samples(mixture, data)
-    chain = _chain(mixture, first.width, method, samples)
-    warn_if_invalid(mixture, first, sgd)
+    chain = _chain(mixture, first.width, sgd.batch, method, samples)
+    warn_if_invalid(mixture, first, sgd.largest(0, times[-1]))
 
     marks = np.rint(times * mixture.dim).astype(np.int64)
     ensemble = _Ensemble(chain, starts, sgd, marks, seed, samples)
@@ -87,7 +94,7 @@ def simulate(
     records = [ensemble.records[run] for run in kept]
     snapshots = Snapshot(*_padded([[record.snapshot for record in run] for run in records]))
     found = {} if samples else scores(mixture, first.activation, model, snapshots)
-    variables, accuracy = tabled(snapshots, found)
+    variables, accuracy = tabled(mixture, snapshots, found)
     for name in records[0][0].on_samples:
         (column,) = _padded([[(record.on_samples[name],) for record in run] for run in records])
         variables[name] = ("run", "time"), column
@@ -118,14 +125,16 @@ def _starts(mixture: Mixture, network: Any, runs: int) -> list[Network]:
     return starts
 
 
-def _chain(mixture: Mixture, width: int, method: str, samples: Samples | None) -> Literal | Reduced:
+def _chain(
+    mixture: Mixture, width: int, batch: int, method: str, samples: Samples | None
+) -> Literal | Reduced:
     method = checks.choice("method", method, ("auto", "literal", "reduced"))
     exact = mixture.spectrum.isotropic and samples is None
     if method == "reduced" and not exact:
         raise InputError(
             'method "reduced" is exact only for isotropic Gaussian clusters; use "literal"'
         )
-    if method != "literal" and exact and (chain := Reduced(mixture)).degrees(width) >= 2:
+    if method != "literal" and exact and (chain := Reduced(mixture)).degrees(width) > batch:
         return chain
     return Literal(mixture, samples)
 
@@ -161,9 +170,10 @@ class _Ensemble:
     def _train(self, number: int) -> None:
         run = self._run(number)
         # A unit must not fade or grow out of the range of doubles between two looks at it.
-        pace = max(self.sgd.eta, self.sgd.second_layer_rate, 1e-300) * max(self.sgd.kappa, 1)
+        most = self.sgd.largest(0, self.marks[-1] / self.chain.mixture.dim)
+        pace = max(most.eta, most.second_layer_rate, 1e-300) * max(most.kappa, 1)
         steady = max(100, 20 * self.chain.mixture.dim / pace)
-        chunk = max(1, int(min(CHUNK / self.chain.cost(run.network.width), steady)))
+        chunk = max(1, int(min(CHUNK / self.chain.cost(run.network.width, most.batch), steady)))
         for mark in self.marks.tolist():
             while run.steps < mark:
                 if self.halted or any(run.steps > step for step, _ in self.divergences):

@@ -1,5 +1,5 @@
-"""The SGD step, written out by hand. It shares nothing with the equations but g, the loss and
-their first derivatives.
+"""The SGD step, written out by hand. It shares nothing with the equations but g, the label, the
+loss and their first derivatives.
 
 Both kernels take `steps[0]` steps in place, and leave there how many they took before any
 divergence. Weights are in units of √D.
@@ -25,26 +25,28 @@ from numerics.codegen.kinds import (
 from numerics.codegen.native import Call
 from numerics.simulation.draws import chi_square, fill_normal, pick
 
-FAST = ("_descend", "_move", "_colour", "reduced")
-INLINE = ("_descend", "_correlate")
+FAST = ("descend", "teach", "_move", "_colour", "reduced")
+INLINE = ("descend", "teach", "draw", "correlate", "rates_at")
 
 
 class Source(NamedTuple):
     """The random stream; and for each cluster or sample the running sum of the probabilities, the
-    centre and the label."""
+    centre and the label.
+
+    With a `teacher`, whose rows give its fields, a label is the coefficients of its features.
+    """
 
     stream: Bits
     cumulative: Vector
     centres: Matrix
     labels: Matrix
+    teacher: Matrix
 
 
-class Rule(NamedTuple):
-    """η/D, η_v/D, κ, and the size past which the network has diverged."""
+class Training(NamedTuple):
+    """(η/D, η_v/D, κ) for each step, or once for all; and the size that counts as divergence."""
 
-    rate: float
-    rate_v: float
-    kappa: float
+    rates: Matrix
     limit: float
 
 
@@ -52,11 +54,14 @@ class Head(NamedTuple):
     """The network from its fields on. v has a row for each output, and b is empty without biases.
 
     `activate` turns the `fields` into g and g′, and `differentiate` turns `phi` and `y` into the
-    loss's `slope`. `step` receives (η/D) ∂loss/∂λ.
+    loss's `slope`. `step` receives (η/D) ∂loss/∂λ, and `next_v` and `next_b` their own steps: without
+    a batch they are v and b. `label` turns a teacher's `projections` into its `features`.
     """
 
     v: Matrix
     b: Vector
+    next_v: Matrix
+    next_b: Vector
     fields: Vector
     activate: Call
     g: Matrix
@@ -65,6 +70,9 @@ class Head(NamedTuple):
     differentiate: Call
     slope: Vector
     step: Vector
+    projections: Vector
+    label: Call
+    features: Vector
 
 
 class Whole(NamedTuple):
@@ -84,8 +92,8 @@ class Split(NamedTuple):
     """The weights `inside` the span of the centres, a row for each direction, and the Gram matrix
     of the rest, whose upper triangle counts. `degrees` is the number of other directions.
 
-    `schur` is scratch space, which `entries` shows number by number. The last four hold each unit's
-    index, its field from outside the span, and the head's arrays of the same names.
+    `schur` is scratch space. The next four hold each unit's index, its field from outside the span,
+    and the head's arrays of the same names. The last show lanes number by number.
     """
 
     inside: LaneMatrix
@@ -94,15 +102,42 @@ class Split(NamedTuple):
     degrees: int
     normals: Vector
     schur: LaneMatrix
-    entries: Matrix
     index: LaneVector
     outside: LaneVector
     fields: LaneVector
     step: LaneVector
+    inside_entries: Matrix
+    gram_entries: Matrix
+    schur_entries: Matrix
+    outside_entries: Vector
 
 
-def _descend(head: Head, labels: Matrix, cluster: int, rule: Rule) -> bool:
-    """From the fields w·x, train v and b, and find the step of w. False if the network diverged."""
+def rates_at(training: Training, step: int) -> tuple[float, float, float]:
+    """η/D, η_v/D and κ."""
+    row = min(step, len(training.rates) - 1)
+    return training.rates[row, 0], training.rates[row, 1], training.rates[row, 2]
+
+
+def teach(source: Source, head: Head, x: Vector, cluster: int) -> None:
+    """Put the label of the input x in `head.y`."""
+    if not len(head.features):
+        for c in range(len(head.y)):
+            head.y[c] = source.labels[cluster, c]
+        return
+    for m in range(len(source.teacher)):
+        projection = 0.0
+        for i in range(len(x)):
+            projection += source.teacher[m, i] * x[i]
+        head.projections[m] = projection
+    fill_normal(source.stream, head.projections[len(source.teacher) :])  # any label noise
+    run(head.label)
+    head.y[0] = 0.0
+    for m in range(len(head.features)):
+        head.y[0] += source.labels[cluster, m] * head.features[m]
+
+
+def descend(head: Head, rate: float, rate_v: float, kappa: float) -> float:
+    """From the fields w·x, train v and b, and find the step of w. Returns the network's size."""
     v, b, g = head.v, head.b, head.g
     outputs, width = v.shape
     for k in range(len(b)):
@@ -114,16 +149,16 @@ def _descend(head: Head, labels: Matrix, cluster: int, rule: Rule) -> bool:
         for k in range(width):
             phi += v[c, k] * g[0, k]
             size += abs(head.fields[k]) + abs(v[c, k])
-        head.phi[c], head.y[c], size = phi, labels[cluster, c], size + 0 * phi
+        head.phi[c], size = phi, size + 0 * phi
     run(head.differentiate)
     for c in range(outputs):
         slope = head.slope[c]
         for k in range(width):
-            head.step[k] = (head.step[k] if c else 0.0) + rule.rate * slope * v[c, k] * g[1, k]
-            v[c, k] -= rule.rate_v * (slope * g[0, k] + rule.kappa * v[c, k])
+            head.step[k] = (head.step[k] if c else 0.0) + rate * slope * v[c, k] * g[1, k]
+            head.next_v[c, k] -= rate_v * (slope * g[0, k] + kappa * v[c, k])
     for k in range(len(b)):
-        b[k] -= head.step[k] + rule.rate * rule.kappa * b[k]
-    return size < rule.limit
+        head.next_b[k] -= head.step[k] + rate * kappa * b[k]
+    return size
 
 
 def _move(w: Matrix, decay: float, steps: Vector, last: Vector, x: Vector, fields: Vector) -> None:
@@ -149,30 +184,38 @@ def _colour(
         x[i] += total
 
 
-def literal(steps: Integers, source: Source, rule: Rule, head: Head, weights: Whole) -> None:
+def draw(source: Source, weights: Whole, x: Vector) -> int:
+    """Put a fresh input in x, and return its cluster or sample."""
+    cluster, white, sd = pick(source.stream, source.cumulative), weights.inputs[0], weights.sd
+    if len(sd):
+        fill_normal(source.stream, white)
+        _colour(white, source.centres[cluster], sd[cluster % len(sd)], weights.bases, cluster, x)
+    for i in range(0 if len(sd) else len(x)):
+        x[i] = source.centres[cluster, i]
+    return cluster
+
+
+def literal(
+    steps: Integers, source: Source, training: Training, head: Head, weights: Whole
+) -> None:
     """SGD on whole inputs."""
-    w, sd, bases, inputs = weights
-    white, x, last, decay = inputs[0], inputs[1], inputs[2], 1.0
+    w, x, last, decay = weights.w, weights.inputs[1], weights.inputs[2], 1.0
     for k in range(len(w)):
         head.step[k] = 0.0
     for step in range(steps[0]):
-        cluster = pick(source.stream, source.cumulative)
-        if len(sd):
-            fill_normal(source.stream, white)
-            _colour(white, source.centres[cluster], sd[cluster % len(sd)], bases, cluster, x)
-        for i in range(0 if len(sd) else len(x)):
-            x[i] = source.centres[cluster, i]
+        rate, rate_v, kappa = rates_at(training, step)
+        teach(source, head, x, draw(source, weights, x))
         _move(w, decay, head.step, last, x, head.fields)
-        if not _descend(head, source.labels, cluster, rule):
+        if not descend(head, rate, rate_v, kappa) < training.limit:
             steps[0] = step
             return
-        decay, x, last = 1 - rule.rate * rule.kappa, last, x
+        decay, x, last = 1 - rate * kappa, last, x
     _move(w, decay, head.step, last, last, head.fields)
 
 
-def _correlate(weights: Split, sigma: float) -> None:
+def correlate(weights: Split, sigma: float) -> None:
     """outside = σ L normals, with gram = LLᵀ of any rank."""
-    gram, schur, entries = weights.gram, weights.schur, weights.entries
+    gram, schur, entries = weights.gram, weights.schur, weights.schur_entries
     width, chunks = np.uint64(gram.shape[0]), np.uint64(gram.shape[1])
     for i in range(width):
         for c in range(i // np.uint64(LANES), chunks):
@@ -189,20 +232,24 @@ def _correlate(weights: Split, sigma: float) -> None:
                     schur[i, c] -= entries[k, i] * inverse * row
 
 
-def reduced(steps: Integers, source: Source, rule: Rule, head: Head, weights: Split) -> None:
+def reduced(
+    steps: Integers, source: Source, training: Training, head: Head, weights: Split
+) -> None:
     """The same process for isotropic clusters.
 
-    Outside the span of the centres an input matters only through its K components along the
-    weights, and its length.
+    Outside the span of the centres and any teacher, an input matters only through its K components
+    along the weights, and its length.
     """
     inside, gram, normals, outside = weights.inside, weights.gram, weights.normals, weights.outside
-    rank, (width, chunks), decay = len(inside), gram.shape, 1 - rule.rate * rule.kappa
+    rank, (width, chunks) = len(inside), gram.shape
     for step in range(steps[0]):
+        rate, rate_v, kappa = rates_at(training, step)
+        decay = 1 - rate * kappa
         cluster = pick(source.stream, source.cumulative)
         sigma = weights.sigmas[cluster]
         fill_normal(source.stream, normals[: width + rank])
         length = chi_square(source.stream, weights.degrees, normals[width + rank :])
-        _correlate(weights, sigma)
+        correlate(weights, sigma)
         for k in range(width):
             length += normals[k] ** 2
         for i in range(rank):
@@ -212,7 +259,8 @@ def reduced(steps: Integers, source: Source, rule: Rule, head: Head, weights: Sp
             for i in range(rank):
                 field = field + inside[i, c] * normals[width + i]
             weights.fields[c] = field
-        if not _descend(head, source.labels, cluster, rule):
+        teach(source, head, normals[width : width + rank], cluster)
+        if not descend(head, rate, rate_v, kappa) < training.limit:
             steps[0] = step
             return
         for c in range(chunks):

@@ -8,7 +8,7 @@ from scipy.integrate import quad_vec
 from scipy.stats import norm
 
 import numerics as nm
-from theory.dynamics.loss import LOSSES, named_loss
+from theory.dynamics.loss import LOSSES, read_loss
 
 pytestmark = pytest.mark.filterwarnings("ignore::numerics.AccuracyWarning")
 
@@ -28,7 +28,7 @@ each_loss = pytest.mark.parametrize(
 def value(name, phi, y):
     text = re.sub(r", \w+=.*", "", LOSSES[name]).replace("^", "**")
     names = {"log": np.log, "exp": np.exp, "sum": np.sum, "max": np.maximum, "min": np.minimum}
-    names |= named_loss(name).parameters | {"phi": phi, "y": y}
+    names |= read_loss(name).parameters | {"phi": phi, "y": y}
     return np.sum(eval(re.sub(r"\|(.*?)\|", r"abs(\1)", text), names))
 
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from theory.activations.parser import parameter, parse
-from theory.activations.pieces import deciders
-from theory.activations.vetting import SMOOTH, SWITCHES
+from theory.activations.activation import activation
+from theory.activations.parser import parameter, parse, x
+from theory.activations.vetting import SWITCHES
+from theory.dynamics import smoothness
 from theory.dynamics.target import Target
 from theory.errors import InputError, choice
 from theory.gaussian.terms import in_steps
@@ -53,10 +53,11 @@ class Loss:
         """The value of each parameter."""
         return dict(zip(map(str, self.symbols), self.values, strict=True))
 
-    @property
-    def is_polynomial(self) -> bool:
-        """Whether it is a polynomial in the output, so that its averages split into moments."""
-        return not self.formula.has(*SWITCHES) and bool(self.formula.is_polynomial(PHI))
+    def is_quadratic(self, in_label: bool) -> bool:
+        """Whether its degree is 2 at most: in the output, or `in_label` and output together."""
+        variables = (PHI, Y) if in_label else (PHI,)
+        is_polynomial = not self.formula.has(*SWITCHES) and self.formula.is_polynomial(*variables)
+        return bool(is_polynomial) and sp.Poly(self.formula, *variables).total_degree() <= 2
 
     @property
     def couples_outputs(self) -> bool:
@@ -70,15 +71,13 @@ class Loss:
 
     @property
     def kinks(self) -> list[sp.Expr]:
-        """Smooth functions of one output and its label. The loss is smooth between their zeros."""
-        tests = (test for node in self.formula.atoms(*SWITCHES) for test in deciders(node))
-        return _up_to_sign(case for test in tests for case in _smooth_cases(test))
+        """Functions of one output and its label. See `smoothness`."""
+        return smoothness.kinks(self.formula, PHI, Y)
 
     @property
     def bends(self) -> list[sp.Expr]:
-        """The arguments of its exponentials and the like. It curves most where they are small."""
-        innermost = (f.args[0] for f in self.formula.atoms(*SMOOTH) if not f.args[0].has(*SMOOTH))
-        return _up_to_sign(case for u in innermost for case in _smooth_cases(u))
+        """See `smoothness`."""
+        return smoothness.bends(self.formula, PHI, Y)
 
     def require_fit(self, target: Target) -> None:
         """Refuse labels of a kind that this loss cannot learn."""
@@ -90,44 +89,66 @@ class Loss:
             )
 
     def __str__(self) -> str:
-        """Text that `named_loss` reads back. Parameters at their defaults are left out."""
-        defaults = named_loss(self.name).values
-        settings = zip(self.symbols, self.values, defaults, strict=True)
-        return ", ".join([self.name, *(f"{s}={v!r}" for s, v, usual in settings if v != usual)])
+        """Text that `read_loss` reads back. Parameters at the catalogue's values are left out."""
+        usual = read_loss(self.name).parameters if self.name in LOSSES else {}
+        others = (f"{s}={value!r}" for s, value in self.parameters.items() if value != usual.get(s))
+        return ", ".join([self.name, *others])
 
 
-def named_loss(text: str) -> Loss:
-    """A loss of the catalogue, with any other values of its parameters: "huber, delta=0.5"."""
-    word, _, settings = str(text).partition(",")
-    word = re.sub(r"[ -]", "_", word.strip().lower())
-    name = choice("loss", ALIASES.get(word, word), LOSSES)
-    return _made(name, LOSSES[name], settings)
+def read_loss(text: str) -> Loss:
+    """A loss of the catalogue or a formula, with values of its parameters: "huber, delta=0.5"."""
+    if not isinstance(text, str):
+        raise InputError(f"loss must be a name, or a formula in phi and y as text, not {text!r}")
+    return _read(text.strip())
 
 
-@functools.cache
-def _made(name: str, text: str, settings: str) -> Loss:
-    formula, values = parse(text, functions={"sum": OverOutputs})
-    # SymPy would lift a case out of a sum over the outputs, and leave its index behind.
-    formula = formula.replace(lambda node: isinstance(node, sp.Piecewise), in_steps)
-    for key, value in parse(f"x, {settings}")[1].items():
-        if key not in values:
-            known = ", ".join(values) or "none"
+@functools.lru_cache(maxsize=256)
+def _read(text: str) -> Loss:
+    head, *settings = re.split(r"[,;]\s*(?=\w+\s*=|$)", text, maxsplit=1)
+    name, word = head.strip(), re.sub(r"[ -]", "_", head.strip().lower())
+    if is_named := word.isidentifier() and not re.search("phi|φ", word):
+        name = choice("loss", ALIASES.get(word, word), LOSSES)
+    written = LOSSES[name] if is_named else name.replace("φ", "phi")
+    given = parse(f"x, {''.join(settings)}")[1]
+    formula, values = parse(written, frozenset(given), {"sum": OverOutputs})
+    symbols = tuple(sp.ordered(formula.free_symbols - {PHI, Y}))
+    for key, value in given.items():
+        if parameter(key) not in symbols:
+            known = ", ".join(map(str, symbols)) or "none"
             raise InputError(f"the loss {name} has no parameter {key!r}; it has: {known}")
-        if value <= 0:
+        if is_named and value <= 0:
             raise InputError(f"{key} of the loss {name} must be positive, but is {value:g}")
-        values[key] = value
-    return Loss(name, formula, tuple(map(parameter, values)), tuple(values.values()))
+    values |= given
+    for stray in (symbol for symbol in symbols if symbol.name not in values or symbol == x):
+        raise InputError(
+            f"the loss {name!r} holds {stray}, but may hold only the output phi, the label y, and "
+            "parameters with values, as in 'max(0, m - y*phi), m=1'"
+        )
+    loss = Loss(name, formula, symbols, tuple(values[symbol.name] for symbol in symbols))
+    if not is_named:
+        _require_trainable(loss)
+    # SymPy would lift a case out of a sum over the outputs, and leave its index behind.
+    return replace(loss, formula=formula.replace(lambda e: isinstance(e, sp.Piecewise), in_steps))
 
 
-def _smooth_cases(expr: sp.Expr) -> list[sp.Expr]:
-    """`expr` with each abs, max and min replaced by each of its branches in turn."""
-    for node in expr.atoms(sp.Abs, sp.Max, sp.Min):
-        branches = (node.args[0], -node.args[0]) if isinstance(node, sp.Abs) else node.args
-        return [case for b in branches for case in _smooth_cases(expr.xreplace({node: b}))]
-    return [expr]
-
-
-def _up_to_sign(exprs: Iterator[sp.Expr]) -> list[sp.Expr]:
-    return list(
-        sp.ordered({-e if e.could_extract_minus_sign() else e for e in exprs if e.has(PHI)})
-    )
+def _require_trainable(loss: Loss) -> None:
+    """As a function of the output, a loss must be what an activation is: real, and continuous."""
+    if not loss.formula.has(PHI):
+        raise InputError(f"the loss {loss.name!r} does not depend on the output phi")
+    if loss.couples_outputs:
+        if loss.kinks or loss.formula.replace(OverOutputs, lambda _: sp.Dummy()).has(PHI, Y):
+            raise InputError(
+                f"the loss {loss.name!r} sums over the outputs, so it must be smooth and not "
+                "periodic, and hold phi and y only inside its sums"
+            )
+        return
+    values = {s: sp.Rational(repr(v)) for s, v in zip(loss.symbols, loss.values, strict=True)}
+    for label in (sp.S.One, sp.S.NegativeOne):
+        if (curve := loss.formula.xreplace(values | {Y: label, PHI: x})).has(x):
+            try:
+                obstacle = activation(curve).obstacle_to_training
+            except InputError as error:
+                obstacle = str(error)
+            if obstacle:
+                cause = obstacle.replace("the activation ", "").partition("; it can be")[0]
+                raise InputError(f"the loss {loss.name!r} at y = {label}, in x = phi: {cause}")

@@ -8,9 +8,28 @@ from dataclasses import dataclass
 import sympy as sp
 
 from theory.dynamics.indices import Limit, derivative, monomials
-from theory.dynamics.loss import PHI, Loss, OverOutputs, Y, named_loss
+from theory.dynamics.loss import PHI, Loss, OverOutputs, Y, read_loss
 from theory.dynamics.rule import Rule
-from theory.dynamics.symbols import K, alpha, c, d, e, field, g, h, j, k, l, n, phi, v
+from theory.dynamics.symbols import (
+    K,
+    alpha,
+    c,
+    d,
+    df,
+    e,
+    field,
+    g,
+    h,
+    j,
+    k,
+    l,
+    n,
+    phi,
+    r,
+    sigma_y,
+    v,
+    y,
+)
 from theory.dynamics.target import Target
 from theory.errors import NoClosedFormError
 from theory.gaussian.moments import INTEGRALS
@@ -21,15 +40,20 @@ class Model:
     """φ = Σₖ vₖ g(λₖ), trained on a sample of cluster α. The default is the paper's model."""
 
     target: Target = Target()
-    loss: Loss = named_loss("squared")
+    loss: Loss = read_loss("squared")
     rule: Rule = Rule()
 
     @classmethod
-    def of(cls, loss: str, many_outputs: bool) -> Model:
-        """The model with a named loss, which must suit the labels."""
-        model = cls(Target(many_outputs), named_loss(loss))
-        model.loss.require_fit(model.target)
+    def of(cls, loss: str, target: Target) -> Model:
+        """The model with a loss given as text, which must suit the labels."""
+        model = cls(target, read_loss(loss))
+        model.loss.require_fit(target)
         return model
+
+    @property
+    def has_moments(self) -> bool:
+        """Whether the averages split into moments of a few fields each."""
+        return self.loss.is_quadratic(in_label=self.target.has_teacher)
 
     def phi(self, index: sp.Symbol = c) -> sp.Expr:
         """The symbol of the output."""
@@ -68,9 +92,13 @@ class Model:
     def integrands(self) -> dict[str, tuple[sp.Expr, tuple[sp.Symbol, ...]]]:
         """What each average within a cluster is the mean of, and its free indices."""
         second_layer = (k, *self.target.per_output())
+        by_teacher = (
+            {"B_teacher": (self.h.diff(y.label) * df[r], (k, r))} if self.target.has_teacher else {}
+        )
         return {
             "a": (h[k], (k,)),
             "B": (self.gradient(self.h, field[j]), (k, j)),
+            **by_teacher,
             "N": (h[k] * h[l], (k, l)),
             "u": (self.gradient(self.sample_loss, v[second_layer]), second_layer),
             "loss": (self.sample_loss, ()),
@@ -79,21 +107,28 @@ class Model:
     def in_moments(self, integrand: sp.Expr) -> sp.Expr:
         """The average of `integrand` within cluster α, in the moments of `INTEGRALS`.
 
-        Raises `NoClosedFormError` unless the loss is a polynomial in the output.
+        With a teacher, I31_f is E g′f, I42_ff is E g′g′f², I31_df is E g′ ∂f/∂ν, and so on.
+        Raises `NoClosedFormError` unless the model `has_moments`.
         """
-        if not self.loss.is_polynomial:
-            raise NoClosedFormError(
-                f"the averages of the loss {self.loss} do not split into moments"
-            )
+        if not self.has_moments:
+            raise NoClosedFormError(f"the loss {self.loss} does not split into moments")
         expr = _written_out(integrand, h, lambda unit: self.h.xreplace({k: unit}))
         expr = _written_out(expr, phi, self.output)
         terms = []
         for body, limits in monomials(expr, _names):
             constant, random = body.as_independent(g, as_Add=False)
-            term = constant * _moment(random)
+            term = self._with_label(constant, random)
             outside, inside = term.as_independent(*(limit[0] for limit in limits), as_Add=False)
             terms.append(outside * sp.Sum(inside, *limits) if limits else term)
         return sp.Add(*terms)
+
+    def _with_label(self, rest: sp.Expr, product: sp.Expr) -> sp.Expr:
+        """E[rest × product], where only a teacher's label is random in `rest`."""
+        if rest.has(df):
+            return rest / df[r] * _moment(product, "df", r)
+        constant, power = rest.as_coeff_exponent(y.label) if self.target.has_teacher else (rest, 0)
+        noise = sigma_y[alpha] ** 2 * _moment(product) if power == 2 else 0
+        return constant * (_moment(product, "f" * int(power)) + noise)
 
 
 def _written_out(expr: sp.Expr, base: sp.IndexedBase, meaning: Callable[..., sp.Expr]) -> sp.Expr:
@@ -105,11 +140,11 @@ def _names(limit: Limit) -> tuple[sp.Symbol, ...]:
     return (j, n, l) if limit[2] == K else (c, d, e)
 
 
-def _moment(product: sp.Expr) -> sp.Expr:
-    """E[product] as an entry of the table of its integral."""
-    if product == 1:
+def _moment(product: sp.Expr, label: str = "", *more: sp.Symbol) -> sp.Expr:
+    """E[product × label] as an entry of the table of its integral."""
+    if product == 1 and not label:
         return product
-    factors = sorted(sp.Mul.make_args(product), key=str)
-    factors.sort(key=lambda factor: -factor.args[0])
-    name = {orders: name for name, orders in INTEGRALS.items()}[tuple(f.args[0] for f in factors)]
-    return sp.IndexedBase(name)[alpha, *(factor.args[1].indices[0] for factor in factors)]
+    factors = sorted(set(sp.Mul.make_args(product)) - {1}, key=lambda f: (-f.args[0], str(f)))
+    names = {orders: name for name, orders in INTEGRALS.items()} | {(): "I0"}
+    name = names[tuple(factor.args[0] for factor in factors)] + f"_{label}" * bool(label)
+    return sp.IndexedBase(name)[alpha, *(factor.args[1].indices[0] for factor in factors), *more]

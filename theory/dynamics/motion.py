@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import sympy as sp
@@ -19,7 +19,9 @@ class Motion:
     """The equations for the eigenmode τ of the covariance, and for the other parameters.
 
     Unless the covariance is `shared`, the mode has an eigenvalue for each cluster. Averages
-    within a cluster appear as a, B, N and u: see `Model.integrands`.
+    within a cluster appear as a, B, N and u: see `Model.integrands`. A teacher's fields are
+    further ones, after the K units, whose weights do not move. The rates are those before any
+    return to the sphere.
     """
 
     model: Model
@@ -34,40 +36,56 @@ class Motion:
         """d/dt of a polynomial in the parameters, within cluster α and before any sum over j."""
         moving = (entry for entry in observable.atoms(sp.Indexed) if entry.base in (w, v, b))
         stepped = observable.xreplace({e: e + self.model.rule.step(e) for e in moving})
-        return limit_of_mean(D * (stepped - observable), self.rho)
+        rate = limit_of_mean(D * (stepped - observable), self.rho)
+        noises = (entry for entry in rate.atoms(sp.Indexed) if entry.base == sym.N)
+        return rate.xreplace({noise: noise / self.model.rule.batch for noise in noises})
+
+    def _summed(self, expr: sp.Expr) -> sp.Expr:
+        """Write the implied sums: over the fields j, and over the clusters α with their weights."""
+        result, fields = sp.S.Zero, sym.K + sym.teacher_fields * int(self.model.target.has_teacher)
+        for term in sp.Add.make_args(sp.expand(expr)):
+            limits = [limit for limit in [(j, 1, fields), (alpha, 1, sym.C)] if term.has(limit[0])]
+            outside, inside = term.as_independent(j, alpha, as_Add=False)
+            result += outside * sp.Sum(sym.P[alpha] * inside, *limits) if limits else term
+        return result
 
     @functools.cached_property
     def dw(self) -> sp.Expr:
         """d/dt of the mean weight w[τ, k]."""
-        return _summed(self._rate(w[tau, k]))
+        return self._summed(self._rate(w[tau, k]))
 
     @functools.cached_property
     def dS(self) -> sp.Expr:
         """d/dt of S[τ, k, l], the covariance of the weights around their mean."""
         second = _paired(self._rate(w[tau, k] * w[tau, l]), _with_covariance)
-        return _summed(
+        return self._summed(
             second - self._rate(w[tau, k]) * w[tau, l] - w[tau, k] * self._rate(w[tau, l])
         )
 
     @functools.cached_property
     def dm(self) -> sp.Expr:
         """d/dt of the paper's density m[τ, β, k] (B.20)."""
-        return _summed(_paired(self._rate(mu[beta, tau] * w[tau, k]), _density))
+        return self._summed(_paired(self._rate(mu[beta, tau] * w[tau, k]), _density))
 
     @functools.cached_property
     def dq(self) -> sp.Expr:
         """d/dt of the paper's density q[τ, k, l] (B.25)."""
-        return _summed(_paired(self._rate(w[tau, k] * w[tau, l]), _density))
+        return self._summed(_paired(self._rate(w[tau, k] * w[tau, l]), _density))
+
+    @functools.cached_property
+    def dr(self) -> sp.Expr:
+        """d/dt of q[τ, k, n] for a teacher's field n. The mean of ρq over the modes is then R."""
+        return self._summed(_paired(self._rate(w[tau, k]) * w[tau, sym.n], _density))
 
     @functools.cached_property
     def dv(self) -> sp.Expr:
         """d/dt of the second layer (B.26)."""
-        return _summed(self._rate(v[k, *self.model.target.per_output()]))
+        return self._summed(self._rate(v[k, *self.model.target.per_output()]))
 
     @functools.cached_property
     def db(self) -> sp.Expr:
         """d/dt of the bias b[k]."""
-        return _summed(self._rate(b[k]))
+        return self._summed(self._rate(b[k]))
 
     @property
     def M(self) -> sp.Expr:
@@ -84,12 +102,28 @@ class Motion:
         """The rest of Q[k, l]. Here τ is a group of modes, and p[τ] its share of all D."""
         return sp.Sum(sp.IndexedBase("p")[tau] * self.rho * S[tau, k, l], (tau, 1, sym.bins))
 
+    @property
+    def squared_norm(self) -> tuple[sp.Expr, sp.Expr]:
+        """The two parts of |wₖ|²/D, which are those of Q[k, k] without the eigenvalues."""
+        return self.Q.xreplace({self.rho: 1, l: k}), self.Q_noise.xreplace({self.rho: 1, l: k})
+
+    @staticmethod
+    def shrinking(squared_norm: sp.Expr, rate: sp.Expr) -> sp.Expr:
+        """Λ, the decay that holds a unit on its sphere if its norm would change at that rate."""
+        return rate / (2 * squared_norm)
+
+    @staticmethod
+    def on_sphere(rate: sp.Expr, entry: sp.Indexed) -> sp.Expr:
+        """The rate of an entry once the units k and l, where it has them, are scaled back."""
+        return rate - sp.Add(*(sym.Lambda[i] for i in entry.indices if i in (k, l))) * entry
+
     @staticmethod
     def rate_of(order_parameter: sp.Sum) -> sp.Expr:
-        """d/dt of `M`, `Q` or `Q_noise`, in the rates dw and dS."""
-        body = order_parameter.function
+        """d/dt of a sum over modes such as `M` or `Q`, in the rates dw and dS."""
+        body, u = order_parameter.function, sp.Dummy()
         moving = (x for x in body.atoms(sp.Indexed) if x.base in (w, S))
-        terms = (body / x * sp.IndexedBase(f"d{x.base}")[x.indices] for x in moving)
+        slopes = {x: body.xreplace({x: u}).diff(u).xreplace({u: x}) for x in sp.ordered(moving)}
+        terms = (slope * sp.IndexedBase(f"d{x.base}")[x.indices] for x, slope in slopes.items())
         return sp.Add(*(sp.Sum(term, *order_parameter.limits) for term in terms))
 
 
@@ -110,64 +144,3 @@ def _with_covariance(left: sp.Indexed, right: sp.Indexed) -> sp.Expr:
 def _density(left: sp.Indexed, right: sp.Indexed) -> sp.Expr:
     base = {(mu, mu): t, (mu, w): m, (w, w): q}[left.base, right.base]
     return base[tau, *(i for i in left.indices + right.indices if i != tau)]
-
-
-def _summed(expr: sp.Expr) -> sp.Expr:
-    """Write the implied sums: over the units j, and over the clusters α with their weights."""
-    result = sp.S.Zero
-    for term in sp.Add.make_args(sp.expand(expr)):
-        limits = [limit for limit in [(j, 1, sym.K), (alpha, 1, sym.C)] if term.has(limit[0])]
-        outside, inside = term.as_independent(j, alpha, as_Add=False)
-        result += outside * sp.Sum(sym.P[alpha] * inside, *limits) if limits else term
-    return result
-
-
-class Equations(Mapping[str, sp.Eq]):
-    """Named equations. In a notebook they render as mathematics."""
-
-    def __init__(self, equations: Mapping[str, sp.Eq]) -> None:
-        self._equations = dict(equations)
-
-    def __getitem__(self, name: str) -> sp.Eq:
-        return self._equations[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._equations)
-
-    def __len__(self) -> int:
-        return len(self._equations)
-
-    def __repr__(self) -> str:
-        return "\n".join(f"{equation.lhs} = {equation.rhs}" for equation in self.values())
-
-    def _repr_latex_(self) -> str:
-        rows = (f"{sp.latex(eq.lhs)} &= {sp.latex(eq.rhs)}" for eq in self.values())
-        return r"$$\begin{aligned}" + r"\\".join(rows) + r"\end{aligned}$$"
-
-
-def equations_of_motion(
-    loss: str = "squared", *, many_outputs: bool = False, bias: bool = False, shared: bool = True
-) -> Equations:
-    """The equations of motion for general K, in index form.
-
-    The keys "m", "q", "v" (and "b") give time derivatives, for the eigenmode τ of the covariance.
-    "a", "B", "N", "u" and "loss" give the averages within cluster α that those use: in the
-    paper's integrals for the squared loss, and otherwise as E(...). Unless the covariance is
-    `shared`, each mode has an eigenvalue for each cluster.
-    """
-    model = Model.of(loss, many_outputs)
-    motion = Motion(model, shared)
-    rates = {
-        "m": (m[tau, beta, k], motion.dm),
-        "q": (q[tau, k, l], motion.dq),
-        "v": (v[k, *model.target.per_output()], motion.dv),
-        **({"b": (b[k], motion.db)} if bias else {}),
-    }
-    time = sp.Symbol("t")
-    sides = {name: (sp.Derivative(x, time), rate) for name, (x, rate) in rates.items()}
-    if not model.loss.is_polynomial:
-        sides["h"] = (sym.h[k], model.h)
-    for name, (integrand, indices) in model.integrands.items():
-        value = (model.in_moments if model.loss.is_polynomial else sp.Function("E"))(integrand)
-        sides[name] = (sp.IndexedBase(name)[alpha, *indices], value)
-    return Equations({name: sp.Eq(*pair, evaluate=False) for name, pair in sides.items()})

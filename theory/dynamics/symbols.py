@@ -6,9 +6,11 @@ import sympy as sp
 
 D, K, C = sp.symbols("D K C", integer=True, positive=True)  # dimension, width, clusters
 outputs, modes, bins = sp.symbols("n_out n_modes n_bins", integer=True, positive=True)
+teacher_fields, batch = sp.symbols("n_teacher n_batch", integer=True, positive=True)
 eta, eta_v, kappa = sp.symbols("eta eta_v kappa", nonnegative=True)
 
 k, l, j, n = sp.symbols("k l j n", integer=True)  # units
+r = sp.Symbol("r", integer=True)  # a field of the teacher
 alpha, beta = sp.symbols("alpha beta", integer=True)  # clusters
 c, d, e = sp.symbols("c d e", integer=True)  # outputs
 tau = sp.Symbol("tau", integer=True)  # an eigenmode of the covariance
@@ -19,6 +21,9 @@ x = sp.Symbol("x")
 field, h, f = (sp.IndexedBase(name) for name in ("lambda", "h", "f"))
 phi, y = (sp.IndexedBase(name, real=True) for name in ("phi", "y"))
 v, b, P = (sp.IndexedBase(name) for name in "vbP")
+
+# A teacher's ∂f/∂ν and the size of its noise; and the decay that keeps a unit on its sphere.
+df, sigma_y, Lambda = (sp.IndexedBase(name) for name in ("df", "sigma_y", "Lambda"))
 
 # Averages within a cluster: a = E h, B = E ∂h/∂λ, N = E hh, u = E f.
 a, B, N, u = (sp.IndexedBase(name) for name in "aBNu")

@@ -1,21 +1,53 @@
 """What gives a sample its label."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sympy as sp
 
+from theory.activations.activation import Activation
 from theory.dynamics.indices import total
 from theory.dynamics.symbols import alpha, c, outputs, y
+from theory.dynamics.teacher import ridge_symbols
+
+
+@dataclass(frozen=True)
+class LabelForm:
+    """A label that depends on the input, as a sum of features with coefficients for each cluster.
+
+    The teachers have `width` fields ν. The first features are the ridges uᵢ, which are the
+    `functions` of the fields numbered `columns`; then the `terms`, which are formulas in those. If
+    it `is_noisy`, the last ridge is a standard normal, and has no column.
+    """
+
+    width: int
+    functions: tuple[Activation, ...]
+    columns: tuple[int, ...]
+    terms: tuple[sp.Expr, ...]
+    is_noisy: bool
+
+    @property
+    def ridges(self) -> tuple[sp.Symbol, ...]:
+        """The symbols uᵢ."""
+        return ridge_symbols(len(self.functions))
+
+    @property
+    def features(self) -> tuple[sp.Expr, ...]:
+        """What the coefficients multiply."""
+        return *self.ridges, *self.terms
 
 
 @dataclass(frozen=True)
 class Target:
-    """A label for each cluster: ±1, or with `many_outputs` a one-hot row.
+    """A label for each cluster: ±1, or with `many_outputs` a one-hot row. Or, if it `has_teacher`,
+    y = f(ν) + σ_y ξ, for fields ν whose weights are not trained and a standard normal ξ.
 
     With many outputs, the label, the output φ and the second layer carry an index for the class.
+    No equation depends on the teacher's `form`, but the averages in them do.
     """
 
     many_outputs: bool = False
+    has_teacher: bool = False
+    form: LabelForm | None = field(default=None, repr=False)
 
     def per_output(self, index: sp.Symbol = c) -> tuple[sp.Symbol, ...]:
         """The index of the output, if there is more than one."""
@@ -27,4 +59,4 @@ class Target:
 
     def label(self, index: sp.Symbol = c) -> sp.Expr:
         """The label of a sample from cluster α."""
-        return y[alpha, *self.per_output(index)]
+        return y.label if self.has_teacher else y[alpha, *self.per_output(index)]

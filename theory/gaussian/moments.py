@@ -1,8 +1,10 @@
 """The Gaussian moments of an activation, such as the paper's integrals (B.21, B.24)."""
 
 import functools
+import itertools
 import operator
 from collections.abc import Sequence
+from typing import Any
 
 import sympy as sp
 
@@ -53,16 +55,23 @@ def factor(g: Activation, orders: Sequence[int]) -> Pieces:
     return functools.reduce(operator.mul, (identity if n == FIELD else g.pieces(n) for n in orders))
 
 
-def integrand(g: Activation, pattern: Pattern) -> tuple[terms.Terms, terms.Variables]:
+def on_fields(g: Activation, pattern: Pattern, *others: Activation) -> list[tuple[Activation, Any]]:
+    """Each field's function and orders. The last fields carry the `others` in place of g."""
+    return list(zip([*[g] * (len(pattern) - len(others)), *others], pattern, strict=True))
+
+
+def integrand(
+    g: Activation, pattern: Pattern, *others: Activation
+) -> tuple[terms.Terms, terms.Variables]:
     """The terms of a moment's integrand, and its fields."""
     fields = sp.symbols(f"Lambda_1:{len(pattern) + 1}", real=True)
-    factors = (terms.of_pieces(factor(g, o), u) for o, u in zip(pattern, fields, strict=True))
-    return functools.reduce(terms.multiply, factors), fields
+    factors = itertools.starmap(factor, on_fields(g, pattern, *others))
+    return functools.reduce(terms.multiply, map(terms.of_pieces, factors, fields)), fields
 
 
-def closed_form(g: Activation, pattern: Pattern) -> sp.Expr:
+def closed_form(g: Activation, pattern: Pattern, *others: Activation) -> sp.Expr:
     """A moment in the symbols of `statistics`, arranged for numerical evaluation."""
-    return average(*integrand(g, pattern), *statistics(len(pattern)))
+    return average(*integrand(g, pattern, *others), *statistics(len(pattern)))
 
 
 def integral(g: str | sp.Expr | Activation, which: str | Sequence[int]) -> sp.Expr:

@@ -55,7 +55,9 @@ def with_runs(
         for index, (value, (data, start, rule)) in enumerate(setups.items()):
             slowest = -scan.leading_eigenvalue.where(scan.best).sel({parameter: value}).sum().item()
             time = RELAXATIONS / (rule.eta * np.clip(slowest, rule.kappa / 10, rule.kappa))
-            end = simulate(data, start, rule, [time], runs, seed).isel(time=0, drop=True)
+            end = simulate(
+                data, start, replace(rule, gradient_flow=False), [time], runs, seed
+            ).isel(time=0, drop=True)
             if "tilt" in scan:
                 centres = data.means @ span(data.means).T
                 end["tilt"] = (

@@ -16,7 +16,7 @@ from numerics.measure.scores import ONCE
 from numerics.results.datasets import Variables
 
 EFFORT = ONCE._replace(fewest=128, usual=2048, aim=2e-4)
-AT_BIFURCATIONS = ("pmse", "error", "loss", "objective", "norm", "tilt")
+AT_BIFURCATIONS = ("pmse", "error", "loss", "R", "objective", "norm", "tilt")
 ALIGNED = 0.01  # degrees
 
 

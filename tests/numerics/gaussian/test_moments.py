@@ -14,7 +14,7 @@ import numerics as nm
 import theory
 from numerics.codegen import activations
 from numerics.codegen.kinds import in_lanes, lane_zeros
-from numerics.gaussian.moments import Moments
+from numerics.gaussian.moments import Moments, by_quadrature
 from theory.activations.catalogue import NAMED
 from theory.activations.parser import parse
 
@@ -273,7 +273,7 @@ def test_elu_far_in_its_tails():
     moments = Moments.of(theory.activation("elu"))
     pattern, batch = (((1,), (0,)),), (np.array([[3.0], [-20.0]]), cov[:, :, None])
     assert moments(pattern, *batch).item() == approx(
-        moments.by_quadrature(pattern, *batch).item(), 1e-10
+        by_quadrature(moments.g, pattern, *batch).item(), 1e-10
     )
     wide = 100 * (np.eye(3) + 1) / 2
     assert nm.moment("elu", [1, 1, 1], [0, 0, 0], wide) == pytest.approx(0.29, abs=0.01)
