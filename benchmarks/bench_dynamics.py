@@ -73,7 +73,7 @@ def report(job, ours, baseline, unit, floor, goal):
 
 def main():
     met = []
-    for width, floor, goal in ((4, 50, 200), (8, 10, 50)):
+    for width, floor, goal in ((4, 300, 800), (8, 130, 400)):
         # The work depends on the start, so take the median of several.
         networks = [nm.Network.random(width, DIM, seed=seed) for seed in range(5)]
         nm.integrate(MIXTURE, networks[0], SGD, TIMES)
@@ -93,6 +93,21 @@ def main():
         met.append(
             report(f"{method} SGD, K = 8", 1e6 * seconds / steps, 1e6 * loop, "µs", floor, goal)
         )
+    for name, start, rule in (
+        ("logistic loss", nm.Network.random(4, DIM), nm.SGD(ETA, KAPPA, "logistic")),
+        ("SiLU", nm.Network.random(4, DIM, "silu"), SGD),
+    ):
+        usual, seconds = timed(nm.integrate, MIXTURE, start, rule, TIMES, repeats=3)
+        fine = nm.integrate(MIXTURE, start, rule, TIMES, tolerance=1e-4)
+        gap = max(abs(usual[key] - fine[key]).max().item() for key in (*"MQv", "pmse"))
+        print(f"ODE, K = 4, {name}: {seconds:.3g} s, and {gap:.0e} from a run at tolerance 1e-4")
+        met.append(gap < 1e-3)
+    many, few = (
+        timed(nm.simulate, MIXTURE, network, SGD, times, repeats=3)[1] for times in (TIMES, [1000])
+    )
+    print(
+        f"reduced SGD to t = 1000, K = 8: scores at 20 more times take {1 - few / many:.0%} of it"
+    )
     return int(not all(met))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from examples import logistic_xor, three_clusters_bias
+from examples import committee, decaying_rate, logistic_xor, phase_retrieval, three_clusters_bias
 
 pytestmark = pytest.mark.filterwarnings("ignore::numerics.AccuracyWarning")
 
@@ -24,3 +24,19 @@ def test_a_bias_lowers_the_error_on_three_clusters():
     )
     assert with_bias[2] < without[2] / 2
     np.testing.assert_allclose(with_bias[::2], with_bias[1::2], atol=0.005)
+
+
+@pytest.mark.parametrize(("activation", "eta", "time"), [("erf", 1.0, 250), ("relu", 0.5, 100)])
+def test_a_committee_specialises(activation, eta, time):
+    result = committee.curves(activation, eta, time, runs=1)
+    np.testing.assert_allclose([result.R[-1], result.R_sgd[0, -1]], [np.eye(2)] * 2, atol=0.01)
+
+
+def test_phase_retrieval_has_its_threshold():
+    below, above = (phase_retrieval.curves(eta, runs=0).R[-1].item() for eta in (0.05, 0.2))
+    assert below > 0.98 > 0.01 > above
+
+
+def test_a_decaying_rate_beats_a_constant_one():
+    constant, decaying = (decaying_rate.curves(eta, 0).pmse[-1] for eta in (1.0, "1/(1 + t/10)"))
+    assert decaying < constant / 30

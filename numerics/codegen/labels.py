@@ -27,7 +27,7 @@ def features(form: LabelForm, fields: Array, out: Array, lanes: bool = True) -> 
 def of_ridges(
     form: LabelForm, formulas: Sequence[sp.Expr], values: Array, out: Array, lanes: bool = True
 ) -> list[native.Call]:
-    """The call, if any, that puts `formulas` in the rows of `out`. `values` starts with the ridges."""
+    """The call, if any, that puts `formulas` of the first `values` in the rows of `out`."""
     if not formulas:
         return []
     count, shape = len(form.functions), (-1, LANES) if lanes else (-1,)

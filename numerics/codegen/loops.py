@@ -1,7 +1,6 @@
 """Formulas in index notation as compiled loops, for arrays of any size."""
 
 import itertools
-import math
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 
@@ -144,12 +143,3 @@ def bound(source: str, arrays: MutableMapping[str, Any]) -> native.Call:
         table = lane_zeros(*shape) if tables[name].element == "lanes" else np.zeros(shape)
         (scratch if name.startswith("_") else arrays)[name] = table
     return native.Call(function, **{**arrays, **scratch, **sizes})
-
-
-def allocate(arrays: dict[str, Any], shapes: dict[str, tuple[int, ...]]) -> Any:
-    """Add tables of these shapes to the `arrays`, as parts of the one vector that is returned."""
-    ends = np.cumsum([0, *map(math.prod, shapes.values())])
-    whole = np.zeros(ends[-1])
-    for (name, shape), start, end in zip(shapes.items(), ends, ends[1:], strict=False):
-        arrays[name] = whole[start:end].reshape(shape)
-    return whole

@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from numerics.codegen import cache
-from numerics.codegen.kinds import LANES, Kind, run
+from numerics.codegen.kinds import LANES, Kind
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_size_t] * 3)
 _lock = threading.RLock()  # LLVM is not safe in threads
@@ -54,16 +54,6 @@ class Call:
                 yield _address(name, value, kind)
                 yield from () if kind.axes else value.shape[: kind.ndim]
             self._kept.append(value)
-
-
-def _both(first: Call, second: Call) -> None:
-    run(first)
-    run(second)
-
-
-def in_turn(*calls: Call) -> Call:
-    """One call that makes them all."""
-    return functools.reduce(lambda first, second: Call(_both, first=first, second=second), calls)
 
 
 def _address(name: str, array: Any, kind: Kind) -> int:

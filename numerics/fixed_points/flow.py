@@ -14,7 +14,8 @@ from numerics.codegen import equations
 from numerics.errors import ComputationError, InputError
 from numerics.fixed_points.roots import newton
 from numerics.gaussian.averages import Workspace, plan
-from numerics.gaussian.matrices import square_root
+from numerics.gaussian.integrands import has_kinks
+from numerics.gaussian.matrices import correlation, square_root
 from numerics.ode.field import VectorField
 from numerics.ode.layout import Layout, State
 from numerics.ode.modes import Modes, reduce
@@ -24,6 +25,7 @@ from numerics.problem.rule import SGD
 
 VANISHING = 1e-30  # stands in for η = 0, so that rates can be divided by η
 LEAST_DECAY = 1e-6  # below it, κ no longer sets the longest time scale
+ON_A_KINK = 1e-7  # the error of the rates where a ReLU has found the teacher's, by `normal.JITTER`
 
 
 class Precision(NamedTuple):
@@ -43,8 +45,8 @@ class Flow:
     """A function from a state vector to its rates, divided by η.
 
     The first `inner` rows of w lie in the span of the centres and any teacher. As η → 0 no noise
-    feeds S, so it would end on the edge of the covariances, where Newton's method fails. The weights
-    outside that span are then K further rows of w for each group of modes, the *outer rows*.
+    feeds S, so it would end on the edge of the covariances, where Newton's method fails. The
+    weights outside that span are then K further rows of w for each group of modes: *outer rows*.
 
     A unit whose weights are all zero is *dormant*. Its coordinates are held still, as are those of
     a frozen second layer and of an outer row that is zero.
@@ -200,15 +202,39 @@ class Flow:
         """The derivative of the rates, with zeros for the coordinates that are not `moving`."""
         sizes = np.clip(self.sizes(x), 0.01, 1) if moving is None else np.ones(self.layout.width)
         steps, S = self.layout.factors(sizes), self.layout.places.S
-        steps[S] = 10 * np.maximum(np.abs(x[S]).max(axis=(1, 2), keepdims=True), 1e-4)
+        # At a kink the rates hold √S, so they need short steps. Otherwise rounding matters more.
+        least = 1e-4 if self._has_kinks else 1e-2
+        steps[S] = 10 * np.maximum(np.abs(x[S]).max(axis=(1, 2), keepdims=True), least)
         steps *= self.precision.step * (self.moving(x) if moving is None else moving)
+        if self._has_kinks and self.is_noisy and self._shares_a_kink(x):
+            x = x + self.layout.filled(0, 1e-8 * np.eye(self.layout.width), 0, 0)
         return self.field.jacobian(x, steps, rates=self)
 
     def root(self, x: Array, matrix: Array | None = None, refreshes: int = 12) -> Array | None:
         """The fixed point that Newton's method reaches from `x`, if it reaches one."""
-        limits = self.precision
-        found = newton(self, self.jacobian, x, limits.residual, limits.flat, matrix, refreshes)
+        solve = functools.partial(
+            newton,
+            self,
+            self.jacobian,
+            x,
+            flat=self.precision.flat,
+            matrix=matrix,
+            refreshes=refreshes,
+        )
+        found = solve(self.precision.residual)
+        if found is None and self._has_kinks and self.field.mixture.teachers:
+            found = solve(ON_A_KINK)
+            found = found if found is not None and self._shares_a_kink(found) else None
         return self.admissible(found)
+
+    @property
+    def _has_kinks(self) -> bool:
+        return has_kinks(self.field.g, self.field.averages[0].model)
+
+    def _shares_a_kink(self, x: Array) -> bool:
+        """Whether a unit is parallel to one of the teacher's."""
+        links, width = correlation(self.field.law(x)[1])[1], self.layout.width
+        return bool(np.abs(links[:, :width, width:]).max(initial=0) > 1 - 1e-10)
 
     def admissible(self, x: Array | None) -> Array | None:
         """A root with zeros where only rounding is left, or None if its S is not a covariance."""

@@ -60,7 +60,7 @@ def with_eigenvalues(point: Point) -> tuple[Variables, Report]:
     (flow, x, eigenvalues), (variables, accuracy) = point, described(point, ONCE)
     # A soft direction magnifies the error of the averages, so see how far others move the point.
     other = flow.changed(averages=tuple(part.varied(1) for part in flow.field.averages))
-    shift = 2 * Inverse(flow.jacobian(x)).above(flow.precision.flat) @ (other(x) - flow(x))
+    shift = 2 * Inverse(flow.jacobian(x)).above(flow.precision.flat) @ other(x)
     method = "a step of Newton's method with other nodes"
     accuracy["state"] = Accuracy(method, np.abs(shift).max() + 1e-14)
     there = order_parameters(flow.field.mixture, *flow.field.order_parameters(x - shift))

@@ -56,6 +56,7 @@ def plan(
     *,
     level: int = FINE,
     tables: bool = True,
+    centred: bool = False,
 ) -> Plan:
     """Share the named averages between `tables` of moments and a joint integral.
 
@@ -78,7 +79,9 @@ def plan(
         count=count if lines else min(16 * count, 2**13),
         tolerance={"once": 1e-8, "solver": 1e-5, "roots": 1e-12}[use],
     )  # fmt: skip
-    return tuple(part for part in (Tabulated(g, model, tabulated, level), rule) if part.names)
+    return tuple(
+        part for part in (Tabulated(g, model, tabulated, level, centred), rule) if part.names
+    )
 
 
 class Workspace:

@@ -13,6 +13,7 @@ from numerics.codegen.source import Part, source
 from numerics.gaussian.tables import Pattern
 from theory.gaussian import moments as symbolic
 from theory.gaussian.cdf import Face
+from theory.gaussian.rules import average
 from theory.gaussian.terms import of_pieces
 
 MOST_FIELDS = 4
@@ -70,28 +71,34 @@ def is_tilted(g: theory.Activation) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def closed_source(
-    name: str, g: theory.Activation, patterns: tuple[Pattern, ...], *others: theory.Activation
+    name: str,
+    g: theory.Activation,
+    patterns: tuple[Pattern, ...],
+    *others: theory.Activation,
+    centred: bool = False,
 ) -> str:
     """A function for patterns on the same number of fields, which calls those of `normal`.
 
     It takes the means, the covariances on and above the diagonal, the level and the parameters.
     Each distinct CDF in the patterns is one call, and no other is made. The last fields may
-    carry `others` in place of g, which must have no parameters.
+    carry `others` in place of g, which must have no parameters. If `centred`, means are zero.
     """
 
     def derive() -> str:
         mean, cov = symbolic.statistics(len(patterns[0]))
         upper = [cov[i][j] for i, j in itertools.combinations_with_replacement(range(len(mean)), 2)]
         renamed = activations.parameter_symbols(g)
-        values = sp.Tuple(*(symbolic.closed_form(g, pattern, *others) for pattern in patterns))
-        values = values.xreplace({face: _as_calls(face) for face in values.atoms(Face)})
+        at = [sp.S.Zero] * len(mean) if centred else mean
+        values = sp.Tuple(*(average(*symbolic.integrand(g, p, *others), at, cov) for p in patterns))
+        is_smooth = not any(function.pieces().kinks for function in (g, *others))
+        values = values.xreplace({face: _as_calls(face, is_smooth) for face in values.atoms(Face)})
         code = source(name, [*mean, *upper, _level, *renamed.values()], values.xreplace(renamed))
         variances = ", ".join(str(cov[i][i]) for i in range(len(mean)))
         widened = ", ".join(f"widened({cov[i][i]}, level)" for i in range(len(mean)))
         return code.replace("\n", f"\n    level = int(level)\n    {variances} = {widened}\n", 1)
 
     return cache.derived(
-        ("moments", name, *map(activations.identity, (g, *others)), patterns), derive
+        ("moments", name, *map(activations.identity, (g, *others)), patterns, centred), derive
     )
 
 
@@ -99,10 +106,21 @@ def _call(name: str, *arguments: sp.Expr) -> sp.Expr:
     return sp.Function(name)(*arguments)
 
 
-def _as_calls(face: Face) -> sp.Expr:
-    """A face of an orthant: the density of each delta given those before it, times a CDF."""
+def _as_calls(face: Face, is_smooth: bool) -> sp.Expr:
+    """A face of an orthant: the density of each delta given those before it, times a CDF.
+
+    Unless the integrand `is_smooth`, rounding must cancel between faces, so none takes a short cut.
+    """
     orthant, bits = face.args
     size, (scale, *moments) = orthant.size, orthant.args
+    if (
+        is_smooth and size <= 2 and all(x == 0 for x in (bits, scale, *moments[:size]))
+    ):  # Sheppard's formula
+        if size == 1:
+            return sp.S.Half
+        first, link, second = moments[2:]
+        sine = _call("sqrt", maximum(first * second - link**2, 0))
+        return sp.S.Half**2 + _call("arctan2", link, sine) / (2 * sp.pi)
     if size <= 2:
         return Part(_call(f"faces{size}", scale, *moments, *[_level] * (size - 1)), bits)
     upper = itertools.combinations_with_replacement(range(size), 2)

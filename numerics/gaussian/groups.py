@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from numerics.checks import Array
 from numerics.codegen import native
 from numerics.codegen.kinds import LANES, flat, lane_zeros
 from numerics.codegen.source import loaded, over_columns
+from numerics.codegen.steps import Step, move
 from numerics.gaussian import normal
 from numerics.gaussian.closed_forms import MOST_TERMS, closed_source, size_of
 from numerics.gaussian.moments import by_quadrature
@@ -17,10 +18,9 @@ from numerics.gaussian.normal import CHECK, FINE
 from numerics.gaussian.tables import Pattern
 from theory import Activation, x
 
-Step = Callable[[], Any]  # reads some arrays of a workspace, and writes others
 
-
-class Group(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Group:
     """Each column of `sets` is a cluster and its fields. The last fields carry the `others`, not g.
 
     The values are a row of `columns` numbers for each pattern.
@@ -40,9 +40,12 @@ class Group(NamedTuple):
 
 
 def evaluation(
-    g: Activation, groups: Sequence[Group], level: int, law: Array, clusters: int
+    g: Activation, groups: Sequence[Group], level: int, law: Array, clusters: int, centred: bool
 ) -> tuple[list[Step], Array]:
-    """The steps that fill the groups' values, and those, from a `law` as `Workspace` holds it."""
+    """The steps that fill the groups' values, and those, from a `law` as `Workspace` holds it.
+
+    If it is known to be `centred`, the closed forms are the shorter ones for zero means.
+    """
     fields = round((len(law) / clusters + 0.25) ** 0.5 - 0.5)
     places = [_places(group, clusters, fields) for group in groups]
     gathered = np.concatenate([np.empty(0, int), *(rows.ravel() for rows in places)])
@@ -50,7 +53,7 @@ def evaluation(
         lane_zeros(len(gathered) // LANES),
         lane_zeros(sum(g.size for g in groups) // LANES),
     )
-    steps: list[Step] = [functools.partial(law.take, gathered, None, flat(inputs), "clip")]
+    steps: list[Step] = [move(law, inputs, gathered)]
     for group, rows, own, out in zip(
         groups,
         places,
@@ -62,7 +65,7 @@ def evaluation(
             out[:] = 1
             continue
         own, out = own.reshape(len(rows), -1, LANES), out.reshape(len(group.patterns), -1, LANES)
-        if kernel := _kernel(g, group.patterns, group.others, len(rows)):
+        if kernel := _kernel(g, group.patterns, group.others, len(rows), centred):
             parameters = np.array([level, *g.values], float)
             steps.append(native.Call(kernel, inputs=own, outputs=out, parameters=parameters))
         else:
@@ -77,6 +80,7 @@ def evaluation(
     return steps, flat(values)
 
 
+@functools.lru_cache(maxsize=256)
 def _places(group: Group, clusters: int, fields: int) -> Array:
     """Where in the law the means lie, and then the covariances on and above the diagonal."""
     # Spare lanes repeat the last set, so that they take no path of their own.
@@ -100,9 +104,13 @@ def _is_homogeneous(g: Activation) -> bool:
 
 @functools.lru_cache(maxsize=256)
 def _kernel(
-    g: Activation, patterns: tuple[Pattern, ...], others: tuple[Activation, ...], rows: int
+    g: Activation,
+    patterns: tuple[Pattern, ...],
+    others: tuple[Activation, ...],
+    rows: int,
+    centred: bool,
 ) -> Callable[..., None] | None:
     if any(size_of(g, pattern, *others) > MOST_TERMS for pattern in patterns):
         return None
-    code = closed_source("moments", g, patterns, *others)
+    code = closed_source("moments", g, patterns, *others, centred=centred)
     return loaded(over_columns(code, rows, len(patterns), "LaneMatrix"), normal)

@@ -15,6 +15,7 @@ from numerics.codegen import activations, equations, labels, loops, native
 from numerics.codegen.equations import Names
 from numerics.codegen.kinds import LANES, flat, in_lanes, lane_zeros
 from numerics.codegen.source import loaded
+from numerics.codegen.steps import in_turn
 from numerics.gaussian.lines import Block, Bundles, Laws, integrate_lines
 from numerics.gaussian.panels import Cells, Fineness, Line, Panels, Probe
 from numerics.gaussian.quadrature import panel_ends
@@ -170,7 +171,7 @@ class Integrand:
     def _new_block(self, panels: int) -> Block:
         (calls, fields, g, features), sums = self._activation(panels or 1), np.zeros(self.size)
         z, weight = lane_zeros(self.rank, panels), lane_zeros(panels)
-        average = activate = native.in_turn(*calls)
+        average = activate = in_turn(*calls)
         if self.model:
             arrays: dict[str, Any] = {"g0": g[:1], "g1": g[1:], "features": features[None]}
             arrays |= {"z": z[None], "weight": weight, **self._given, **self.named(sums[None])}
@@ -208,7 +209,7 @@ class Integrand:
                 kernel, inputs=values, outputs=switches[first:last], parameters=parameters
             )
         return Probe(
-            activate=native.in_turn(*calls), switch=switch, fields=fields, g=g, outputs=values,
+            activate=in_turn(*calls), switch=switch, fields=fields, g=g, outputs=values,
             sizes=lane_zeros(outputs), switches=switches, features=features, first=first,
             kinks=first + kinks, margins=margins, nodes=_PROBES,
         )  # fmt: skip

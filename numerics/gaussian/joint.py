@@ -15,9 +15,9 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen.equations import Names
+from numerics.codegen.steps import Step
 from numerics.gaussian.cubature import balanced_normals
 from numerics.gaussian.fields import Fields
-from numerics.gaussian.groups import Step
 from numerics.gaussian.integrands import EXACT, WORTH_A_LINE, Integrand, functions_of, has_kinks
 from numerics.gaussian.lattice import lattice_normals
 from numerics.gaussian.lines import Bundles, Laws
@@ -38,8 +38,9 @@ class Joint:
     ----------
     count, lines, tolerance
         The size of the rule; whether its points are lines; and how well each is integrated.
-    frame
-        Takes z to the fields, before they are correlated. Held fixed, it keeps the rule continuous.
+    frame, rank
+        What takes z to the fields, before they are correlated, and how many entries of z matter
+        much. Held fixed, they keep the rule continuous.
     whole_B
         Whether B is wanted also along directions in which the fields do not vary.
     tries_plane
@@ -53,6 +54,7 @@ class Joint:
     lines: bool = True
     tolerance: float = 1e-6
     frame: Array | None = None
+    rank: int | None = None
     variant: int = 0
     whole_B: bool = False
     tries_plane: bool = True
@@ -79,7 +81,7 @@ class Joint:
         laws = fields.laws(fields.axes.mT @ frame)
         if self.lines and (is_mild or pilot.panels_per_line(laws, self.tolerance) > WORTH_A_LINE):
             return replace(self, frame=frame, lines=False, count=32 * self.count)
-        return replace(self, frame=frame)
+        return replace(self, frame=frame, rank=int((fields.sizes > 0.03).sum(axis=1).max()))
 
     @property
     def _sums(self) -> Names:
@@ -135,10 +137,12 @@ class Joint:
     def _by_rule(self, fields: Fields, integrand: Integrand) -> dict[str, Array]:
         turn = fields.axes.mT @ (_frame(fields) if self.frame is None else self.frame)
 
+        main = max((self.rank or turn.shape[1]) - 1, 1)
+
         def average(laws: Laws, count: int) -> dict[str, Array]:
             cases, width = np.arange(len(laws.mean)), laws.mean.shape[1]
             if self.lines:
-                z, weights = lattice_normals(count, max(width - 1, 1), self.variant)
+                z, weights = lattice_normals(count, max(width - 1, 1), self.variant, main)
                 z = np.hstack([np.zeros((count, 1)), z])
                 bundles = Bundles(cases, 0 * cases, count, z, weights)
                 sums = integrand.along_lines(laws, bundles, self.tolerance, self.variant)
@@ -151,6 +155,7 @@ class Joint:
         # on weights that are not there, so along narrow axes B comes from moving the mean.
         narrow = self.count**-0.5 * (1 + 0.1 * self.variant) * (1 if self.lines else 4)
         share = np.clip(1 - (fields.sizes / narrow) ** 2, 0, 1) ** 2
+        share *= (fields.sizes > 0) | self.whole_B
         few = functools.partial(average, count=max(self.count // 8, min(self.count, 32)))
         found = average(fields.laws(turn), self.count)
         return self._with_B(found, fields, turn, few, narrow / 4, share)

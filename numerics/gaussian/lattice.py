@@ -10,15 +10,17 @@ from numerics.gaussian.matrices import square_root
 
 
 @functools.lru_cache(maxsize=32)
-def lattice_normals(count: int, dim: int, seed: int = 0) -> tuple[Array, Array]:
+def lattice_normals(count: int, dim: int, seed: int, main: int) -> tuple[Array, Array]:
     """The rows of a shifted lattice rule and their weights, which average every quadratic exactly.
 
     The points are drawn too widely and weighted down, so an integrand fades at the edges of the
     unit cube. It is then periodic, and if it is smooth a lattice is far better than a Sobol rule.
+    That is done along the `main` axes, since on any other the weights would only add noise.
     """
     shift = np.random.default_rng(seed).random(dim)
     normals = ndtri((np.outer(np.arange(count), _generator(count, dim)) / count + shift) % 1)
-    points = normals * min(1 + 0.1 * count ** (1 / dim) * min(1, 5 / dim) ** 2, 2.2)
+    stretch = min(1 + 0.1 * count ** (1 / main) * min(1, 5 / main) ** 2, 2.2)
+    points = normals * np.where(np.arange(dim) < main, stretch, 1)
     weights = softmax(np.sum(normals**2 - points**2, axis=1) / 2)
     points -= weights @ points
     return points @ np.linalg.inv(square_root(points.T * weights @ points)), weights

@@ -33,8 +33,8 @@ class Product(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """Entry `rows[i]` of the joined tables holds the moment `places[i]` of the groups' values, times
-    the two coefficients `first[i]` and `second[i]`. A last coefficient of 1 stands in for none."""
+    """Entry `rows[i]` of the joined tables gains the groups' value `places[i]`, times the
+    two coefficients `first[i]` and `second[i]`. A last coefficient of 1 stands in for none."""
 
     groups: list[Group]
     rows: Array
@@ -95,12 +95,7 @@ def method_of(g: Activation, form: LabelForm, name: str) -> str | None:
             return None
     orders, kinds = orders_of(name), set[tuple[Pattern, tuple[Activation, ...]]]()
     # Two ridges of each function stand for all that occur alone.
-    seen = collections.Counter[Activation]()
-    few = [
-        i
-        for i, function in enumerate(form.functions)
-        if not seen.update([function]) and seen[function] <= 2
-    ]
+    few = [i for i, f in enumerate(form.functions) if form.functions[:i].count(f) < 2]
     for product in _products(name, form, [*few, *range(len(form.functions), len(form.features))]):
         for units in itertools.product(range(len(orders)), repeat=len(orders)):
             _, ridges, pattern = _moment(orders, units, product.factors)

@@ -11,9 +11,10 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen import equations, loops, native
 from numerics.codegen.equations import Names
+from numerics.codegen.steps import Step, allocate, move
 from numerics.gaussian import mixed, tables
 from numerics.gaussian.closed_forms import has_closed_form
-from numerics.gaussian.groups import Group, Step, evaluation
+from numerics.gaussian.groups import Group, evaluation
 from numerics.gaussian.moments import Moments
 from numerics.gaussian.normal import CHECK, FINE
 from numerics.gaussian.series import Series
@@ -30,6 +31,7 @@ class Tabulated:
     model: Model
     names: Names
     level: int = FINE
+    centred: bool = False  # whether all means are known to be zero
 
     @property
     def _source(self) -> str:
@@ -45,7 +47,7 @@ class Tabulated:
 
     @property
     def with_label(self) -> dict[str, str | None]:
-        """The tables that hold a teacher's label, and the method of each, or None if it has none."""
+        """The tables that hold a teacher's label, each with its method or None."""
         if not (form := self.model.target.form):
             return {}
         names = sorted(n for n in loops.inputs_of(self._source) if n.endswith(("_f", "_ff", "_df")))
@@ -69,15 +71,17 @@ class Tabulated:
         """What fills the tables and then the averages, from the law of the fields."""
         clusters, width = len(arrays["mean"]), len(arrays["v"])
         kinds = tuple(INTEGRALS[name] for name in self.integrals)
-        own = loops.allocate(
+        own = allocate(
             arrays, {n: (clusters, *[width] * len(INTEGRALS[n])) for n in self.integrals}
         )
         if not kinds:
-            steps = []
+            steps = list[Step]()
         elif _is_closed(self.g, kinds):
             groups, places = _groups(kinds, clusters, width)
-            steps, values = evaluation(self.g, groups, self.level, arrays["law"], clusters)
-            steps.append(functools.partial(values.take, places, None, own, "clip"))
+            steps, values = evaluation(
+                self.g, groups, self.level, arrays["law"], clusters, self.centred
+            )
+            steps.append(move(values, own, places))
         else:
             steps = [self._numerical(kinds, arrays)]
         steps += self._mixed(arrays) if self.model.target.form else []
@@ -107,9 +111,11 @@ class Tabulated:
         )
         assert form is not None
         arrays["sigma_y"] = y[:, len(form.columns)].copy() if form.is_noisy else np.zeros(len(y))
-        out = loops.allocate(arrays, {n: (len(y), *mixed.shape_of(n, form, width)) for n in names})
+        out = allocate(arrays, {n: (len(y), *mixed.shape_of(n, form, width)) for n in names})
         sums = mixed.sums(form, names, width, tuple(map(tuple, (y != 0).tolist())))
-        steps, values = evaluation(self.g, sums.groups, self.level, arrays["law"], len(y))
+        steps, values = evaluation(
+            self.g, sums.groups, self.level, arrays["law"], len(y), self.centred
+        )
         weights = np.append(y, 1)[sums.first] * np.append(y, 1)[sums.second]
         arguments = {"rows": sums.rows, "places": sums.places, "weights": weights}
         return [*steps, native.Call(mixed.add_up, **arguments, values=values, out=out)]
@@ -122,14 +128,14 @@ def _is_closed(g: Activation, kinds: tuple) -> bool:
 
 @functools.lru_cache(maxsize=32)
 def _groups(kinds: tuple, clusters: int, width: int) -> tuple[list[Group], Array]:
-    """A group for each size of a set of units, and where in their values each entry of a table is."""
+    """A group for each size of a set of units, and where in their values the tables lie."""
     sets, gathers = tables.layout(kinds, width)
     groups, distinct, start = [], [], 0
     for patterns, units in sets:
         members = np.vstack([np.arange(clusters).repeat(units.shape[1]), np.tile(units, clusters)])
         groups.append(group := Group(patterns, (), members))
         places = start + np.arange(group.size).reshape(len(patterns), -1)[:, : members.shape[1]]
-        distinct.append(np.hstack(places.reshape(len(patterns), clusters, -1)))
+        distinct.append(np.hstack([*places.reshape(len(patterns), clusters, -1)]))
         start += group.size
     return groups, np.hstack(
         [np.hstack(distinct).take(gather, axis=1).ravel() for gather in gathers]

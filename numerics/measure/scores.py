@@ -123,7 +123,7 @@ def _score(
         if (exact.errors <= 10 * effort.in_plane * np.maximum(np.abs(exact.values), 1)).all():
             return exact
     # A unit with v = 0 would only raise the rank.
-    matters = 1 - rows.on_fields(~v.reshape(count, 1, width, -1).any(axis=3))
+    matters = 1 - rows.on_fields(np.abs(v).reshape(count, 1, width, -1).max(axis=3) == 0)
     cov = cov * matters[..., None] * matters[..., None, :]
     y = np.tile(mixture.targets.reshape(mixture.clusters, -1), (count, 1))
     rest = v.reshape(count, width, -1), y, form

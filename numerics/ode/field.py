@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,10 +11,9 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf
 
 from numerics.checks import Array
-from numerics.codegen import equations, loops
-from numerics.codegen.loops import allocate
+from numerics.codegen import equations, loops, native
+from numerics.codegen.steps import Step, allocate, in_turn, joined, move
 from numerics.gaussian.averages import DRIFT, Plan, Report, Workspace, estimated, plan
-from numerics.gaussian.groups import Step
 from numerics.gaussian.joint import Joint
 from numerics.gaussian.matrices import without_rounding
 from numerics.measure.snapshots import can_fade
@@ -59,7 +57,8 @@ class VectorField:
     ) -> VectorField:
         """For the start `like`. Without `noise` it has no η² term. `effort` goes to `plan`."""
         names = DRIFT + ("N",) * (noise and not sgd.gradient_flow)
-        parts = plan(g, mixture.model(sgd.loss), len(like.v), names, **effort)
+        centred = not (like.b.size or mixture.means.any())
+        parts = plan(g, mixture.model(sgd.loss), len(like.v), names, centred=centred, **effort)
         norms = np.sum(like.w**2, axis=0) + np.einsum("p,pkk->k", modes.share, like.S)
         return cls(mixture, modes, Layout(like), sgd, parts, norms)
 
@@ -146,7 +145,7 @@ class VectorField:
     def _flat_places(self) -> Array:
         return np.concatenate([block.ravel() for block in self._places])
 
-    def _kernel(self, *names: str) -> Step:
+    def _kernel(self, *names: str) -> native.Call:
         rule = Rule(symbols.batch) if self.sgd.batch > 1 else Rule()
         motion = Motion(replace(self.averages[0].model, rule=rule), self.mixture.shared)
         code = equations.kernel_source(equations.state_formulas, motion, names)
@@ -155,20 +154,18 @@ class VectorField:
     @functools.cached_property
     def _load(self) -> Callable[[Array], None]:
         """Puts a state in the arrays, with its order parameters and the law of its fields."""
-        arrays, kernel = self._arrays, self._kernel("M", "Q_noise", "Q", "mean", "cov")
-        size, own, places = self.layout.size, slice(self.layout.width), self._flat_places
-        source, state = np.append(np.zeros(size + 1), self.modes.teacher), arrays["state"]
-        noise, v, learned_v = (
-            arrays["Q_noise"][..., own, own],
-            self.space.arrays["v"],
-            arrays["v"][own],
+        arrays, size, own = self._arrays, self.layout.size, slice(self.layout.width)
+        source = np.append(np.zeros(size + 1), self.modes.teacher)
+        kernel = in_turn(
+            move(source, arrays["state"], self._flat_places),
+            move(source, self.space.arrays["v"], self.layout.places.v),
+            self._kernel("M", "Q_noise", "Q", "mean", "cov"),
         )
+        noise = arrays["Q_noise"][..., own, own]
         matrices = [noise] if noise.ndim == 2 else list(noise)
 
         def load(x: Array) -> None:
             source[:size] = x
-            source.take(places, None, state, "clip")
-            v[:] = learned_v
             kernel()
             # A solver's trial step can leave the covariances.
             if any(dpotrf(matrix)[1] for matrix in matrices) and noise.any():
@@ -184,15 +181,20 @@ class VectorField:
         arrays, averages, width = self._arrays, self.space.arrays, self.layout.width
         steps, linear = list(self.space.steps), [self._kernel("dw", "dS", "dv", "db")]
         if self.mixture.teachers:
-            parts = {name: arrays[name][tuple(map(slice, averages[name].shape))] for name in "aBNu"}
-            parts["B_teacher"] = arrays["B"][:, :width, width:]
-            steps += [functools.partial(np.copyto, part, averages[n]) for n, part in parts.items()]
+            for name in (*"aBNu", "B_teacher"):
+                wide, own = arrays[name[0]], averages[name]
+                index = np.indices(own.shape)
+                index[-1] += width * (name == "B_teacher")
+                steps.append(
+                    move(own, wide, targets=np.ravel_multi_index(tuple(index), wide.shape))
+                )
         steps += linear
         if self.sgd.spherical:
             steps.append(self._kernel("Lambda"))
             linear.append(self._kernel("dw on_sphere", "dS on_sphere"))
             steps.append(linear[-1])
-        return steps, linear, np.unique(self._flat_places, return_index=True)[1][: self.layout.size]
+        places = np.unique(self._flat_places, return_index=True)[1][: self.layout.size]
+        return joined(steps), [*linear], places
 
     def __call__(self, x: Array) -> Array:
         steps, _, places = self._steps
@@ -227,12 +229,17 @@ class VectorField:
         self._kernel("dM", "dQ")()
         return arrays["dM"].copy(), arrays["dQ"].copy(), change[places.v], change[places.b]
 
+    @functools.cached_property
+    def _variant(self) -> Callable[[Plan], VectorField]:
+        return functools.cache(
+            lambda parts: self if parts == self.averages else replace(self, averages=parts)
+        )
+
     def accuracy(self, x: Array) -> Report:
         """The method and the estimated error of each kind of integral at `x`."""
 
         def compute(parts: Plan) -> tuple[dict[str, Array], Workspace]:
-            is_same = all(map(operator.is_, parts, self.averages))
-            variant = self if is_same else replace(self, averages=parts)
+            variant = self._variant(parts) if self.joint is None else replace(self, averages=parts)
             variant(x)
             return {}, variant.space
 

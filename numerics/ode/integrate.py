@@ -154,7 +154,8 @@ def _solver(
     def solve(grade: int, progress: Callable[[float], None]) -> Solution:
         parts = tuple(part.finer(4.0**grade) for part in usual.averages)
         field = replace(usual, averages=parts).with_joint(variant=grade + 1)
-        step_rtol = max(rtol / 6**grade, 3e-14)
+        # A fine solution takes few more steps than a rough one, so its check may be much rougher.
+        step_rtol = max(rtol / (30 if grade < 0 and rtol < 1e-7 else 6) ** grade, 3e-14)
         rows, stop = [(x, Snapshot.of(mixture, network))] if times[0] == 0 else [], None
         try:
             for states, stop in trajectory(field, sgd, x, logs, times, step_rtol, progress):  # noqa: B007

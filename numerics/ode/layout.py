@@ -52,7 +52,7 @@ class Layout:
     def widened(self, more: int) -> State:
         """`places` with `more` fields after the units, and with biases even if it has none.
 
-        Past the vector's end come a zero, for all that is added, and then the weights of those fields.
+        After the vector come a zero, for what is added, and then the weights of those fields.
         """
         (w, S, v, _), fields = self.places, self.width + more
         wide = State(

@@ -38,11 +38,11 @@ def solve(
     """
     stops: list[Stop] = []
     last: list[Array] = []
-    steps = itertools.count(1)
+    steps, zeros = itertools.count(1), np.zeros(len(start))
     recent = collections.deque([span[0]], maxlen=WINDOW)
 
     def checked(t: float, y: Array) -> Array:
-        if not math.isfinite(y.sum()) or not math.isfinite((value := rates(t, y)).sum()):
+        if not math.isfinite(y.dot(y)) or not math.isfinite((value := rates(t, y)).dot(zeros)):
             raise _NotFiniteError
         return value
 

@@ -13,6 +13,8 @@ from numerics.problem.rule import RATES, SGD
 from numerics.results.stops import BLOW_UP, Stop
 
 MOST_IMPLICIT = 1500  # unknowns up to which a stiff solver's Jacobian pays
+STALE = 0.1  # the relative change of the state after which a Jacobian is computed anew
+LARGE_NOISE = 0.1  # ηρ
 SMALL = 1e-2  # a unit of less than this size is followed by its direction and the log of its size
 SMALLEST = 1e-8  # a smaller unit is evaluated at this size, where its rates are still linear
 
@@ -45,9 +47,9 @@ class Variables:
 
     def state(self, y: Array) -> tuple[Array, Array]:
         """The inverse of `start`, with no unit below `SMALLEST`."""
+        if len(y) == self.layout.size:
+            return y, np.zeros(self.layout.width)
         x, logs = y[: self.layout.size], y[self.layout.size :]
-        if not len(logs):
-            return x, np.zeros(self.layout.width)
         visible = np.maximum(logs, np.log(SMALLEST))
         return x * self.layout.factors(np.exp(visible)), logs - visible
 
@@ -92,9 +94,9 @@ def trajectory(
     variables, now, end = Variables(field), 0.0, times[-1]
     y, limit = variables.start(x, logs), BLOW_UP * max(1.0, np.abs(x).max())
     pace = max(field.sgd.eta, field.sgd.second_layer_rate)
-    breaks = np.append(sgd.breaks(end), end)
+    breaks = sgd.breaks(end * (1 - 1e-11))
     while now < end:
-        until = breaks[min(np.searchsorted(breaks, now * (1 + 1e-11), "right"), len(breaks) - 1)]
+        until = breaks[breaks > now * (1 + 1e-11)].min(initial=end)
         until = min(until, max(4 * now, 2 / pace)) if field.joint and pace else until
         x, logs = variables.state(y)
         y = y if len(y) > len(x) else variables.start(x, logs)
@@ -125,7 +127,7 @@ def trajectory(
 
 
 def _scheduling(sgd: SGD, start: float, end: float) -> Callable[[VectorField, float], VectorField]:
-    """Gives a field the rates of a time. At either end they are those from inside, beside a jump."""
+    """Gives a field the rates of a time. At either end, where they may jump, those from inside."""
     schedules, margin = [(RATES.index(n), s) for n, s in sgd.schedules.items()], 4e-12 * end
 
     def at(field: VectorField, t: float) -> VectorField:
@@ -144,7 +146,10 @@ def _method(
     """LSODA where its Jacobian is cheap, for long runs are stiff. Otherwise Runge–Kutta."""
     if field.layout.size > MOST_IMPLICIT:
         return {"rates": lambda t, y: variables.rates(at(field, t), y), "method": "RK45"}
-    drift, last = field.drift(), np.nan
+    # Where the η² term is large, a Jacobian without it would keep the steps short.
+    is_large = field.sgd.eta * field.modes.noise_rho.max() / field.sgd.batch > LARGE_NOISE
+    drift = field if is_large and not field.joint else field.drift()
+    last, known = np.nan, dict[str, Any]()
     # A Sobol rule needs long steps, but none that moves a field's mean by more than its spread.
     sharpness = np.sqrt(field.modes.noise_rho.max()) / (np.abs(field.modes.centres).max() or 1e-9)
     step = np.clip(0.03 * sharpness, 1e-7, 3e-3) if drift.joint else 1e-7
@@ -153,7 +158,7 @@ def _method(
         # LSODA evaluates again at each time, to correct a step by about its tolerance. The small
         # and costly η² term need not follow that correction.
         nonlocal last
-        if t == last and not drift.joint:
+        if t == last and not drift.joint and drift is not field:
             drift.space.arrays["N"][:] = field.space.arrays["N"]
             return variables.rates(at(drift, t), y)
         last = t
@@ -161,7 +166,19 @@ def _method(
 
     def jacobian(t: float, y: Array) -> Array:
         scales = np.append(variables.scales, np.ones(len(y) - field.layout.size))
-        steps = step * np.maximum(np.abs(y), 0.1 * scales)
-        return at(drift, t).jacobian(y, steps, order=1, rates=lambda y: variables.rates(drift, y))
+        sizes, eta = np.maximum(np.abs(y), 0.1 * scales), at(drift, t).rates_of_rule.copy()
+        # LSODA asks every few steps, but an old matrix serves unless a step has just failed.
+        if not (
+            known
+            and t > known["t"]
+            and np.allclose(eta, known["eta"], 0.1, 0)
+            and (np.abs(y - known["y"]) < STALE * sizes).all()
+        ):
+            matrix = drift.jacobian(
+                y, step * sizes, order=1, rates=lambda y: variables.rates(drift, y)
+            )
+            known.update(y=y.copy(), eta=eta, matrix=matrix)
+        known["t"] = t
+        return known["matrix"]
 
     return {"rates": rates, "method": "LSODA", "jac": jacobian}

@@ -93,7 +93,7 @@ class Network:
         bias: ArrayLike | None = None,
         seed: int = 0,
     ) -> Network:
-        """A network whose overlaps on the mixture are Q (K, K), R (K, teacher's units) and M (C, K).
+        """A network with the overlaps Q (K, K), R (K, teacher's units) and M (C, K).
 
         R and M are zero by default, as far as the other allows, and v is ones. The rest of the
         weights is random, which matters only if the covariance is not a multiple of the identity.

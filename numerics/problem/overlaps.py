@@ -40,7 +40,7 @@ def weights_with(
     within = (np.linalg.pinv(fixed / lengths, rtol=1e-12) @ (wanted / lengths)).T
     if not np.allclose(fixed @ within.T, wanted, 1e-7, 1e-7 * np.abs(wanted).max(initial=0)):
         raise InputError(
-            "no weights have these M and R, since the centres and the teacher's directions depend on each other"
+            "no weights have these M and R: the directions that they refer to depend on each other"
         )
     values, vectors = np.linalg.eigh(Q - within @ within.T)
     if values[0] < -1e-9 * np.abs(Q).max():

@@ -49,7 +49,7 @@ class Schedule:
     def breaks(self, end: float) -> Array:
         """The times before `end` at which it may jump, have a kink, or have a narrow peak."""
         grid = np.union1d(np.linspace(0, end, 4001), end * np.geomspace(1e-9, 1, 400))
-        found = [np.empty(0)]
+        found: list[Array] = [np.empty(0)]
         for stairs in sorted(self.formula.atoms(sp.floor), key=lambda call: call.count(sp.floor)):
             heights = _function(stairs.args[0])(grid)
             require_within("times", np.ptp(heights), f"the number of jumps of {self.subject}")

@@ -80,7 +80,7 @@ class Reduced:
         self.members, self.weights = np.arange(mixture.clusters), mixture.priors
 
     def degrees(self, width: int) -> int:
-        """The directions that no centre, teacher or weight spans. The chain needs one more than a batch."""
+        """The directions that no centre, teacher or weight spans. They must outnumber a batch."""
         return self.mixture.dim - len(self.basis) - width
 
     def cost(self, width: int, batch: int) -> int:

@@ -7,6 +7,7 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen import activations, equations, labels, loops, native
 from numerics.codegen.kinds import flat, in_lanes
+from numerics.codegen.steps import in_turn
 from numerics.measure.snapshots import Snapshot, can_fade, enlarged
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
@@ -102,7 +103,7 @@ def _head(mixture: Mixture, network: Network, sgd: SGD, fields: Array, step: Arr
     projections = features = np.empty(0)
     if form := model.target.form:
         projections, features = np.zeros(len(form.functions)), np.zeros(len(form.features))
-        label = native.in_turn(*labels.features(form, projections, features, lanes=False))
+        label = in_turn(*labels.features(form, projections, features, lanes=False))
     next_v, next_b = (v.copy(), b.copy()) if sgd.batch > 1 else (v, b)
     return steps.Head(
         v=v, b=b, next_v=next_v, next_b=next_b, fields=fields, activate=activate, g=g,

@@ -48,7 +48,7 @@ def errors_on(samples: Samples, run: Run, loss: str) -> dict[str, float]:
 
     def mean(text: str, labels: Array) -> float:
         model = mixture.model(text)
-        arrays = {"phi": phi, "y": labels, **equations.parameters(model.loss)}
+        arrays: dict[str, Any] = {"phi": phi, "y": labels, **equations.parameters(model.loss)}
         loops.bound(equations.kernel_source(equations.loss_formulas, model, ("loss",)), arrays)()
         return np.mean(arrays["loss"])
 

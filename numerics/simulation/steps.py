@@ -54,8 +54,8 @@ class Head(NamedTuple):
     """The network from its fields on. v has a row for each output, and b is empty without biases.
 
     `activate` turns the `fields` into g and g′, and `differentiate` turns `phi` and `y` into the
-    loss's `slope`. `step` receives (η/D) ∂loss/∂λ, and `next_v` and `next_b` their own steps: without
-    a batch they are v and b. `label` turns a teacher's `projections` into its `features`.
+    loss's `slope`. `step` receives (η/D) ∂loss/∂λ, and `next_v` and `next_b` their own steps:
+    without a batch they are v and b. `label` turns a teacher's `projections` into its `features`.
     """
 
     v: Matrix

@@ -62,7 +62,9 @@ def equations_of_motion(
     """
     if teacher and many_outputs:
         raise InputError("a teacher has one output, so it does not go with many_outputs")
-    if not (isinstance(batch, sp.Symbol) or (isinstance(batch, numbers.Integral) and batch > 0)):
+    if not (
+        isinstance(batch, sp.Symbol) or (isinstance(batch, numbers.Integral) and int(batch) > 0)
+    ):
         raise InputError(f"batch must be a positive whole number or a symbol, not {batch!r}")
     rule = Rule(sp.oo if gradient_flow else sp.sympify(batch), spherical)
     model = replace(Model.of(loss, Target(many_outputs, bool(teacher))), rule=rule)

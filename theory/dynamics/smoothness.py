@@ -9,14 +9,14 @@ from theory.activations.vetting import SMOOTH, SWITCHES
 
 
 def kinks(formula: sp.Expr, *variables: sp.Symbol) -> list[sp.Expr]:
-    """Smooth functions. Between their zeros the formula is smooth, and holds half a wave at most."""
+    """Smooth functions. Between their zeros the formula is smooth, with half a wave at most."""
     tests = [test for node in formula.atoms(*SWITCHES) for test in deciders(node)]
     tests += [sp.sin(wave.args[0]) for wave in formula.atoms(sp.sin, sp.cos)]
     return _distinct_cases(tests, variables)
 
 
 def bends(formula: sp.Expr, *variables: sp.Symbol) -> list[sp.Expr]:
-    """The arguments of its exponentials, roots and the like. It curves most where they are small."""
+    """The arguments of its exponentials, roots and the like. It curves most near their zeros."""
     inner = [call.args[0] for call in formula.atoms(*SMOOTH)]
     inner += [p.exp if p.base.is_number else p.base for p in formula.atoms(sp.Pow) if _is_curved(p)]
     return _distinct_cases((u for u in inner if not u.has(*SMOOTH)), variables)

@@ -69,9 +69,9 @@ def integrand(
     return functools.reduce(terms.multiply, map(terms.of_pieces, factors, fields)), fields
 
 
-def closed_form(g: Activation, pattern: Pattern, *others: Activation) -> sp.Expr:
+def closed_form(g: Activation, pattern: Pattern) -> sp.Expr:
     """A moment in the symbols of `statistics`, arranged for numerical evaluation."""
-    return average(*integrand(g, pattern, *others), *statistics(len(pattern)))
+    return average(*integrand(g, pattern), *statistics(len(pattern)))
 
 
 def integral(g: str | sp.Expr | Activation, which: str | Sequence[int]) -> sp.Expr:
