@@ -1,4 +1,4 @@
-"""How long a new process takes to be ready: for `mixdyn --help`, and for a formula.
+"""How long a new process takes to be ready: for `mixdyn --help`, `mixdyn run` and a formula.
 
 A formula is ready once `integrate` and `simulate` have each run on it. Times are CPU seconds, in a
 cache of the benchmark's own. The exit status is 1 if a target is missed.
@@ -33,7 +33,9 @@ def main():
     seconds = run("-m", "mixdyn", "--help")[1]
     print(f"mixdyn --help: {seconds:.2f} s (target 0.5)")
     met = [seconds < 0.5]
-    print(f"first use, which compiles the kernels: {run('-c', READY, 'relu')[1]:.1f} s")
+    for name in ("first, which compiles the kernels", "again"):
+        seconds = run("-m", "mixdyn", "run", "--out", os.environ["MIXDYN_CACHE"], "--overwrite")[1]
+        print(f"mixdyn run, {name}: {seconds:.1f} s")
     for formula in FORMULAS:
         (first, whole), (second, again) = run("-c", READY, formula), run("-c", READY, formula)
         print(

@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 import pydantic
@@ -47,6 +47,12 @@ class SGDKeys(Section):
     batch: Whole = setting(1, "The number of samples in a step.")
     spherical: bool = setting(False, "Keep each unit's weights at their initial norm.")
     gradient_flow: bool = setting(False, "Leave the noise of SGD out of the theory.")
+
+    @pydantic.model_validator(mode="after")
+    def schedules_can_be_read(self) -> Self:
+        if any(isinstance(rate, str) for rate in (self.eta, self.kappa, self.eta_v)):
+            self.build()
+        return self
 
     def build(self) -> nm.SGD:
         return nm.SGD(**dict(self))
@@ -198,7 +204,8 @@ def resolve(given: str) -> str:
         if word in (key, short(key), key.replace(".", "_")):
             return key
     names = difflib.get_close_matches(short(word), set(map(short, KEYS)), n=1)
-    close = difflib.get_close_matches(word, [key for key in KEYS if short(key) in names], 1, 0)
+    keys = [key for key in KEYS if short(key) in names]
+    close = difflib.get_close_matches(word, keys, 1, 0.8) or keys
     section = [short(key) for key in KEYS if key.startswith(word.partition(".")[0] + ".")]
     hint = f"the keys there are {', '.join(section)}" if section else "see `mixdyn run --help`"
     raise InputError(f"unknown key {given!r}; " + (f"did you mean {close[0]}?" if close else hint))

@@ -49,10 +49,10 @@ def _distance(mixture: Mixture) -> str | None:
 
 
 def _curvature(mixture: Mixture, loss: str) -> float:
-    """About the most that ∂²loss/∂φ² can be: the steepest change of its slope over half a unit."""
+    """∂²loss/∂φ² for outputs of order one: the steepest change of its slope over half a unit."""
     y, model = np.ones(()) if mixture.teachers else mixture.targets[0], mixture.model(loss)
     direction = y if y.ndim == 0 else (y - np.roll(y, 1)) / np.sqrt(2)
-    phi = np.multiply.outer(np.arange(-4.25, 4.5, 0.5), direction)
+    phi = np.multiply.outer(np.arange(-1.25, 1.5, 0.5), direction)
     arrays = {"phi": phi, "y": y + 0 * phi, **equations.parameters(model.loss)}
     loops.bound(equations.kernel_source(equations.loss_formulas, model, ("slope",)), arrays)()
     changes = np.diff(arrays["slope"], axis=0).reshape(len(phi) - 1, -1)

@@ -29,7 +29,7 @@ class Variables:
     def __init__(self, field: VectorField) -> None:
         self.field, self.layout, modes = field, field.layout, field.modes
         rho, noise_rho = (
-            np.reshape(r, (len(r), -1)).max(axis=1, initial=1) for r in (modes.rho, modes.noise_rho)
+            np.atleast_2d(r.T).max(axis=0).clip(1) for r in (modes.rho, modes.noise_rho)
         )
         reach = np.maximum(rho, np.max(modes.centres**2, axis=0))
         self.scales = self.layout.filled(reach[:, None] ** -0.5, 1 / noise_rho[:, None, None], 1, 1)
@@ -151,7 +151,9 @@ def _method(
     drift = field if is_large and not field.joint else field.drift()
     last, known = np.nan, dict[str, Any]()
     # A Sobol rule needs long steps, but none that moves a field's mean by more than its spread.
-    sharpness = np.sqrt(field.modes.noise_rho.max()) / (np.abs(field.modes.centres).max() or 1e-9)
+    sharpness = np.sqrt(field.modes.noise_rho.max()) / (
+        np.abs(field.modes.centres).max(initial=0) or 1e-9
+    )
     step = np.clip(0.03 * sharpness, 1e-7, 3e-3) if drift.joint else 1e-7
 
     def rates(t: float, y: Array) -> Array:

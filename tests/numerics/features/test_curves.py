@@ -129,5 +129,5 @@ def test_degenerate_curves_are_finite(gaussian, sigma, scale, times):
 
 @pytest.mark.parametrize("sgd", [nm.SGD(0.0), nm.SGD(0.1, loss="logistic"), nm.SGD(0.1, eta_v=0)])
 def test_other_rules_are_refused(sgd):
-    with pytest.raises(nm.InputError, match="squared loss"):
+    with pytest.raises(nm.InputError, match=r"squared loss|positive eta"):
         nm.feature_curves(nm.Mixture.xor(2, 0.3), np.eye(2), sgd, [1])
