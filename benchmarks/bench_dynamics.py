@@ -7,6 +7,7 @@ runs from the floor to the goal.
 
 import sys
 import time
+import warnings
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -98,7 +99,8 @@ def main():
         ("SiLU", nm.Network.random(4, DIM, "silu"), SGD),
     ):
         usual, seconds = timed(nm.integrate, MIXTURE, start, rule, TIMES, repeats=3)
-        fine = nm.integrate(MIXTURE, start, rule, TIMES, tolerance=1e-4)
+        with warnings.catch_warnings(action="ignore"):  # of the classification error, not used here
+            fine = nm.integrate(MIXTURE, start, rule, TIMES, tolerance=1e-4)
         gap = max(abs(usual[key] - fine[key]).max().item() for key in (*"MQv", "pmse"))
         print(f"ODE, K = 4, {name}: {seconds:.3g} s, and {gap:.0e} from a run at tolerance 1e-4")
         met.append(gap < 1e-3)

@@ -36,6 +36,9 @@ def main():
     for name in ("first, which compiles the kernels", "again"):
         seconds = run("-m", "mixdyn", "run", "--out", os.environ["MIXDYN_CACHE"], "--overwrite")[1]
         print(f"mixdyn run, {name}: {seconds:.1f} s")
+    print(
+        f"the first smooth activation, which compiles one more: {run('-c', READY, 'tanh')[1]:.1f} s"
+    )
     for formula in FORMULAS:
         (first, whole), (second, again) = run("-c", READY, formula), run("-c", READY, formula)
         print(

@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 
 from numerics.codegen import kinds, lanes, native
 from numerics.codegen.native import Call, fields_of, kind_of
+from numerics.codegen.tracing import traced
 
 _ELEMENTS = {"lanes": lanes.lanes, **{n: getattr(numba, n) for n in ("float64", "int64", "uint64")}}
 # Kernels allocate nothing, so they need no reference counts, and nothing of numba once compiled.
@@ -119,6 +120,9 @@ def _compiled(function: types.FunctionType) -> Any:
             names[name] = _compiled(names[name])
         elif callable(names[name]):
             names[name] = lanes.stand_in(names[name]) or names[name]
+    if results := names.get("TRACED", {}).get(function.__name__):
+        used = names.keys() & function.__code__.co_names
+        return traced(function, results, {name: names[name] for name in used})
     return numba.njit(
         types.FunctionType(function.__code__, names),
         # Reordering sums lets them use vector instructions; NaN and infinity keep their meaning.

@@ -4,6 +4,7 @@ A kernel is a function whose annotations come from `kinds`, or are `int`, `float
 named tuples of those. A `Call` binds its arrays once, so running it costs next to nothing. In
 its module, `FAST` names the functions whose sums may be reordered, and `INLINE` those to inline.
 `SHARED` names large functions of lanes: they are compiled once, and generated code links to them.
+`TRACED` gives the number of results of each long formula that `tracing` should compile.
 """
 
 import ctypes

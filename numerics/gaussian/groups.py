@@ -113,4 +113,5 @@ def _kernel(
     if any(size_of(g, pattern, *others) > MOST_TERMS for pattern in patterns):
         return None
     code = closed_source("moments", g, patterns, *others, centred=centred)
+    code += f'\nTRACED = {{"moments": {len(patterns)}}}'
     return loaded(over_columns(code, rows, len(patterns), "LaneMatrix"), normal)

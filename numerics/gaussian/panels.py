@@ -101,7 +101,7 @@ def cut(
             count -= half
         panels.cells[k, 0], panels.cells[k, 1] = side, first
         panels.cells[k, 2], panels.cells[k, 3] = start, 1 / speed
-    low, count = -reach, 0
+    low, count = -reach, len(line.v) * 0  # a literal 0 would have `_refine` compiled twice
     while low < reach and count >= 0:
         high = _march(low, min(low + fineness.widest, reach), cells, panels.cells)
         if len(probe.switches):

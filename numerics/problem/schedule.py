@@ -30,7 +30,7 @@ class Schedule:
         self.formula = formula.xreplace({parameter(k): sp.Float(v) for k, v in values.items()})
         for stray in sp.ordered(formula.free_symbols - {T, *map(parameter, values)}):
             raise InputError(
-                f"{name} must be a number or a formula in t, but {text!r} holds {stray}"
+                f"{self.subject} must be a number or a formula in t, but it holds {stray}"
             )
         for stray in values.keys() - (set(map(str, formula.free_symbols)) - {"t"}):
             raise InputError(f"{self.subject} has no parameter {stray!r}")

@@ -68,7 +68,7 @@ def test_a_point_that_diverges_is_reported(cli, write):
     ("text", "flags", "message"),
     [
         ("[sgd]\neta = 1", "", "nothing to sweep"),
-        (EXPERIMENT + 'eta = [0.1, "fast"]', "", "sgd.eta = 'fast'"),
+        (EXPERIMENT + 'eta = [0.1, "fast"]', "", "eta = 'fast'"),
         (EXPERIMENT, "--job trajectry", "did you mean 'trajectory'"),
         (EXPERIMENT, "--dim 1e9 --workers 1", "past the limit"),
         (EXPERIMENT, "--workers 0", "workers"),

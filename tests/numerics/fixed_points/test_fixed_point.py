@@ -77,8 +77,8 @@ def test_the_logistic_loss_is_at_rest_to_the_accuracy_of_its_rule():
 def test_cross_entropy_and_its_continuation():
     network, sgd = erfs(outputs=3, bias=True), nm.SGD(0.2, 0.05, "cross_entropy")
     result = nm.fixed_point(CLASSES, network, sgd)
-    end = nm.integrate(CLASSES, network, sgd, [1500])
-    assert float(result.loss) == pytest.approx(float(end.loss[0]), abs=1e-6)
+    end = nm.integrate(CLASSES, network, sgd, [20_000])
+    assert float(result.loss) == pytest.approx(float(end.loss[0]), abs=1e-7)
     scan = nm.continuation(result, "kappa", [0.05, 0.052])
     # At a minimum, the objective changes with κ only through the decay itself.
     slope = float((result.objective - result.loss) / 0.05)
