@@ -35,10 +35,8 @@ def state_formulas(motion: Motion, names: Names) -> Formulas:
 
     def shrinking() -> sp.Expr:
         means, noise = motion.squared_norm
-        norm, rate = (
-            means + on_groups(noise),
-            motion.rate_of(means) + on_groups(motion.rate_of(noise)),
-        )
+        norm = means + on_groups(noise)
+        rate = motion.rate_of(means) + on_groups(motion.rate_of(noise))
         # The last term vanishes on the sphere, and draws back to it what rounding has moved.
         return motion.shrinking(norm, rate + sym.eta * (norm - sp.IndexedBase("squared_radius")[k]))
 

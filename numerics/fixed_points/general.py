@@ -131,9 +131,5 @@ def _with_overlaps(mixture: Mixture, end: xr.Dataset) -> Network:
     # They are the overlaps of the widest cluster, which all clusters may as well share.
     widest = end.isel(cluster=variances.argmax()) if "cluster" in end.Q.dims else end
     alike = Mixture(mixture.means, mixture.labels, variances.max())
-    R, bias = (
-        part[name].values if name in end else None for part, name in ((widest, "R"), (end, "bias"))
-    )
-    return Network.from_overlaps(
-        alike, widest.Q.values, R, end.M.values, end.v.values, end.attrs["activation"], bias
-    )
+    R, bias = widest.get("R"), end.get("bias")
+    return Network.from_overlaps(alike, widest.Q, R, end.M, end.v, end.attrs["activation"], bias)

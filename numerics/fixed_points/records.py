@@ -18,8 +18,8 @@ from numerics.results.datasets import Variables, order_parameters
 
 def described(point: Point, effort: Effort) -> tuple[Variables, Report]:
     """The variables of a fixed point, and their accuracy."""
-    flow, x, eigenvalues = point
-    variables, accuracy = tabled(flow.field.mixture, *_measured(point, x, effort))
+    (flow, x, eigenvalues), mixture = point, point.flow.field.mixture
+    variables, accuracy = tabled(mixture, *_measured(point, x, effort))
     variables |= {
         "objective": ((), flow.objective(x)),
         "residual": ((), flow.residual(x)),
@@ -28,11 +28,7 @@ def described(point: Point, effort: Effort) -> tuple[Variables, Report]:
         "flat_directions": ((), eigenvalues.flats),
         "norm": (("unit",), flow.norms(x)),
     }
-    if (
-        flow.field.mixture.spectrum.isotropic
-        and flow.inner == 2
-        and not flow.field.mixture.teachers
-    ):
+    if mixture.spectrum.isotropic and flow.inner == 2 and not mixture.teachers:
         angle, tilt = angles(flow.state(x).w[:2], flow.field.modes.centres[:, :2])
         variables |= {"angle": (("unit",), angle), "tilt": (("unit",), tilt)}
         variables["norm_outside"] = (("unit",), flow.norms(x, first_row=2))

@@ -113,9 +113,8 @@ def _as_calls(face: Face, is_smooth: bool) -> sp.Expr:
     """
     orthant, bits = face.args
     size, (scale, *moments) = orthant.size, orthant.args
-    if (
-        is_smooth and size <= 2 and all(x == 0 for x in (bits, scale, *moments[:size]))
-    ):  # Sheppard's formula
+    is_centred = all(x == 0 for x in (scale, *moments[:size]))
+    if is_smooth and is_centred and size <= 2 and bits == 0:  # Sheppard's formula
         if size == 1:
             return sp.S.Half
         first, link, second = moments[2:]

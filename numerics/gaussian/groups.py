@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -40,27 +41,20 @@ class Group:
 
 
 def evaluation(
-    g: Activation, groups: Sequence[Group], level: int, law: Array, clusters: int, centred: bool
+    g: Activation, groups: Sequence[Group], level: int, arrays: dict[str, Any], centred: bool
 ) -> tuple[list[Step], Array]:
-    """The steps that fill the groups' values, and those, from a `law` as `Workspace` holds it.
+    """The steps that fill the groups' values, and those, from the `arrays` of a `Workspace`.
 
-    If it is known to be `centred`, the closed forms are the shorter ones for zero means.
+    If the fields are known to be `centred`, it uses the shorter closed forms for zero means.
     """
-    fields = round((len(law) / clusters + 0.25) ** 0.5 - 0.5)
-    places = [_places(group, clusters, fields) for group in groups]
+    places = [_places(group, *arrays["mean"].shape) for group in groups]
     gathered = np.concatenate([np.empty(0, int), *(rows.ravel() for rows in places)])
-    inputs, values = (
-        lane_zeros(len(gathered) // LANES),
-        lane_zeros(sum(g.size for g in groups) // LANES),
-    )
-    steps: list[Step] = [move(law, inputs, gathered)]
-    for group, rows, own, out in zip(
-        groups,
-        places,
-        np.split(inputs, np.cumsum([rows.size // LANES for rows in places], dtype=int)),
-        np.split(values, np.cumsum([group.size // LANES for group in groups], dtype=int)),
-        strict=False,
-    ):
+    inputs = lane_zeros(len(gathered) // LANES)
+    values = lane_zeros(sum(group.size for group in groups) // LANES)
+    steps: list[Step] = [move(arrays["law"], inputs, gathered)]
+    sources = np.split(inputs, np.cumsum([rows.size // LANES for rows in places], dtype=int))
+    targets = np.split(values, np.cumsum([group.size // LANES for group in groups], dtype=int))
+    for group, rows, own, out in zip(groups, places, sources, targets, strict=False):
         if not len(rows):  # the constant term of a label
             out[:] = 1
             continue

@@ -161,10 +161,8 @@ class Integrand:
         """The calls that turn all fields into g with g′ and any teacher's features; and those."""
         width, count = len(self._line.v), len(self._line.y) if self.form else 0
         fields, g = lane_zeros(len(self.functions), *points), lane_zeros(2, width, *points)
-        features, calls = (
-            lane_zeros(count, *points),
-            [activations.compiled(self.g, fields[:width], g)],
-        )
+        features = lane_zeros(count, *points)
+        calls = [activations.compiled(self.g, fields[:width], g)]
         calls += labels.features(self.form, fields[width:], features) if self.form else []
         return calls, fields, g, features
 
@@ -201,10 +199,8 @@ class Integrand:
             calls += labels.of_ridges(self.form, own_kinks, features, switches[:first])
             calls += labels.of_ridges(self.form, own_bends, features, switches[last:])
         if loss and last > first and not margins:
-            kernel, parameters = (
-                loaded(equations.switches_source(loss)),
-                np.array(loss.values, float),
-            )
+            kernel = loaded(equations.switches_source(loss))
+            parameters = np.array(loss.values, float)
             switch = native.Call(
                 kernel, inputs=values, outputs=switches[first:last], parameters=parameters
             )

@@ -137,20 +137,17 @@ def sums(
                     fields = alpha, *distinct, *(width + form.columns[i] for i in ridges)
                     kind = len(distinct), *(form.functions[i] for i in ridges)
                     patterns, sets = found[kind]
-                    place = (
-                        patterns.setdefault(pattern, len(patterns)),
-                        sets.setdefault(fields, len(sets)),
-                    )
-                    entries.append(
-                        (kind, rows[alpha, *units, *product.field], *place, first, second)
-                    )
+                    which = patterns.setdefault(pattern, len(patterns))
+                    column = sets.setdefault(fields, len(sets))
+                    row = rows[alpha, *units, *product.field]
+                    entries.append((kind, row, which, column, first, second))
     groups, offsets, size = [], {}, 0
     for kind, (patterns, sets) in found.items():
         groups.append(Group(tuple(patterns), kind[1:], np.transpose(list(sets))))
         offsets[kind], size = (size, groups[-1].columns), size + groups[-1].size
     table = [
-        (row, offsets[kind][0] + pattern * offsets[kind][1] + column, first, second)
-        for kind, row, pattern, column, first, second in entries
+        (row, offsets[kind][0] + which * offsets[kind][1] + column, first, second)
+        for kind, row, which, column, first, second in entries
     ]
     return Sums(groups, *np.array(table, np.int64).reshape(-1, 4).T.copy())
 

@@ -78,9 +78,7 @@ class Tabulated:
             steps = list[Step]()
         elif _is_closed(self.g, kinds):
             groups, places = _groups(kinds, clusters, width)
-            steps, values = evaluation(
-                self.g, groups, self.level, arrays["law"], clusters, self.centred
-            )
+            steps, values = evaluation(self.g, groups, self.level, arrays, self.centred)
             steps.append(move(values, own, places))
         else:
             steps = [self._numerical(kinds, arrays)]
@@ -103,19 +101,15 @@ class Tabulated:
         return fill
 
     def _mixed(self, arrays: dict[str, Any]) -> list[Step]:
-        form, names, y, width = (
-            self.model.target.form,
-            tuple(self.with_label),
-            arrays["y"],
-            len(arrays["v"]),
-        )
+        form = self.model.target.form
+        names = tuple(self.with_label)
+        y = arrays["y"]
+        width = len(arrays["v"])
         assert form is not None
         arrays["sigma_y"] = y[:, len(form.columns)].copy() if form.is_noisy else np.zeros(len(y))
         out = allocate(arrays, {n: (len(y), *mixed.shape_of(n, form, width)) for n in names})
         sums = mixed.sums(form, names, width, tuple(map(tuple, (y != 0).tolist())))
-        steps, values = evaluation(
-            self.g, sums.groups, self.level, arrays["law"], len(y), self.centred
-        )
+        steps, values = evaluation(self.g, sums.groups, self.level, arrays, self.centred)
         weights = np.append(y, 1)[sums.first] * np.append(y, 1)[sums.second]
         arguments = {"rows": sums.rows, "places": sums.places, "weights": weights}
         return [*steps, native.Call(mixed.add_up, **arguments, values=values, out=out)]

@@ -149,9 +149,8 @@ def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: A
     def loss(space: Workspace, i: int) -> tuple[Any, Any]:
         """The loss, and the size of the terms that cancel in it."""
         arrays = space(mean[i], cov[i], v[i])
-        squares = np.einsum("akk->ak", arrays["I2"] if "I2" in arrays else arrays["cov"])[
-            :, : v.shape[1]
-        ]
+        second = arrays.get("I2", arrays["cov"])  # a linear loss has no I2
+        squares = np.einsum("akk->ak", second)[:, : v.shape[1]]
         heights = np.sqrt(np.abs(squares)) @ np.abs(v[i])
         terms = (1 + heights.T) ** 2 + arrays.get("I0_ff", 0)
         return mixture.priors @ arrays["loss"], np.sum(terms @ mixture.priors)

@@ -176,8 +176,8 @@ class VectorField:
         return load
 
     @functools.cached_property
-    def _steps(self) -> tuple[list[Step], list[Step], Array]:
-        """All that follows `_load`; the part of it that is linear; and where the rates then lie."""
+    def _steps(self) -> tuple[list[Step], list[Step]]:
+        """All that follows `_load`, and the part of it that is linear in the state."""
         arrays, averages, width = self._arrays, self.space.arrays, self.layout.width
         steps, linear = list(self.space.steps), [self._kernel("dw", "dS", "dv", "db")]
         if self.mixture.teachers:
@@ -193,23 +193,25 @@ class VectorField:
             steps.append(self._kernel("Lambda"))
             linear.append(self._kernel("dw on_sphere", "dS on_sphere"))
             steps.append(linear[-1])
-        places = np.unique(self._flat_places, return_index=True)[1][: self.layout.size]
-        return joined(steps), [*linear], places
+        return joined(steps), [*linear]
 
     def __call__(self, x: Array) -> Array:
-        steps, _, places = self._steps
-        self._load(x)
-        for step in steps:
-            step()
-        return self._arrays["dstate"][places]
+        return self._rates(x, self._steps[0])
 
     def with_last_averages(self, x: Array) -> Array:
         """The rates at `x` with the averages of the last call. They are linear in `x`."""
-        _, steps, places = self._steps
+        return self._rates(x, self._steps[1])
+
+    def _rates(self, x: Array, steps: list[Step]) -> Array:
         self._load(x)
         for step in steps:
             step()
-        return self._arrays["dstate"][places]
+        return self._arrays["dstate"][self._firsts]
+
+    @functools.cached_property
+    def _firsts(self) -> Array:
+        """Where each coordinate first occurs among the blocks."""
+        return np.unique(self._flat_places, return_index=True)[1][: self.layout.size]
 
     def order_parameters(self, x: Array) -> tuple[Array, Array, Array, Array]:
         """M and Q for all fields, v and the biases. Q is (C, …) unless the covariance is shared."""

@@ -55,17 +55,8 @@ class Layout:
         After the vector come a zero, for what is added, and then the weights of those fields.
         """
         (w, S, v, _), fields = self.places, self.width + more
-        wide = State(
-            *(
-                np.full(shape, self.size)
-                for shape in (
-                    (len(w), fields),
-                    (len(S), fields, fields),
-                    (fields, *v.shape[1:]),
-                    fields,
-                )
-            )
-        )
+        shapes = (len(w), fields), (len(S), fields, fields), (fields, *v.shape[1:]), fields
+        wide = State(*(np.full(shape, self.size) for shape in shapes))
         for block, part in zip(wide, self.places, strict=True):
             block[tuple(map(slice, part.shape))] = part
         wide.w[:, self.width :] += 1 + np.arange(len(w) * more).reshape(len(w), more)

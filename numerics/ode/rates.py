@@ -33,11 +33,9 @@ def rates(
     now = sgd.largest(*[checks.non_negative("time", time)] * 2)
     tolerance, (modes, state) = checks.tolerance(tolerance), reduce(mixture, network)
     field = VectorField.of(mixture, modes, state, network.activation, now, use="once")
-    x, w, model = (
-        field.layout.filled(*state),
-        network.w / np.sqrt(mixture.dim),
-        mixture.model(sgd.loss),
-    )
+    x = field.layout.filled(*state)
+    w = network.w / np.sqrt(mixture.dim)
+    model = mixture.model(sgd.loss)
     mean, _, v = (part.copy() for part in field.law(x))
     layers = v.reshape(1, len(v), -1), mixture.targets.reshape(len(mean), -1)
     root = mixture.spectrum.root(np.vstack([w, mixture.teacher_w]))

@@ -1,5 +1,6 @@
 """One solution of the ODE: the solver's variables, its tolerances, and its restarts."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -132,9 +133,8 @@ def _scheduling(sgd: SGD, start: float, end: float) -> Callable[[VectorField, fl
 
     def at(field: VectorField, t: float) -> VectorField:
         for place, schedule in schedules:
-            field.rates_of_rule[place] = schedule.unchecked(
-                min(max(t, start + margin), end - margin)
-            )
+            inside = min(max(t, start + margin), end - margin)
+            field.rates_of_rule[place] = schedule.unchecked(inside)
         return field
 
     return at
@@ -150,11 +150,10 @@ def _method(
     is_large = field.sgd.eta * field.modes.noise_rho.max() / field.sgd.batch > LARGE_NOISE
     drift = field if is_large and not field.joint else field.drift()
     last, known = np.nan, dict[str, Any]()
-    # A Sobol rule needs long steps, but none that moves a field's mean by more than its spread.
-    sharpness = np.sqrt(field.modes.noise_rho.max()) / (
-        np.abs(field.modes.centres).max(initial=0) or 1e-9
-    )
-    step = np.clip(0.03 * sharpness, 1e-7, 3e-3) if drift.joint else 1e-7
+    # A random rule needs long steps, but none that moves a field's mean by more than its spread.
+    spread = field.modes.noise_rho.max() ** 0.5
+    distance = np.abs(field.modes.centres).max(initial=1e-9)
+    step = np.clip(0.03 * spread / distance, 1e-7, 3e-3) if drift.joint else 1e-7
 
     def rates(t: float, y: Array) -> Array:
         # LSODA evaluates again at each time, to correct a step by about its tolerance. The small
@@ -170,15 +169,10 @@ def _method(
         scales = np.append(variables.scales, np.ones(len(y) - field.layout.size))
         sizes, eta = np.maximum(np.abs(y), 0.1 * scales), at(drift, t).rates_of_rule.copy()
         # LSODA asks every few steps, but an old matrix serves unless a step has just failed.
-        if not (
-            known
-            and t > known["t"]
-            and np.allclose(eta, known["eta"], 0.1, 0)
-            and (np.abs(y - known["y"]) < STALE * sizes).all()
-        ):
-            matrix = drift.jacobian(
-                y, step * sizes, order=1, rates=lambda y: variables.rates(drift, y)
-            )
+        serves = known and t > known["t"] and np.allclose(eta, known["eta"], 0.1, 0)
+        if not (serves and (np.abs(y - known["y"]) < STALE * sizes).all()):
+            own = functools.partial(variables.rates, drift)
+            matrix = drift.jacobian(y, step * sizes, order=1, rates=own)
             known.update(y=y.copy(), eta=eta, matrix=matrix)
         known["t"] = t
         return known["matrix"]

@@ -51,9 +51,8 @@ def weights_with(
     kept = values > 1e-13 * np.abs(Q).max()
     rng = np.random.default_rng(checks.count("seed", seed, least=0))
     taken = span(np.vstack([*rows.values()]))
-    others = span(np.vstack([taken, rng.standard_normal((width, mixture.dim)) * np.sqrt(rho)]))[
-        len(taken) :
-    ]
+    drawn = rng.standard_normal((width, mixture.dim)) * np.sqrt(rho)
+    others = span(np.vstack([taken, drawn]))[len(taken) :]
     if kept.sum() > len(others):
         raise InputError(
             f"dim {mixture.dim} is too small to hold {width} units with these overlaps"

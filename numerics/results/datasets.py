@@ -51,10 +51,8 @@ def order_parameters(mixture: Mixture, M: Array, Q: Array, v: Array, bias: Array
     }
     if mixture.teachers:
         variables["R"] = (*lead, *each, "unit", "teacher_unit"), Q[..., units, teacher]
-        variables["T"] = (
-            (*each, "teacher_unit", "teacher_unit2"),
-            Q[(0,) * len(lead)][..., teacher, teacher],
-        )
+        T = Q[(0,) * len(lead)][..., teacher, teacher]
+        variables["T"] = (*each, "teacher_unit", "teacher_unit2"), T
     return variables | ({"bias": ((*lead, "unit"), bias)} if bias.size else {})
 
 

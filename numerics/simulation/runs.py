@@ -95,10 +95,8 @@ def _head(mixture: Mixture, network: Network, sgd: SGD, fields: Array, step: Arr
     phi, y, slope = np.zeros((3, 1, *network.v.shape[1:]))
     code = equations.kernel_source(equations.loss_formulas, model, ("slope",))
     arrays = {"phi": phi, "y": y, "slope": slope, **equations.parameters(model.loss)}
-    v, b = (
-        own(network.v.reshape(network.width, -1).T),
-        own([] if network.bias is None else network.bias),
-    )
+    v = own(network.v.reshape(network.width, -1).T)
+    b = own([] if network.bias is None else network.bias)
     label = activate = activations.compiled(network.activation, fields, g, lanes=False)
     projections = features = np.empty(0)
     if form := model.target.form:

@@ -80,10 +80,8 @@ def test_rates_and_test_loss_are_its_averages(name, labels):
         return mixture.priors[cluster] * norm.pdf(z) * np.hstack([loss, -h, *-by_v, *Q])
 
     expected = sum(quad_vec(integrand, -8, 8, 1e-8, args=(c,), limit=300)[0] for c in (0, 1))
-    rates, scores = (
-        nm.rates(mixture, network, nm.SGD(1, 0, name)),
-        nm.evaluate(mixture, network, name),
-    )
+    rates = nm.rates(mixture, network, nm.SGD(1, 0, name))
+    scores = nm.evaluate(mixture, network, name)
     found = [scores.get("loss", scores.pmse), rates.bias, *rates.v.values, *rates.Q.values]
     np.testing.assert_allclose(np.hstack(found), expected, atol=3e-7)
 

@@ -143,11 +143,9 @@ CASES = [
 def test_a_formula_against_the_mean_step(formula, activation, loss, noise, method):
     """With a full covariance, centres off the origin, biases, and a teacher for each cluster."""
     rng, D, (g, slope) = np.random.default_rng(1), 4, UNITS[activation]
-    root, centres, P = (
-        np.eye(D) + rng.normal(0, 0.3, (D, D)),
-        rng.normal(0, 0.4, (2, D)),
-        [0.3, 0.7],
-    )
+    root = np.eye(D) + rng.normal(0, 0.3, (D, D))
+    centres = rng.normal(0, 0.4, (2, D))
+    P = [0.3, 0.7]
     W, w, v, b = rng.normal(0, 0.5, (4, D)), rng.normal(0, 0.5, (3, D)), *rng.normal(0, 0.7, (2, 3))
     teachers = [nm.Teacher(2 * rows, formula=formula, noise=noise) for rows in np.split(W, 2)]
     mixture = nm.Mixture(centres, teachers, Omega := root @ root.T, P)

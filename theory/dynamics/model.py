@@ -92,9 +92,9 @@ class Model:
     def integrands(self) -> dict[str, tuple[sp.Expr, tuple[sp.Symbol, ...]]]:
         """What each average within a cluster is the mean of, and its free indices."""
         second_layer = (k, *self.target.per_output())
-        by_teacher = (
-            {"B_teacher": (self.h.diff(y.label) * df[r], (k, r))} if self.target.has_teacher else {}
-        )
+        by_teacher = {}
+        if self.target.has_teacher:
+            by_teacher["B_teacher"] = self.h.diff(y.label) * df[r], (k, r)
         return {
             "a": (h[k], (k,)),
             "B": (self.gradient(self.h, field[j]), (k, j)),
