@@ -1,49 +1,85 @@
-"""Fixed points of XOR, and a scan with its bifurcations.
+"""Fixed points, scans and phases, beside the first release on the same machine.
 
-Times are CPU seconds on one thread, once the code for the activation has been generated. The exit
-status is 1 if a target is missed.
+Times are CPU seconds on one thread, once the code for each activation has been generated. The
+release is taken from git, and needs some ten minutes; name jobs to run only those. The exit status
+is 1 if a job is less than eight times as fast.
 """
 
+import io
+import os
+import subprocess
 import sys
-import time
+import tarfile
+import tempfile
+from pathlib import Path
 
+RELEASE, FLOOR = "a9ab3c3", 8
+ROOT = Path(__file__).resolve().parents[1]
+
+TIMER = """
+import sys, time, warnings
 import numpy as np
-from threadpoolctl import threadpool_limits
-
 import numerics as nm
+from derivations.figures import bifurcations
 
-SIGMA, KAPPA = np.sqrt(0.05), 0.01
-KAPPAS = np.geomspace(0.001, 0.3, 100)
-POINTS = {
-    "K = 4, ReLU": ({}, 1.0),
-    "K = 8, ReLU": ({"width": 8}, None),
-    "K = 4, GELU": ({"activation": "gelu"}, None),
-    "K = 4, ReLU, full ansatz": ({"ansatz": "full"}, None),
-    "K = 4, ReLU, full ansatz at eta = 0.1": ({"ansatz": "full", "eta": 0.1}, None),
+warnings.simplefilter("ignore")
+sigma, kappas = 0.05**0.5, np.geomspace(0.001, 0.3, 30)
+
+def logistic(kappas):
+    if hasattr(nm, "scan"):
+        return nm.kappa_scan(0.4, kappas, loss="logistic")
+    xor = nm.Mixture.xor(6, 0.4)
+    network = nm.Network(6**0.5 * xor.means, xor.labels)
+    start = nm.fixed_point(xor, network, nm.SGD(0, 0.08, "logistic"))
+    return nm.continuation(start, "kappa", kappas)
+
+eval(sys.argv[1])
+start = time.process_time()
+eval(sys.argv[2])
+print(time.process_time() - start)
+"""
+# For each job, a short run that generates its code, and the job itself.
+JOBS = {
+    **{
+        name: (
+            f"nm.kappa_scan(sigma, [0.05, 0.06], 4, '{name}')",
+            f"nm.kappa_scan(sigma, kappas, 4, '{name}')",
+        )
+        for name in ("relu", "gelu", "silu")
+    },
+    "logistic": ("logistic([0.079, 0.08])", "logistic(kappas)"),
+    "noisy": (
+        "nm.kappa_scan(0.4, [0.1, 0.11], eta=0.5)",
+        "nm.kappa_scan(0.4, np.geomspace(0.003, 0.3, 9), eta=0.5)",
+    ),
+    **{
+        f"K={width}": (
+            f"nm.xor_fixed_point(0.4, 0.3, {width}, eta=0.5)",
+            f"nm.xor_fixed_point(0.4, {kappa}, {width}, eta=0.5)",
+        )
+        for width, kappa in ((6, 0.01), (8, 0.002))
+    },
+    "phases": ("nm.kappa_scan(sigma, [0.05, 0.06])", "bifurcations.phases(lambda _: None)"),
 }
-MOST_SECONDS_FOR_A_SCAN = 20.0
 
 
-def timed(name, target, function, *arguments, **keywords):
-    """Print the time and the largest residual. Returns whether both are good enough."""
-    start = time.process_time()
-    result = function(*arguments, **keywords)
-    seconds, residual = time.process_time() - start, float(result.residual.max())
-    wanted = f" (target {target:g} s)" if target else ""
-    print(f"{name}: {seconds:.2f} s{wanted}, residual {residual:.0e}")
-    return residual < 1e-10 and (target is None or seconds < target)
+def seconds(source, job):
+    settings = os.environ | {"PYTHONPATH": str(source), "OPENBLAS_NUM_THREADS": "1"}
+    command = [sys.executable, "-c", TIMER, *JOBS[job]]
+    return float(subprocess.check_output(command, cwd=source, env=settings))
 
 
-def main():
-    met = []
-    for name, (settings, target) in POINTS.items():
-        nm.xor_fixed_point(SIGMA, 10 * KAPPA, **settings)  # generates the code
-        met.append(timed(name, target, nm.xor_fixed_point, SIGMA, KAPPA, **settings))
-    name = f"scan of {len(KAPPAS)} values, K = 4, ReLU"
-    met.append(timed(name, MOST_SECONDS_FOR_A_SCAN, nm.kappa_scan, SIGMA, KAPPAS))
-    return int(not all(met))
+def main(jobs):
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    ratios = []
+    with tempfile.TemporaryDirectory() as release, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        tar.extractall(release, filter="data")
+        for job in jobs:
+            now, before = seconds(ROOT, job), seconds(release, job)
+            ratios.append(before / now)
+            print(f"{job}: {now:.2f} s, the release {before:.1f} s: {ratios[-1]:.1f}×", flush=True)
+    return int(min(ratios) < FLOOR)
 
 
 if __name__ == "__main__":
-    with threadpool_limits(1):
-        sys.exit(main())
+    sys.exit(main(sys.argv[1:] or JOBS))

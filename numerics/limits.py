@@ -12,6 +12,8 @@ LIMITS = {
     "test samples": 10**8,
     "width of an XOR fixed point": 32,
     "unknowns of a fixed point": 2500,
+    "starts": 100_000,
+    "points in a phase diagram": 10_000,
     "points in a scan": 10_000,
     "batch": 10**6,
     "runs": 100_000,

@@ -10,11 +10,6 @@ import xarray as xr
 
 import numerics as nm
 from numerics.fixed_points.branches.runs import near_the_centres, with_runs
-from numerics.fixed_points.branches.scans import xor_scan
-from numerics.fixed_points.xor.problem import Problem
-from numerics.results import datasets
-from theory.xor import ansatz
-from theory.xor.closed_forms import aligned_branch
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,7 +19,7 @@ Progress = Callable[[float], None]
 SIGMA = np.sqrt(0.05)
 KAPPAS = np.geomspace(0.001, 0.4, 100)
 SHOWN = (0.001, 0.01, 0.1)  # the weight decays at which the units are drawn
-SIGMAS = np.append(np.geomspace(0.1, 0.85, 13), [0.92, 0.96, 1.0, 1.05, 1.1])
+RANGES = {"sigma": [0.1, 0.16, 0.25, 0.37, 0.52, 0.7, 0.9, 1, 1.1], "kappa": [0.002, 0.5]}
 
 
 def branches(progress: Progress) -> xr.Dataset:
@@ -61,39 +56,11 @@ def draw_branches(scan: xr.Dataset) -> Figure:
                 xticks=[-1, 0, 1],
                 yticks=[-1, 0, 1],
             )
-        branches.legend(figure, scan)
+        branches.annotate(figure, scan)
     return figure
 
 
-def phases(progress: Progress, sigmas: np.ndarray = SIGMAS) -> xr.Dataset:
-    """For each σ, where the zero solution and the aligned one lose their stability.
-
-    At large σ the aligned units first leave the plane, at `kappa_leave`. The tilted branch is
-    then stable only below `kappa_return`. Elsewhere those two are NaN.
-    """
-    rows = []
-    for sigma in sigmas:
-        scan = xor_scan(
-            Problem.of(sigma, 0.002, 4, "relu", 0), "kappa", [0.002, 0.05], is_thorough=False
-        )
-        kappa_c = float(aligned_branch().kappa_c.subs(ansatz.sigma, sigma))
-        rows.append({"kappa_c": kappa_c, **_critical(scan)})
-        progress(len(rows) / len(sigmas))
-    lines = {name: ("sigma", [row[name] for row in rows]) for name in rows[0]}
-    settings = {"mixture": "xor", "width": 4, "activation": "relu", "eta": 0.0}
-    return xr.Dataset(lines, {"sigma": sigmas}, datasets.stamp("phases") | settings)
-
-
-def _critical(scan: xr.Dataset) -> dict[str, float]:
-    def highest(branch: str, multiplicity: int) -> float:
-        on = (scan.bifurcation_on & (scan.branch_name == branch)).any("branch")
-        return float(
-            scan.bifurcation_kappa.where(on & (scan.bifurcation_multiplicity == multiplicity)).max()
-        )
-
-    star, leave = highest("aligned", 2), highest("aligned", 1)
-    return {
-        "kappa_star": star,
-        "kappa_leave": leave if leave > star else np.nan,
-        "kappa_return": highest("tilted", 1) if leave > star else np.nan,
-    }
+def phases(progress: Progress) -> xr.Dataset:
+    """The best fixed point in the plane of σ and κ, as η → 0."""
+    model = nm.Mixture.xor(6, 1.0), 4, nm.SGD(0)
+    return nm.phase_diagram(*model, RANGES, starts=8, progress=progress)

@@ -5,6 +5,7 @@ COMMANDS = {
     "run": "Learning curves from the ODE, beside SGD.",
     "fixed-point": "Where the dynamics end, and whether that is stable.",
     "scan": "Branches of fixed points, and their bifurcations.",
+    "phases": "Which fixed point is the best where, in two parameters.",
     "features": "Random features: theory beside the real ones.",
     "derive": "The theory of an activation, and code for it.",
     "verify": "Check the paper's equations, or your own claims.",

@@ -21,20 +21,18 @@ Eta = Annotated[
         metavar="VALUE", help="The learning rate; 0 is the limit of small ones. [default: 0]"
     ),
 ]
-KEYS = (
+MODEL = (
     *(f"network.{name}" for name in ("activation", "bias", "scale", "seed")),
     "mixture",
     *(f"sgd.{name}" for name in ("kappa", "loss", "eta_v", "batch", "spherical", "gradient_flow")),
-    "fixed_point",
     "teacher",
-    "start",
 )
 
 SCORES = ("pmse", "error", "oracle_error", "loss", "objective")
 PER_UNIT = ("v", "bias", "norm", "norm_outside", "angle", "tilt")
 
 
-@with_flags(*KEYS)
+@with_flags(*MODEL, "fixed_point", "start")
 def command(
     file: File = None,
     out: Out = None,
@@ -48,6 +46,7 @@ def command(
 
     For XOR this is the stable fixed point of lowest objective. For another mixture or loss, with
     biases, or with --ansatz none, it is the one that the ODE reaches from the random network.
+    With --search, it is every one that many starts find, for any model.
     """
     with output(out, "fixed-point", overwrite) as folder:
         with console.progress("Solving") as progress:
@@ -61,6 +60,9 @@ def own_keys(job: str, width: str | None, eta: str | None) -> dict[str, str]:
 
 
 def show(result: xr.Dataset) -> None:
+    if "solution" in result.dims:
+        show_all(result)
+        return
     about = result.attrs
     way = f"ansatz {about['ansatz']}" if "ansatz" in about else "reached from the network"
     console.say(
@@ -76,14 +78,34 @@ def show(result: xr.Dataset) -> None:
             ("leading eigenvalues", ", ".join(f"{x:.4g}" for x in result.eigenvalues.values[:3])),
         ]
     console.table(["", "value"], rows)
-    names = [name for name in PER_UNIT if name in result and result[name].ndim == 1]
+    show_units(result)
+
+
+def show_all(result: xr.Dataset) -> None:
+    console.say(f"{result.sizes['solution']} fixed point(s) from {result.attrs['starts']} starts:")
+    names, rows = [name for name in ("objective", "pmse", "error", "loss") if name in result], []
+    for index in range(result.sizes["solution"]):
+        one = result.isel(solution=index)
+        verdict = "yes" if one.stable else "no", f"{float(one.share):.1%}"
+        rows.append([index, one["name"].item(), *(score(one, name, 7) for name in names), *verdict])
+    console.table(["solution", "name", *names, "stable", "share"], rows)
+    console.say("The units of solution 0:")
+    show_units(result.isel(solution=0))
+
+
+def show_units(result: xr.Dataset) -> None:
+    names = [n for n in PER_UNIT if n in result and result[n].ndim == 1 and result[n].count()]
     units = zip(*(result[name].values.round(10) + 0.0 for name in names), strict=True)
     console.table(["unit", *names], [(k, *unit) for k, unit in enumerate(units)])
 
 
-def score(result: xr.Dataset, name: str) -> str:
-    """Ten digits, or fewer with the error where it is larger."""
+def score(result: xr.Dataset, name: str, digits: int = 10) -> str:
+    """So many digits, or fewer with the error where it is larger."""
     value, error = float(result[name]), result.attrs.get(f"accuracy_{name}", 0.0)
     if name == "objective":
         error = result.attrs["accuracy_loss" if "loss" in result else "accuracy_pmse"]
-    return f"{within(value, error)} ± {error:.0e}" if error > 1e-9 else within(value, error, 10)
+    return (
+        f"{within(value, error)} ± {error:.0e}"
+        if error > 10.0 ** (1 - digits)
+        else within(value, error, digits)
+    )

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from mixdyn import console
-from mixdyn.commands.fixed_point import KEYS, Eta, Width, own_keys
+from mixdyn.commands.fixed_point import MODEL, Eta, Width, own_keys
 from mixdyn.commands.run import from_keys
 from mixdyn.experiments.flags import File, with_flags
 from mixdyn.output import Out, Overwrite, output
@@ -16,7 +16,7 @@ from numerics.errors import InputError
 MOST_ROWS = 12
 
 
-@with_flags("scan", *KEYS)
+@with_flags("scan", *MODEL, "fixed_point.ansatz", "fixed_point.search_starts", "start")
 def command(
     file: File = None,
     out: Out = None,
@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Follow the fixed points as kappa varies, and write result.nc and a bifurcation diagram.
 
-    With --parameter, follow sigma, eta or a parameter of the activation instead.
+    With --parameter, follow sigma, eta or a parameter of the activation or the loss instead.
     """
     if "sgd.kappa" in flags and not file and flags.get("scan.parameter", "kappa") == "kappa":
         raise InputError("kappa is what this scan varies: give its range with --low and --high")
@@ -56,6 +56,7 @@ def show(result: xr.Dataset) -> None:
         rows.append([values[index], *found, stable, int(here.pmse.count()) - stable])
     console.say(f"The best stable fixed point at {len(rows)} of {len(values)} values:")
     console.table([parameter, "branch", *scores, "stable ones", "unstable ones"], rows)
+    show_optimum(result, names)
 
     if not result.sizes["bifurcation"]:
         console.say("There is no bifurcation in this range.")
@@ -71,3 +72,21 @@ def show(result: xr.Dataset) -> None:
             for at, kind, count, on in zip(*columns, strict=True)
         ],
     )
+
+
+def show_optimum(result: xr.Dataset, names: np.ndarray) -> None:
+    parameter = result.attrs["parameter"]
+    for name in result.score.values[result.best_score.notnull()]:
+        own = result.sel(score=name)
+        (low, high), at = own.best_between.values, float(own[f"best_{parameter}"])
+        where = (
+            f"for {parameter} from {low:.4g} to {high:.4g}"
+            if low < high
+            else f"at {parameter} = {at:.4g}"
+        )
+        where += ", an end of the range" * bool(own.best_at_end and low == high)
+        lowest = within(float(own.best_score), result.attrs[f"accuracy_{name}"], 6)
+        console.say(f"The lowest {name} is {lowest}, {where}.")
+    for name, (_, highest) in zip(names, result.stable_between.values, strict=True):
+        if parameter == "eta" and highest in result.bifurcation_eta:
+            console.say(f"The largest stable learning rate of branch {name} is {highest:.7g}.")

@@ -1,6 +1,7 @@
-"""The jobs "fixed-point" and "scan": where the dynamics end, and their branches."""
+"""The jobs "fixed-point", "scan" and "phases": where the dynamics end, and how that changes."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -8,62 +9,102 @@ import xarray as xr
 import numerics as nm
 from mixdyn.experiments.keys import Experiment
 from numerics import checks
-from numerics.checks import Progress
+from numerics.checks import Array, Progress
 from numerics.errors import InputError
 from numerics.fixed_points.branches.runs import near_the_centres, with_runs
-from numerics.fixed_points.branches.scans import xor_scan
-from numerics.fixed_points.xor.problem import Problem
+from numerics.fixed_points.xor.problem import XorStudy
+from numerics.fixed_points.xor.scans import xor_scan
 from numerics.limits import require_within
 
-KAPPAS = (0.001, 0.3)  # the range of a scan in κ, unless another is given
+RANGES = {"kappa": (0.001, 0.3), "sigma": (0.1, 1.0), "eta": (0.0, 1.0)}  # unless others are given
 
 
 def fixed_point(experiment: Experiment, progress: Progress) -> xr.Dataset:
-    """The best fixed point of plain XOR, or else the one that the experiment's network reaches."""
-    if (ansatz := ansatz_of(experiment)) != "none":
-        return nm.xor_fixed_point(*xor_settings(experiment), ansatz)
+    """Every fixed point if a search is asked for; or the best of plain XOR; or else the one that
+    the experiment's network reaches."""
+    keys = experiment.fixed_point
+    if keys.search or keys.saddles or keys.search_starts:
+        seed = experiment.network.seed
+        return nm.find_fixed_points(**_searched(experiment), saddles=keys.saddles, seed=seed)
+    if (ansatz := _ansatz(experiment)) != "none":
+        return nm.xor_fixed_point(**_xor_settings(experiment), ansatz=ansatz)
+    return _reached(experiment, progress)
+
+
+def _reached(experiment: Experiment, progress: Progress) -> xr.Dataset:
     mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
     return nm.fixed_point(mixture, experiment.built_network(mixture), sgd, progress=progress)
 
 
-def ansatz_of(experiment: Experiment) -> str:
+def _ansatz(experiment: Experiment) -> str:
     mixture, sgd, ansatz = experiment.mixture, experiment.sgd.build(), experiment.fixed_point.ansatz
-    is_plain = mixture.kind == "xor" and len(mixture.sigma) == 1 and not experiment.network.bias
-    is_plain &= not (sgd.changes or experiment.teacher.settings() or experiment.start.settings())
+    fits = mixture.kind == "xor" and len(mixture.sigma) == 1 and sgd.changes.keys() <= {"loss"}
+    fits &= not (experiment.teacher.settings() or experiment.start.settings())
     sgd.require_constant("a fixed point")
     if ansatz == "auto":
-        return "symmetric" if is_plain else "none"
-    if ansatz != "none" and not is_plain:
+        return "symmetric" if fits and not (sgd.changes or experiment.network.bias) else "none"
+    if ansatz != "none" and not fits:
         raise InputError(
-            f"the ansatz {ansatz} is for XOR with one sigma, the squared loss, plain SGD, no "
-            "bias and no teacher; leave it out to start from the network"
+            f"the ansatz {ansatz} is for XOR with one sigma, plain SGD and no teacher; leave it out"
         )
     return ansatz
 
 
-def xor_settings(experiment: Experiment) -> tuple[float, float, int, str, float]:
+def _xor_settings(experiment: Experiment) -> dict[str, Any]:
     network, sgd = experiment.network, experiment.sgd.build()
-    return experiment.mixture.sigma[0], sgd.kappa, network.width, network.activation, sgd.eta
+    rule = {
+        "sigma": experiment.mixture.sigma[0],
+        "kappa": sgd.kappa,
+        "eta": sgd.eta,
+        "loss": sgd.loss,
+    }
+    return rule | network.model_dump(include={"width", "activation", "bias"})
+
+
+def _searched(experiment: Experiment) -> dict[str, Any]:
+    """The arguments that every search takes."""
+    if (ansatz := experiment.fixed_point.ansatz) != "auto":
+        raise InputError(
+            f"a search starts from many networks, so it cannot take the ansatz {ansatz}"
+        )
+    mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
+    v = experiment.built_network(mixture).v if sgd.eta_v == 0 else None
+    shape = experiment.network.model_dump(include={"width", "activation", "bias"})
+    return shape | {
+        "mixture": mixture,
+        "sgd": sgd,
+        "v": v,
+        "starts": experiment.fixed_point.search_starts,
+    }
+
+
+def _values(parameter: str, ends: list[Any], count: int, keys: str) -> Array:
+    """Values between two `ends`, of which a missing one is the usual one."""
+    usual = RANGES.get(parameter.lower(), (None, None))
+    low, high = (own if end is None else end for end, own in zip(ends, usual, strict=True))
+    if low is None or high is None or low >= high:
+        raise InputError(f"the range of {parameter} needs {keys}, with the lower first")
+    require_within("points in a scan", checks.count("count", count, least=2), "count")
+    return (np.geomspace if 0 < 10 * low <= high else np.linspace)(low, high, count)
 
 
 def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
-    keys = experiment.scan
-    low, high = keys.low, keys.high
-    if keys.parameter.lower() == "kappa":
-        low, high = KAPPAS[0] if low is None else low, KAPPAS[1] if high is None else high
-    if low is None or high is None or low >= high:
-        raise InputError(f"a scan in {keys.parameter} needs both low and high, with low < high")
-    require_within("points in a scan", checks.count("count", keys.count, least=2), "count")
-    spaced = np.geomspace if 0 < 10 * low < high else np.linspace
-    values, ansatz = spaced(low, high, keys.count), ansatz_of(experiment)
+    """The branches that a search finds, or with the ansatz none those through the network's end."""
+    keys, ansatz = experiment.scan, _ansatz(experiment)
+    values = _values(keys.parameter, [keys.low, keys.high], keys.count, "both low and high")
     checks.count("sgd_runs", keys.sgd_runs, least=0)
-    if ansatz == "none":
-        start = fixed_point(experiment, None)
-        result = nm.continuation(start, keys.parameter, values, progress=progress)
-    elif ansatz == "paper":
+    if ansatz == "paper":
         raise InputError("a scan follows exact fixed points, which the ansatz paper does not give")
+    if experiment.fixed_point.ansatz == "none" or experiment.start.settings():
+        result = nm.continuation(
+            _reached(experiment, None), keys.parameter, values, progress=progress
+        )
+    elif ansatz == "none":
+        model = _searched(experiment)
+        result = nm.scan(**model, parameter=keys.parameter, values=values, progress=progress)
     else:
-        result = xor_scan(Problem.of(*xor_settings(experiment)), keys.parameter, values, progress)
+        study = XorStudy(**_xor_settings(experiment), ranges={keys.parameter: values})
+        result = xor_scan(study, progress)
     if keys.sgd_runs == 0:
         return result
     mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
@@ -73,3 +114,12 @@ def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
     return with_runs(
         result, mixture, network, sgd, keys.sgd_runs, experiment.network.seed, progress
     )
+
+
+def phases(experiment: Experiment, progress: Progress) -> xr.Dataset:
+    keys, ranges = experiment.phases, {}
+    for axis, parameter, ends in (("x", keys.x, keys.x_range), ("y", keys.y, keys.y_range)):
+        if len(pair := [*(ends or (None, None))]) != 2 or parameter in ranges:
+            raise InputError("x and y must be two parameters, and each range two numbers: low,high")
+        ranges[parameter] = _values(parameter, pair, keys.lines, f"two numbers as {axis}_range")
+    return nm.phase_diagram(**_searched(experiment), ranges=ranges, progress=progress)

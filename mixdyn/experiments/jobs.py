@@ -18,6 +18,7 @@ JOBS: dict[str, Job] = {
     "features": features.features,
     "fixed-point": fixed_points.fixed_point,
     "scan": fixed_points.scan,
+    "phases": fixed_points.phases,
 }
 
 
@@ -33,8 +34,9 @@ def require_read(experiment: Experiment, keys: Iterable[str]) -> None:
     )
     is_read = {
         "features": job is features.features,
-        "fixed_point": job in (fixed_points.fixed_point, fixed_points.scan),
+        "fixed_point": job in (fixed_points.fixed_point, fixed_points.scan, fixed_points.phases),
         "scan": job is fixed_points.scan,
+        "phases": job is fixed_points.phases,
         **dict.fromkeys(["run.time", "run.points", "run.spacing", "run.runs"], curves),
     }
     for key in keys:

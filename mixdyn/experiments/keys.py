@@ -17,6 +17,7 @@ from mixdyn.experiments.teachers import StartKeys, TeacherKeys
 from mixdyn.experiments.values import (
     Real,
     RealOrText,
+    Reals,
     Section,
     Whole,
     as_list,
@@ -99,15 +100,26 @@ class FixedPointKeys(Section):
     ansatz: Annotated[str, one_of(("auto", "symmetric", "full", "paper", "none"))] = setting(
         "auto", "For XOR: symmetric, full or paper. With none, start from the network."
     )
+    search: bool = setting(False, "List every fixed point that a search finds.")
+    saddles: bool = setting(False, "Search for unstable ones too.")
+    search_starts: Whole | None = setting(None, "The number of random starts of each search.")
 
 
 class ScanKeys(Section):
-    parameter: str = setting("kappa", "kappa, sigma, eta, or a parameter of the activation.")
+    parameter: str = setting("kappa", "kappa, sigma, eta, or one of the activation or the loss.")
     low: Real | None = setting(None, "Its lowest value; for kappa, 0.001 by default.")
     high: Real | None = setting(None, "Its highest value; for kappa, 0.3 by default.")
     count: Whole = setting(60, "How many values; logarithmic over more than a decade.")
     sgd_runs: Whole = setting(0, "SGD runs to set beside the branches, at each of seven values.")
     sgd_eta: Real = setting(0.1, "Their learning rate, if eta is 0.")
+
+
+class PhaseKeys(Section):
+    x: str = setting("sigma", "The parameter along the horizontal axis.")
+    x_range: Reals | None = setting(None, "Its lowest and highest value; 0.1,1 for sigma.")
+    y: str = setting("kappa", "The parameter along the vertical axis.")
+    y_range: Reals | None = setting(None, "Its lowest and highest value; 0.001,0.3 for kappa.")
+    lines: Whole = setting(9, "How many values of each.")
 
 
 class Experiment(Section):
@@ -120,6 +132,7 @@ class Experiment(Section):
     features: FeatureKeys = FeatureKeys()
     fixed_point: FixedPointKeys = FixedPointKeys()
     scan: ScanKeys = ScanKeys()
+    phases: PhaseKeys = PhaseKeys()
     teacher: TeacherKeys = TeacherKeys()
     start: StartKeys = StartKeys()
 
@@ -137,7 +150,7 @@ class Experiment(Section):
         if spelling(sections.get("run", {}).get("job")) == "features":
             # A weight decay that suits the network would swamp the features' small eigenvalues.
             sections.setdefault("sgd", {}).setdefault("kappa", 0.0)
-        if spelling(sections.get("run", {}).get("job")) in ("fixed_point", "scan"):
+        if spelling(sections.get("run", {}).get("job")) in ("fixed_point", "scan", "phases"):
             # The theory's own case: the smallest network that learns XOR, as η → 0.
             sections.setdefault("network", {}).setdefault("width", 4)
             sections.setdefault("sgd", {}).setdefault("eta", 0.0)

@@ -131,8 +131,7 @@ def inputs_of(source: str) -> list[str]:
 def bound(source: str, arrays: MutableMapping[str, Any]) -> native.Call:
     """A kernel of `loops_source` on the named `arrays`, which gain the tables that it fills."""
     function, sizes = loaded(source), dict[str, int]()
-    kinds = {name: native.kind_of(kind) for name, kind in native.fields_of(function).items()}
-    tables = {name: kind for name, kind in kinds.items() if kind and kind.axes}
+    tables = {name: kind for name, kind in native.kinds_of(function).items() if kind and kind.axes}
     for name in tables.keys() & arrays.keys():
         for axis, size in zip(tables[name].axes, arrays[name].shape, strict=False):
             if sizes.setdefault(axis, size) != size:

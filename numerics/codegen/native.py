@@ -7,13 +7,15 @@ its module, `FAST` names the functions whose sums may be reordered, and `INLINE`
 `TRACED` gives the number of results of each long formula that `tracing` should compile.
 """
 
+import copy
 import ctypes
 import functools
 import importlib.metadata
 import inspect
+import itertools
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -33,28 +35,40 @@ class Call:
     """
 
     def __init__(self, function: Callable[..., Any], /, **arguments: Any) -> None:
-        self._kept: list[Any] = []  # the table holds only addresses
-        self._table = np.array([*self._slots(function, arguments), 0], np.intp)
-        table = self._table.ctypes.data
-        spare = table + self._table.nbytes - self._table.itemsize
-        self._addresses = _loaded(function), spare, table
-        self._run = functools.partial(_ENTRY(_loaded(function)), spare, spare, table)
+        self._function = function
+        self._slots = {name: _slots(function, name, arguments[name]) for name in kinds_of(function)}
+        self._link()
 
     def __call__(self) -> None:
         self._run()
 
-    def _slots(self, owner: Any, arguments: dict[str, Any]) -> Iterator[int]:
-        for name, annotation in fields_of(owner).items():
-            value, kind = arguments[name], kind_of(annotation)
-            if annotation is Call:
-                yield from value._addresses
-            elif kind is None:
-                yield from self._slots(annotation, value._asdict())
-            else:
-                value = value if kind.ndim else np.asarray(value, kind.element)
-                yield _address(name, value, kind)
-                yield from () if kind.axes else value.shape[: kind.ndim]
-            self._kept.append(value)
+    def changed(self, **arguments: Any) -> "Call":
+        """The same call with some other arguments, which is quicker than binding them all."""
+        other = copy.copy(self)
+        slots = {name: _slots(self._function, name, value) for name, value in arguments.items()}
+        other._slots = self._slots | slots
+        other._link()
+        return other
+
+    def _link(self) -> None:
+        slots = [*itertools.chain(*(own for own, _ in self._slots.values())), 0]
+        self._table = (ctypes.c_ssize_t * len(slots))(*slots)
+        table, entry = ctypes.addressof(self._table), _loaded(self._function)
+        spare = table + ctypes.sizeof(self._table) - ctypes.sizeof(ctypes.c_ssize_t)
+        self._addresses = entry, spare, table
+        self._run = functools.partial(_ENTRY(entry), spare, spare, table)
+
+
+def _slots(owner: Any, name: str, value: Any) -> tuple[list[int], Any]:
+    """The addresses and lengths that stand for one argument, and what must outlive them."""
+    annotation = fields_of(owner)[name]
+    if annotation is Call:
+        return [*value._addresses], value
+    if (kind := kinds_of(owner)[name]) is None:
+        parts = [_slots(annotation, *member) for member in value._asdict().items()]
+        return [slot for own, _ in parts for slot in own], parts
+    value = value if kind.ndim else np.asarray(value, kind.element)
+    return [_address(name, value, kind), *(() if kind.axes else value.shape[: kind.ndim])], value
 
 
 def _address(name: str, array: Any, kind: Kind) -> int:
@@ -74,6 +88,12 @@ def _address(name: str, array: Any, kind: Kind) -> int:
 def fields_of(owner: Any) -> dict[str, Any]:
     """The annotation of each argument of a function, or of each field of a named tuple."""
     return {name: kind for name, kind in inspect.get_annotations(owner).items() if name != "return"}
+
+
+@functools.cache
+def kinds_of(owner: Any) -> dict[str, Kind | None]:
+    """`kind_of` each of those."""
+    return {name: kind_of(annotation) for name, annotation in fields_of(owner).items()}
 
 
 def kind_of(annotation: Any) -> Kind | None:

@@ -4,6 +4,7 @@ coordinates that cannot move held still."""
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,12 +14,16 @@ from numerics.checks import Array
 from numerics.codegen import equations
 from numerics.errors import ComputationError, InputError
 from numerics.fixed_points.roots import newton
+from numerics.gaussian import plane
 from numerics.gaussian.averages import Workspace, plan
 from numerics.gaussian.integrands import has_kinks
 from numerics.gaussian.matrices import correlation, square_root
+from numerics.gaussian.tabulated import Tabulated
+from numerics.limits import require_within
 from numerics.ode.field import VectorField
 from numerics.ode.layout import Layout, State
 from numerics.ode.modes import Modes, reduce
+from numerics.problem.covariance import span
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_suitable
 from numerics.problem.rule import SGD
@@ -29,15 +34,17 @@ ON_A_KINK = 1e-7  # the error of the rates where a ReLU has found the teacher's,
 
 
 class Precision(NamedTuple):
-    """The residual that counts as zero, the step of differences, and the growth rate that does."""
+    """How small things must be to count as zero, and the `step` of differences."""
 
     residual: float
     step: float
-    flat: float
+    flat: float  # a growth rate
+    descent: float  # the gradient at which Newton's method takes over
+    copy: float  # the gap in the scores of two fixed points
 
 
-EXACT = Precision(residual=1e-11, step=4e-6, flat=2e-8)
-ROUGH = Precision(residual=1e-9, step=1e-4, flat=1e-6)
+EXACT = Precision(residual=1e-11, step=4e-6, flat=2e-8, descent=1e-7, copy=1e-8)
+ROUGH = Precision(residual=1e-9, step=1e-4, flat=1e-6, descent=1e-4, copy=1e-3)
 
 
 @dataclass(frozen=True)
@@ -49,24 +56,19 @@ class Flow:
     weights outside that span are then K further rows of w for each group of modes: *outer rows*.
 
     A unit whose weights are all zero is *dormant*. Its coordinates are held still, as are those of
-    a frozen second layer and of an outer row that is zero.
+    a frozen second layer, which stays at `first_v`, and of an outer row that is zero.
     """
 
     field: VectorField
     inner: int
+    first_v: Array
 
     @classmethod
     def of(
         cls, mixture: Mixture, network: Network, sgd: SGD, least_kappa: float | None = None
     ) -> tuple[Flow, Array]:
         """The flow and the network's state. It stays accurate if κ is lowered to `least_kappa`."""
-        sgd.require_constant("a fixed point")
-        require_suitable([network], sgd)
-        if sgd.eta == 0 and sgd.eta_v:
-            raise InputError(
-                "eta = 0 means the limit of small rates in both layers, so eta_v must be left out, "
-                f"or be 0 to freeze the second layer, not {sgd.eta_v:g}"
-            )
+        cls.require_suitable(network, sgd)
         kappa = sgd.kappa if least_kappa is None else least_kappa
         modes, state = reduce(mixture, network, horizon=30 / max(kappa, LEAST_DECAY))
         inner, rule = len(state.w), replace(sgd, eta=sgd.eta or VANISHING)
@@ -75,7 +77,27 @@ class Flow:
         field = VectorField.of(
             mixture, modes, state, network.activation, rule, noise=sgd.eta > 0, use="roots"
         )
-        return cls(field, inner), field.layout.filled(*state)
+        require_within(
+            "unknowns of a fixed point", field.layout.size, "the size of the ODE's state"
+        )
+        return cls(field, inner, network.v), field.layout.filled(*state)
+
+    @staticmethod
+    def require_suitable(network: Network, sgd: SGD) -> None:
+        """Refuse a rule that has no fixed points to speak of."""
+        sgd.require_constant("a fixed point")
+        require_suitable([network], sgd)
+        if sgd.eta == 0 and sgd.eta_v:
+            raise InputError(
+                "eta = 0 means the limit of small rates in both layers, so eta_v must be left out, "
+                f"or be 0 to freeze the second layer, not {sgd.eta_v:g}"
+            )
+
+    def retuned(self, sgd: SGD, modes: Modes) -> Flow:
+        """The same flow with other rates and eigenvalues. It shares this one's arrays."""
+        other = replace(self, field=self.field.retuned(sgd, modes))
+        vars(other).update({name: getattr(self, name) for name in _SHARED})
+        return other
 
     def changed(self, **parts: Any) -> Flow:
         """The same flow, with other parts in its field."""
@@ -83,7 +105,40 @@ class Flow:
 
     def facing(self, x: Array) -> Flow:
         """The same flow, with any Sobol rule fitted to `x` and then held fixed."""
-        return replace(self, field=self.field.facing(x))
+        return replace(self, field=self.field.facing(x)) if self.field.joint else self
+
+    def _variant(self, name: str, make: Callable[[VectorField], VectorField]) -> Flow:
+        if name not in self._variants:
+            self._variants[name] = replace(self, field=make(self.field))
+        return self._variants[name].retuned(self.field.sgd, self.field.modes)
+
+    @functools.cached_property
+    def _variants(self) -> dict[str, Flow]:
+        return {}
+
+    def rough(self) -> Flow:
+        """A cheaper flow, with a small random rule and coarse normal CDFs, for the way there."""
+
+        def make(field: VectorField) -> VectorField:
+            first, *others = field.rough().averages
+            is_costly = isinstance(first, Tabulated) and "N" in first.names
+            return replace(
+                field, averages=(replace(first, level=1) if is_costly else first, *others)
+            )  # type: ignore[call-arg]
+
+        return self._variant("rough", make)
+
+    def for_descent(self, x: Array) -> Flow:
+        """A cheaper flow for states like `x`. Its rates may jump slightly."""
+        if self.field.joint is None:
+            return self
+        return replace(self, field=self.field.facing(x).rough().with_joint(in_plane=plane.ROUGH))
+
+    def with_whole_B(self) -> Flow:
+        """The same flow, whose B holds also along directions in which the fields do not vary."""
+        if self.field.joint is None:
+            return self
+        return self._variant("whole B", lambda field: field.with_joint(whole_B=True))
 
     @property
     def layout(self) -> Layout:
@@ -93,13 +148,15 @@ class Flow:
     def is_noisy(self) -> bool:
         return self.field.has_noise
 
-    @property
+    @functools.cached_property
     def precision(self) -> Precision:
         """Rough if roots will need a Sobol rule, or an adaptive one for the kinks of a loss."""
         joint = self.field.joint
         is_noiseless = not self.is_noisy and self.field.mixture.noiseless is self.field.mixture
         is_flat = self.field.rank <= 2 or (self.inner <= 2 and is_noiseless)
-        return EXACT if joint is None or (is_flat and not joint.model.loss.kinks) else ROUGH
+        if joint is None:
+            return EXACT
+        return EXACT._replace(descent=1e-4) if is_flat and not joint.model.loss.kinks else ROUGH
 
     @property
     def trains_v(self) -> bool:
@@ -109,12 +166,12 @@ class Flow:
         return self.layout.state(x)
 
     def __call__(self, x: Array) -> Array:
-        """The rates. They are NaN where the averages cannot be computed."""
+        """The rates of a state, or of rows of states; NaN where the averages cannot be computed."""
         try:
             with np.errstate(all="ignore"):
                 return self.field(x) / self.field.sgd.eta
         except (ComputationError, np.linalg.LinAlgError):
-            return np.full(len(x), np.nan)
+            return np.full(x.shape, np.nan) if x.ndim == 1 else np.array([*map(self, x)])
 
     def residual(self, x: Array) -> float:
         return float(np.abs(self(x)).max())
@@ -135,10 +192,38 @@ class Flow:
         loss = self.field.mixture.priors @ self._loss(*self.field.law(x))["loss"]
         return np.array([loss, (self.sizes(x) ** 2).sum()])
 
-    def objective(self, x: Array) -> float:
-        """What SGD descends as η → 0."""
-        (loss, squared_norm), model = self.scores(x), self.field.averages[0].model
-        return float(equations.objective(model)(loss, squared_norm, self.field.sgd.kappa))
+    def are_copies(self, scores: Array, others: Array) -> bool:
+        """Whether two fixed points differ only by a symmetry or a flat direction."""
+        close = np.abs(scores - others) <= self.precision.copy * (np.array([0.1, 10]) + others)
+        return bool(close[0] and (close[1] or self.field.sgd.kappa == 0))
+
+    def objective(self, x: Array, scores: Array | None = None) -> float:
+        """What SGD descends as η → 0. It may be given the `scores` of `x`."""
+        try:
+            loss, squared_norm = self.scores(x) if scores is None else scores
+        except (ComputationError, np.linalg.LinAlgError):
+            return np.nan
+        return float(self._objective(loss, squared_norm, self.field.sgd.kappa))
+
+    @functools.cached_property
+    def _objective(self) -> Callable[[float, float, float], float]:
+        return equations.objective(self.field.averages[0].model)
+
+    @functools.cached_property
+    def targets(self) -> tuple[Array, Array]:
+        """The centres and a teacher's units along the inner rows, and a basis of their span."""
+        modes = self.field.modes
+        rows = np.vstack([modes.centres, modes.teacher.T])[:, : self.inner]
+        return rows, np.eye(self.inner) if self.field.mixture.spectrum.isotropic else span(rows)
+
+    def on_sphere(self, rows: Array) -> tuple[Array, Array | float]:
+        """Noiseless states with each unit scaled to any sphere that it must stay on, and the factor
+        of each coordinate."""
+        if not self.field.sgd.spherical:
+            return rows, 1.0
+        factors, w = np.ones(rows.shape), self.layout.places.w
+        factors[:, w] = np.sqrt(self.field.squared_radii / np.sum(rows[:, w] ** 2, 1))[:, None]
+        return rows * factors, factors
 
     def norms(self, x: Array, first_row: int = 0) -> Array:
         """|wₖ|/√D, without the rows of w before `first_row`."""
@@ -147,12 +232,13 @@ class Flow:
         return np.sqrt(self.layout.squared_norms(x, weights))
 
     @functools.cached_property
-    def _trained(self) -> Array:
+    def trained(self) -> Array:
+        """The weight of each coordinate in the squared norm of what is trained."""
         return self.layout.filled(1, self.field.modes.share[:, None, None], self.trains_v, 1)
 
     def sizes(self, x: Array) -> Array:
         """The norm of each unit, over all of its parameters that are trained."""
-        return np.sqrt(self.layout.squared_norms(x, self._trained))
+        return np.sqrt(self.layout.squared_norms(x, self.trained))
 
     def dormant(self, x: Array) -> Any:
         """Which units are zero, and stay so."""
@@ -203,12 +289,20 @@ class Flow:
         sizes = np.clip(self.sizes(x), 0.01, 1) if moving is None else np.ones(self.layout.width)
         steps, S = self.layout.factors(sizes), self.layout.places.S
         # At a kink the rates hold √S, so they need short steps. Otherwise rounding matters more.
-        least = 1e-4 if self._has_kinks else 1e-2
+        least = 1e-4 if self.has_kinks else 1e-2
         steps[S] = 10 * np.maximum(np.abs(x[S]).max(axis=(1, 2), keepdims=True), least)
         steps *= self.precision.step * (self.moving(x) if moving is None else moving)
-        if self._has_kinks and self.is_noisy and self._shares_a_kink(x):
-            x = x + self.layout.filled(0, 1e-8 * np.eye(self.layout.width), 0, 0)
-        return self.field.jacobian(x, steps, rates=self)
+        if not (self.has_kinks and self.is_noisy and self._shares_a_kink(x)):
+            return self.field.jacobian(x, steps, rates=self)
+        # The error is then of the order of √S, and two sizes of S extrapolate it away.
+        shift = self.layout.filled(0, 1e-8 * np.eye(self.layout.width), 0, 0)
+        near, far = (
+            self.field.jacobian(
+                x + n * shift, np.where(self.layout.in_S, n, n**0.5) * steps, rates=self
+            )
+            for n in (1, 4)
+        )
+        return 2 * near - far
 
     def root(self, x: Array, matrix: Array | None = None, refreshes: int = 12) -> Array | None:
         """The fixed point that Newton's method reaches from `x`, if it reaches one."""
@@ -222,17 +316,27 @@ class Flow:
             refreshes=refreshes,
         )
         found = solve(self.precision.residual)
-        if found is None and self._has_kinks and self.field.mixture.teachers:
+        if found is None and self.has_kinks and self.field.mixture.teachers:
             found = solve(ON_A_KINK)
             found = found if found is not None and self._shares_a_kink(found) else None
         return self.admissible(found)
 
-    @property
-    def _has_kinks(self) -> bool:
+    @functools.cached_property
+    def has_kinks(self) -> bool:
         return has_kinks(self.field.g, self.field.averages[0].model)
+
+    def rests_on_a_kink(self, x: Array) -> bool:
+        """Whether a unit has found the teacher's, with rates as small as they can be known there.
+
+        Solving for less would round off the bifurcation at which the noise takes over.
+        """
+        is_there = self.has_kinks and self.is_noisy and self._shares_a_kink(x)
+        return is_there and self.residual(x) < 20 * ON_A_KINK
 
     def _shares_a_kink(self, x: Array) -> bool:
         """Whether a unit is parallel to one of the teacher's."""
+        if not self.field.mixture.teachers:
+            return False
         links, width = correlation(self.field.law(x)[1])[1], self.layout.width
         return bool(np.abs(links[:, :width, width:]).max(initial=0) > 1 - 1e-10)
 
@@ -243,6 +347,19 @@ class Flow:
         clean = self.without_tiny_parts(x, 1e-7)
         is_root = np.array_equal(clean, x) or self.residual(clean) < self.precision.residual
         return clean if is_root else x
+
+
+# What `Flow.retuned` passes on, since it does not depend on the rates or the eigenvalues.
+_SHARED = (
+    "_loss",
+    "_objective",
+    "trained",
+    "has_kinks",
+    "_variants",
+    "outer",
+    "precision",
+    "targets",
+)
 
 
 def _with_outer_rows(modes: Modes, state: State) -> tuple[Modes, State]:

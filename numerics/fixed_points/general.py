@@ -10,14 +10,13 @@ from numerics.errors import ComputationError, InputError
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.records import with_eigenvalues
 from numerics.fixed_points.settling import Point, nearest, settle
-from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
 from numerics.problem.rule import SGD
 from numerics.results import datasets
 
 METHODS = ("dynamics", "newton")
-STARTS = ("ode", "simulation", "comparison", "fixed_point")
+STARTS = ("ode", "simulation", "comparison", "fixed_point", "fixed_points")
 
 
 def fixed_point(
@@ -64,7 +63,6 @@ def solved(
 ) -> Point:
     """The point that `fixed_point` describes."""
     flow, x = Flow.of(mixture, network, sgd, least_kappa)
-    require_within("unknowns of a fixed point", len(x), "the size of the ODE's state")
     if method == "dynamics":
         return settle(flow, x, progress=progress)
     point = nearest(flow.facing(x), x)
@@ -93,9 +91,8 @@ def problem_of(
 def _inputs(result: xr.Dataset) -> tuple[Mixture, object, SGD | None]:
     if result.attrs.get("kind") not in STARTS or "M" not in result:
         raise InputError("the result must be a trajectory with M, Q and v, or a fixed point")
-    if "ansatz" in result.attrs:
-        rule = SGD(result.attrs["eta"], result.attrs["kappa"])
-        return datasets.stored_mixture(result), None, rule
+    if "input_w" not in result:  # it comes from a search
+        return datasets.stored_mixture(result), None, datasets.stored_rule(result)
     return datasets.inputs(result)
 
 
@@ -104,10 +101,12 @@ def _at_end(
 ) -> Network:
     """A network whose dynamics pass through the last state of `result`."""
     end = result.isel(time=-1, missing_dims="ignore")
-    if "run" in end.M.dims:
-        if end.sizes["run"] > 1:
-            raise InputError("the result has several runs: choose one, as in result.isel(run=0)")
-        end = end.isel(run=0)
+    for name in {"run", "solution"} & {*end.M.dims}:
+        if end.sizes[name] > 1:
+            raise InputError(
+                f"the result has several {name}s: choose one, as in result.isel({name}=0)"
+            )
+        end = end.isel({name: 0})
     if mixture.spectrum.isotropic and mixture.spectrum.eigenvalues.max() > 0:
         return _with_overlaps(mixture, end)
     if result.attrs["kind"] == "simulation" or not is_same_rule or not isinstance(initial, Network):

@@ -1,59 +1,94 @@
-"""What a result says about one fixed point."""
+"""What a result says about fixed points."""
 
 import warnings
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import AccuracyWarning
+from numerics.fixed_points.names import geometry
 from numerics.fixed_points.roots import Inverse
 from numerics.fixed_points.settling import Point
 from numerics.gaussian.averages import Accuracy, Report, worst
 from numerics.gaussian.expected import Effort
-from numerics.measure.scores import ONCE, Score, scores, tabled
+from numerics.measure.scores import ONCE, Score, Scores, reported, scores
 from numerics.measure.snapshots import Snapshot
 from numerics.results.datasets import Variables, order_parameters
 
-
-def described(point: Point, effort: Effort) -> tuple[Variables, Report]:
-    """The variables of a fixed point, and their accuracy."""
-    (flow, x, eigenvalues), mixture = point, point.flow.field.mixture
-    variables, accuracy = tabled(mixture, *_measured(point, x, effort))
-    variables |= {
-        "objective": ((), flow.objective(x)),
-        "residual": ((), flow.residual(x)),
-        "stable": ((), eigenvalues.is_stable),
-        "leading_eigenvalue": ((), eigenvalues.leading),
-        "flat_directions": ((), eigenvalues.flats),
-        "norm": (("unit",), flow.norms(x)),
-    }
-    if mixture.spectrum.isotropic and flow.inner == 2 and not mixture.teachers:
-        angle, tilt = angles(flow.state(x).w[:2], flow.field.modes.centres[:, :2])
-        variables |= {"angle": (("unit",), angle), "tilt": (("unit",), tilt)}
-        variables["norm_outside"] = (("unit",), flow.norms(x, first_row=2))
-    return variables, worst(accuracy, flow.field.accuracy(x), flow.field.modes.accuracy)
+MANY = ONCE._replace(fewest=128, usual=2048, aim=2e-4, in_plane=1e-9)  # for a list or a scan
 
 
-def _measured(point: Point, x: Array, effort: Effort) -> tuple[Snapshot, dict[str, Score]]:
-    field, logs = point.flow.field, np.zeros(point.flow.layout.width)
-    snapshot = Snapshot(*field.order_parameters(x), logs, logs)
-    return snapshot, scores(field.mixture, field.g, field.averages[0].model, snapshot, effort)
+def measured(points: Sequence[Point], effort: Effort, *names: str) -> Scores:
+    """The named scores of each point; by default all."""
+    alike = defaultdict(list)
+    for index, point in enumerate(points):
+        part = point.flow.field.averages[0]
+        alike[part.g, part.model].append(index)
+    found: Scores = {}
+    for (g, model), indices in alike.items():
+        snapshots = Snapshot.stacked([_snapshot(points[index]) for index in indices])
+        chosen = {"names": names} if names else {}
+        own = scores(points[0].flow.field.mixture, g, model, snapshots, effort, **chosen)  # type: ignore[arg-type]
+        for name, (values, errors, method) in own.items():
+            before = found.get(name) or Score(np.zeros(len(points)), np.zeros(len(points)), "")
+            before.values[indices], before.errors[indices] = values, errors
+            found[name] = before._replace(method=max(method, before.method, key=len))
+    return found
 
 
-def angles(w: Array, centres: Array) -> tuple[Array, Array]:
-    """For weights (…, 2, K) in the plane of the centres (C, 2), the angle from the first axis and
-    to the nearest centre, in degrees."""
-    units, targets = w[..., 0, :] + 1j * w[..., 1, :], centres @ [1, 1j]
-    units = np.where(np.abs(units) > 1e-7, units, np.nan)
-    turns = np.angle(units[..., None] * targets[targets != 0].conj(), deg=True)
-    return np.angle(units, deg=True), np.abs(turns).min(axis=-1)
+def _snapshot(point: Point) -> Snapshot:
+    logs = np.zeros(point.flow.layout.width)
+    return Snapshot(*point.flow.field.order_parameters(point.x), logs, logs)
+
+
+def described(points: Sequence[Point], effort: Effort) -> tuple[list[Variables], Report]:
+    """The variables of each fixed point, and the accuracy of the least exact."""
+    found, rows = measured(points, effort), []
+    for index, point in enumerate(points):
+        flow, x, eigenvalues = point.flow, point.x, point.eigenvalues
+        numbers = {name: score.values[index] for name, score in found.items()} | {
+            "objective": point.objective,
+            "residual": flow.residual(x),
+            "stable": eigenvalues.is_stable,
+            "leading_eigenvalue": eigenvalues.leading,
+            "flat_directions": eigenvalues.flats,
+        }
+        per_unit = {"norm": flow.norms(x)} | geometry(flow, x)
+        rows.append(
+            order_parameters(flow.field.mixture, *flow.field.order_parameters(x))
+            | {name: ((), number) for name, number in numbers.items()}
+            | {name: (("unit",), values) for name, values in per_unit.items()}
+        )
+    # The integrals are checked where they are hardest: at the largest weights and the smallest.
+    by_size = sorted(points, key=lambda point: point.scores[1] or np.inf)
+    ends = by_size[0], max(points, key=lambda point: point.scores[1])
+    integrals = (point.flow.field.accuracy(point.x) for point in dict.fromkeys(ends))
+    return rows, worst(reported(found), *integrals, points[0].flow.field.modes.accuracy)
+
+
+def stacked(rows: Mapping[Any, Variables], sizes: Mapping[str, int], like: Variables) -> Variables:
+    """Variables `like` those of one point, with the leading dimensions `sizes`. Along one there is
+    a row for each index; along two, a missing row gets NaN or False."""
+    variables = {}
+    for name, (dims, example) in like.items():
+        shape, kind = (*sizes.values(), *np.shape(example)), np.asarray(example).dtype
+        has_gaps = len(sizes) > 1 and kind.kind != "b"
+        table = np.full(shape, np.nan) if has_gaps else np.zeros(shape, kind)
+        for index, row in rows.items():
+            table[index] = row[name][1]
+        variables[name] = (*sizes, *dims), table
+    return variables
 
 
 def with_eigenvalues(point: Point) -> tuple[Variables, Report]:
     """`described` at full accuracy, with all eigenvalues, and the error of the point itself."""
-    warn_of_kink(point)
-    (flow, x, eigenvalues), (variables, accuracy) = point, described(point, ONCE)
+    if note := kink_note(point):
+        warnings.warn(note, AccuracyWarning, stacklevel=3)
+    flow, x, ([variables], accuracy) = point.flow, point.x, described([point], ONCE)
     # A soft direction magnifies the error of the averages, so see how far others move the point.
     other = flow.changed(averages=tuple(part.varied(1) for part in flow.field.averages))
     shift = 2 * Inverse(flow.jacobian(x)).above(flow.precision.flat) @ other(x)
@@ -63,21 +98,21 @@ def with_eigenvalues(point: Point) -> tuple[Variables, Report]:
     for name, (_, moved) in there.items():
         gap = np.abs(moved - variables[name][1]).max()
         accuracy[name] = Accuracy(method, gap + flow.precision.residual)
-    shifted = _measured(point, x - shift, ONCE)[1] if np.abs(shift).max() > 1e-11 else {}
-    for name, score in shifted.items():
-        gap = abs(score.values - variables[name][1])
-        accuracy[name] = Accuracy(accuracy[name].method, accuracy[name].error + gap)
-    values = eigenvalues.values
+    if np.abs(shift).max() > 1e-11:
+        for name, score in measured([Point(flow, x - shift, point.eigenvalues)], ONCE).items():
+            gap = abs(score.values[0] - variables[name][1])
+            accuracy[name] = Accuracy(accuracy[name].method, accuracy[name].error + gap)
+    values = point.eigenvalues.values
     more = {"eigenvalues": (("mode",), values.real), "frequencies": (("mode",), values.imag)}
     return variables | more, accuracy
 
 
-def warn_of_kink(point: Point) -> None:
+def kink_note(point: Point) -> str | None:
     """A unit at rest on a kink has no Jacobian, and only a dormant one is judged another way."""
-    flow, x, _ = point
+    flow, x = point.flow, point.x
     g, bias = flow.field.g, flow.state(x).b
     is_constant = ~flow.dormant(x) & (flow.norms(x) < 1e-5)
-    fields = (bias if len(bias) else np.zeros(flow.layout.width))[is_constant]
+    fields: Array = (bias if len(bias) else np.zeros(flow.layout.width))[is_constant]
     if any(np.any(np.abs(fields - place) < 1e-5) for place, *_ in activations.spikes(g, 2)):
-        message = f"a unit with w = 0 sits on a kink of {g}, so the stability is not reliable"
-        warnings.warn(message, AccuracyWarning, stacklevel=4)
+        return f"a unit with w = 0 sits on a kink of {g}, so the stability is not reliable"
+    return None

@@ -1,13 +1,12 @@
 """Following the dynamics until they rest, and then solving for the fixed point exactly."""
 
+import functools
 import itertools
-from collections.abc import Callable
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from numerics.checks import Array
+from numerics.checks import Array, Progress
 from numerics.errors import ComputationError, DivergenceError
 from numerics.fixed_points.flow import LEAST_DECAY, Flow
 from numerics.fixed_points.stability import Eigenvalues, eigenvalues_at, waking
@@ -22,7 +21,8 @@ KICK = 0.03
 MOST_STEPS = 2000  # of the solver, each time that the time triples
 
 
-class Point(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Point:
     """A fixed point of a flow."""
 
     flow: Flow
@@ -33,6 +33,14 @@ class Point(NamedTuple):
     def at(cls, flow: Flow, x: Array) -> "Point":
         return cls(flow, x, eigenvalues_at(flow, x))
 
+    @functools.cached_property
+    def scores(self) -> Array:
+        return self.flow.scores(self.x)
+
+    @functools.cached_property
+    def objective(self) -> float:
+        return self.flow.objective(self.x, self.scores)
+
 
 def nearest(flow: Flow, x: Array, refreshes: int = 12) -> Point | None:
     """The fixed point that Newton's method reaches from `x`, whether or not it is stable."""
@@ -41,23 +49,24 @@ def nearest(flow: Flow, x: Array, refreshes: int = 12) -> Point | None:
 
 
 def settle(
-    flow: Flow, x: Array, retune: bool = True, progress: Callable[[float], None] | None = None
+    flow: Flow, x: Array, retune: bool = True, progress: Progress = None, is_rough: bool = False
 ) -> Point:
     """Where the dynamics from `x` end. That is unstable only if they never leave it.
 
-    Unless `retune` is false, a small Sobol rule serves on the way, and a full one at the end.
+    With `retune`, any random rule is fitted on the way, where it is small. A search may be
+    `is_rough` about the way, since it does not promise where a given start ends.
     """
-    if not (retune and flow.field.joint):
-        return _rest(flow, x, False, progress)
-    point = _rest(replace(flow, field=flow.field.rough()), x, True, progress)
-    flow = flow.facing(point.x)
+    if not (is_rough or (retune and flow.field.joint)):
+        return _rest(flow, x, False, progress, False)
+    point = _rest(flow.rough(), x, retune, progress, is_rough)
+    flow = flow.facing(point.x) if retune else flow
     root = flow.root(point.x, point.flow.jacobian(point.x), refreshes=3)
     if root is not None and np.abs(root - point.x).max() < NEAR:
         return Point.at(flow, root)
-    return _rest(flow, point.x, False, None)
+    return _rest(flow, point.x, False, None, is_rough)
 
 
-def _rest(flow: Flow, x: Array, retune: bool, progress: Callable[[float], None] | None) -> Point:
+def _rest(flow: Flow, x: Array, retune: bool, progress: Progress, is_rough: bool) -> Point:
     decay = max(flow.field.sgd.kappa, LEAST_DECAY)
     end = min(PATIENCE / decay, LONGEST)
     calm = min(1e-4 if flow.field.joint else 1e-5, 1e-2 * decay)
@@ -67,7 +76,7 @@ def _rest(flow: Flow, x: Array, retune: bool, progress: Callable[[float], None] 
         if retune and now < 10 / decay and attempts == 0:
             flow = flow.facing(x)
         until = max(10.0, 3 * now)
-        x, now = advanced(flow, x, now, until), until
+        x, now = advanced(flow, x, now, until, is_rough), until
         if progress:
             progress(min(1, np.log(now) / np.log(end)))
         clean = flow.without_tiny_parts(x, FADED)
@@ -99,7 +108,7 @@ def _likely_cause(flow: Flow, x: Array) -> str:
     return "they may cycle, or drift along a direction that is nearly flat"
 
 
-def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
+def advanced(flow: Flow, x: Array, start: float, end: float, is_rough: bool = False) -> Array:
     """The state at the time `end`, roughly."""
     moving, steps = flow.moving(x), itertools.count()
 
@@ -121,7 +130,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
 
     if not moving.any():
         return x
-    rtol = 1e-4 if flow.field.joint else 1e-6
+    rtol = 1e-4 if is_rough or flow.field.joint else 1e-6
     reached, stop = solve(
         lambda _, part: rates(part),
         x[moving],
@@ -148,22 +157,25 @@ def advanced(flow: Flow, x: Array, start: float, end: float) -> Array:
     )
 
 
-def kicked(flow: Flow, x: Array, rng: np.random.Generator) -> Array:
+def kicked(flow: Flow, x: Array, rng: np.random.Generator, size: float = KICK) -> Array:
     """`x`, moved a little so that no symmetry holds it and every dormant unit has a chance."""
     w, S, v, b = flow.state(x)
-    w, pushed, b = (part + KICK * rng.standard_normal(part.shape) for part in (w, v, b))
-    S = S + flow.is_noisy * KICK**2 * np.eye(len(v))
+    w, pushed, b = (part + size * rng.standard_normal(part.shape) for part in (w, v, b))
+    S = S + flow.is_noisy * size**2 * np.eye(len(v))
     moved = flow.layout.filled(w, S, pushed if flow.trains_v else v, b)
     for unit in np.flatnonzero(flow.dormant(x))[:1]:
-        moved += 5 * KICK * waking(flow, x, unit)[1]
+        moved += 5 * size * waking(flow, x, unit)[1]
     return moved
 
 
-def stable_from(flow: Flow, x: Array, retune: bool = True, kicks: int = 3) -> Point:
+def stable_from(
+    flow: Flow, x: Array, retune: bool = True, kicks: int = 3, is_rough: bool = False
+) -> Point:
     """`settle`, with a kick whenever the dynamics stay on a saddle. The last may be unstable."""
     rng = np.random.default_rng(0)
-    point = settle(flow, x, retune)
+    point = settle(flow, x, retune, is_rough=is_rough)
     for _ in range(kicks):
         if not point.eigenvalues.is_stable:
-            point = settle(point.flow, kicked(point.flow, point.x, rng), retune)
+            x = kicked(point.flow, point.x, rng)
+            point = settle(point.flow, x, retune, is_rough=is_rough)
     return point

@@ -57,7 +57,7 @@ def eigenvalues_at(flow: Flow, x: Array, matrix: Array | None = None) -> Eigenva
 
 def _outside(flow: Flow, x: Array) -> Any:
     """The rates of small weights outside the span of the centres, which obey a linear equation."""
-    field, trial, awake = flow.field.with_joint(whole_B=True), x.copy(), ~flow.dormant(x)
+    field, trial, awake = flow.with_whole_B().field, x.copy(), ~flow.dormant(x)
     trial[flow.outer] = np.eye(len(awake))
     field(x)
     rates = field.with_last_averages(trial)[flow.outer] / field.sgd.eta
@@ -79,16 +79,19 @@ class _TinyUnit:
         self.flow, self.x, self.unit = flow, x, unit
         # The power of the unit's size in each coordinate: 2 in S[k, k], and 0 in those of others.
         self.degree = np.log2(flow.layout.factors(1 + (np.arange(flow.layout.width) == unit)))
+        is_own = (flow.layout.unit == unit) & (self.degree == 1 + flow.layout.in_S)
+        self.weights = flow.trained * is_own  # in its squared size
 
-    def velocity(self, direction: Array) -> Array:
-        """The rates of the unit, per unit of its size."""
+    def velocity(self, directions: Array) -> Array:
+        """For rows of directions, the rates of the unit per unit of its size."""
         small = PROBE**self.degree
-        return self.flow(self.x + small * direction) * (self.degree > 0) / small
+        return self.flow(self.x + small * directions) * (self.degree > 0) / small
 
-    def rescaled(self, direction: Array) -> Array:
-        """The unit's part of `direction`, at size 1."""
-        size = self.flow.sizes(direction)[self.unit] or 1
-        return direction * (self.degree > 0) / size**self.degree
+    def rescaled(self, directions: Array) -> Array:
+        """The unit's part of each of the `directions`, at size 1."""
+        squares = np.where(self.degree == 2, np.abs(directions), directions**2) @ self.weights
+        sizes = np.sqrt(np.where(squares > 0, squares, 1))[..., None]
+        return directions * (self.degree > 0) / sizes**self.degree
 
     def by_eigenvalues(self) -> tuple[float, Array]:
         """For a smooth g the rates are linear."""
@@ -102,49 +105,47 @@ class _TinyUnit:
 
     def by_iteration(self) -> tuple[float, Array]:
         """With a kink at zero they are not, so the unit is followed from several directions."""
-        flow, starts = self.flow, {}
-        for first in map(self.rescaled, _first_layers(flow)):
-            # The second layer grows along its drive, which the first layer alone sets.
-            drive = flow.state(self.velocity(first)).v
-            if (strength := float(np.linalg.norm(drive))) > 0:
-                first[flow.layout.places.v] = drive / strength
-            starts[round(strength, 6)] = self.rescaled(first)
-        sgd, strongest = flow.field.sgd, sorted(starts, reverse=True)
-        pace = (3 * strongest[0] + sgd.kappa + 1e-3) * max(1, sgd.eta / sgd.second_layer_rate)
+        flow, sgd, v = self.flow, self.flow.field.sgd, self.flow.layout.places.v.ravel()
+        starts = self.rescaled(_first_layers(flow))
+        # The second layer grows along its drive, which the first layer alone sets.
+        drives = self.velocity(starts)[:, v]
+        strengths = np.linalg.norm(drives, axis=1)
+        starts[:, v] = drives / np.maximum(strengths, 1e-300)[:, None]
+        strongest = np.unique(-strengths.round(6), return_index=True)[1][:3]
+        rivals = self.rescaled(starts[strongest[strengths[strongest] >= 0.7 * strengths.max()]])
+        pace = (3 * strengths.max() + sgd.kappa + 1e-3) * max(1, sgd.eta / sgd.second_layer_rate)
         if flow.is_noisy:  # its covariance with the other units relaxes at their pace
             flow(self.x)
             awake, B = ~flow.dormant(self.x), flow.field.space.arrays["B"]
             fastest = np.abs(B[:, awake][:, :, awake]).sum(axis=2).max(initial=0)
             pace += flow.field.modes.noise_rho.max() * fastest
-        rivals = (starts[strength] for strength in strongest[:3] if strength >= 0.7 * strongest[0])
-        _, best = max(
-            (self._followed(start, pace, 1e-5) for start in rivals), key=lambda end: end[0]
-        )
-        return self._followed(best, pace, 1e-12)
+        return self._followed(self._followed(rivals, pace, 1e-5)[1][None], pace, 1e-12)
 
-    def _followed(self, direction: Array, pace: float, tolerance: float) -> tuple[float, Array]:
-        rate = np.inf
+    def _followed(self, directions: Array, pace: float, tolerance: float) -> tuple[float, Array]:
+        """The fastest of several directions, once each has turned to its own fastest."""
+        rates = np.full(len(directions), np.inf)
         for _ in range(MOST_ITERATIONS):
-            change = self.velocity(direction)
-            # The derivative of the squared size, which is quadratic in w and v and linear in S.
-            ahead, behind = (
-                self.flow.sizes(direction + t * change)[self.unit] for t in (1e-3, -1e-3)
+            change = self.velocity(directions)
+            # Half the derivative of the squared size: quadratic in w and v, and linear in S.
+            previous, rates = (
+                rates,
+                change * np.where(self.degree == 2, 0.5, directions) @ self.weights,
             )
-            previous, rate = rate, (ahead**2 - behind**2) / 4e-3
-            if not abs(rate - previous) > tolerance:
+            if not np.abs(rates - previous).max() > tolerance:
                 break
-            direction = self.rescaled(direction + (change - rate * self.degree * direction) / pace)
-        return rate, direction
+            turn = change - rates[:, None] * self.degree * directions
+            directions = self.rescaled(directions + turn / pace)
+        return rates.max(), directions[rates.argmax()]
 
 
-def _first_layers(flow: Flow) -> list[Array]:
+def _first_layers(flow: Flow) -> Array:
     """States in which all units point at a centre or a teacher, away from one, or at random."""
     layout, modes, rng = flow.layout, flow.field.modes, np.random.default_rng(0)
     centres = np.vstack([modes.centres, modes.teacher.T])
     variance = 0.01 * flow.is_noisy * np.eye(layout.width)
-    rows = np.unique(np.vstack([centres, -centres]) + 0.0, axis=0)
+    rows = np.array([*dict.fromkeys(map(tuple, np.vstack([centres, -centres])))])
     starts = [(row, 0 * variance, 0.0) for row in rows if row.any()]
     lengths = np.where(np.arange(centres.shape[1]) < flow.inner, 1, 0.1)
     biases = (-2.0, -0.5, 0.5, 2.0) * 2 if layout.places.b.size else (0.0,) * 4
     starts += [(rng.standard_normal(len(lengths)) * lengths, variance, bias) for bias in biases]
-    return [layout.filled(w[:, None], S, 0, b) for w, S, b in starts]
+    return np.array([layout.filled(w[:, None], S, 0, b) for w, S, b in starts])

@@ -69,6 +69,8 @@ class Integrand:
         self._rows = np.array([2 * distinct.index(function) for function in self.functions])
         self._degree, self._growth = _growth(g, model, form)
         self._block = functools.cache(self._new_block)
+        self._calls: dict[tuple, native.Call] = {}
+        self._usual_panels: dict[tuple, float] = {}
         self._panels = Panels(
             np.empty((MOST_PANELS, 4)), np.empty((200, 3)), np.empty((len(origin), 4))
         )
@@ -98,8 +100,8 @@ class Integrand:
             and _is_piecewise_linear(self.g)
         ):
             kinks = np.array(activations.kinks(self.g), float)
-            arguments = {"laws": laws, "bundles": bundles, "kinks": kinks, "out": out}
-            native.Call(wrong_on_segments, scratch=self._scratch, **arguments)()
+            arguments: dict[str, Any] = {"laws": laws, "bundles": bundles, "kinks": kinks}
+            native.Call(wrong_on_segments, scratch=self._scratch, out=out, **arguments)()
             self.work += out[:, -1].sum() * self.cost
             return out[:, :-1]
         sd = np.abs(laws.root).max(axis=2) * laws.root.shape[2] ** 0.5
@@ -113,28 +115,28 @@ class Integrand:
         if cells is None:
             return out[:, :-1] + np.nan
         widest = 1.6 * length / self._degree**0.25 if self.model else np.inf
-        native.Call(
-            integrate_lines,
-            laws=laws,
-            reach=reach,
-            bundles=bundles,
-            line=self._line,
-            cells=cells._replace(rows=self._rows),
-            fineness=Fineness(widest, 0.7 * length, 5 - math.log(tolerance), tolerance / 10),
-            probe=self._probe,
-            panels=self._panels,
-            block=self._block(BLOCK if self.model else 0),
-            out=out,
-        )()
+        fineness = Fineness(widest, 0.7 * length, 5 - math.log(tolerance), tolerance / 10)
+        arguments = {"laws": laws, "reach": reach, "bundles": bundles, "out": out}
+        if (key := (octaves, fit, fineness)) not in self._calls:
+            block, cells = self._block(BLOCK if self.model else 0), cells._replace(rows=self._rows)
+            own = {"line": self._line, "probe": self._probe, "panels": self._panels, "block": block}
+            own |= {"cells": cells, "fineness": fineness}
+            self._calls[key] = native.Call(integrate_lines, **own, **arguments)
+        self._calls[key].changed(**arguments)()
         self.work += out[:, -1].sum() * self.cost
         return out[:, :-1]
 
     def panels_per_line(self, laws: Laws, tolerance: float) -> float:
-        """The mean number on lines through the means: infinite if g varies too fast."""
-        cases, before = np.arange(len(laws.mean)), self.work
-        central = Bundles(cases, 0 * cases, 1, np.zeros((1, self.rank)), np.ones(1))
-        is_possible = np.isfinite(self.along_lines(laws, central, tolerance)).all()
-        return (self.work - before) / self.cost / len(cases) if is_possible else math.inf
+        """The mean number on lines through the means, for fields of about this size: infinite if
+        g varies too fast."""
+        key = tolerance, *(math.frexp(np.abs(part).max())[1] for part in laws[:3])
+        if key not in self._usual_panels:
+            cases, before = np.arange(len(laws.mean)), self.work
+            central = Bundles(cases, 0 * cases, 1, np.zeros((1, self.rank)), np.ones(1))
+            is_possible = np.isfinite(self.along_lines(laws, central, tolerance)).all()
+            panels = (self.work - before) / self.cost / len(cases)
+            self._usual_panels[key] = panels if is_possible else math.inf
+        return self._usual_panels[key]
 
     def at_points(self, laws: Laws, z: Array) -> Array:
         """The means of each case over the rows of `z`, whose number is a power of two."""

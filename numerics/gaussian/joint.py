@@ -43,8 +43,8 @@ class Joint:
         much. Held fixed, they keep the rule continuous.
     whole_B
         Whether B is wanted also along directions in which the fields do not vary.
-    tries_plane
-        False once the exact integral has proved too costly.
+    tries_plane, in_plane
+        False once the exact integral has proved too costly; and its tolerance.
     """
 
     g: Activation
@@ -58,6 +58,7 @@ class Joint:
     variant: int = 0
     whole_B: bool = False
     tries_plane: bool = True
+    in_plane: float = EXACT
 
     def varied(self, variant: int) -> Joint:
         """An independent rule, with other points, panels and steps."""
@@ -126,7 +127,7 @@ class Joint:
         integrand = integrands(turn.shape[1])
 
         def average(laws: Laws) -> dict[str, Array]:
-            return integrand.named(in_plane(integrand, laws, EXACT, self.variant)[0])
+            return integrand.named(in_plane(integrand, laws, self.in_plane, self.variant)[0])
 
         found = average(fields.laws(turn))
         if not all(np.isfinite(values).all() for values in found.values()):

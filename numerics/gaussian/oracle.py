@@ -26,28 +26,28 @@ def oracle_error(mixture: Mixture) -> float:
     return oracle(mixture)[0]
 
 
-def oracle(mixture: Mixture) -> tuple[float, Accuracy]:
-    """`oracle_error` and its accuracy."""
+def oracle(mixture: Mixture, is_quick: bool = False) -> tuple[float, Accuracy]:
+    """`oracle_error` and its accuracy. A quick one has a smaller rule, and promises less."""
     if teachers := set(checks.instance("mixture", mixture, Mixture).teachers):
         if len(teachers) > 1 or not mixture.has_classes:
             raise InputError("the oracle's error needs labels ±1 from one teacher, or from none")
         return 0.0, Accuracy("the teacher itself", 0.0)
     # The points of a sweep mostly share one mixture, whose oracle can cost more than they do.
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(bytes(is_quick))
     for array in (mixture.means, mixture.labels, mixture.covariance, mixture.priors):
         digest.update(repr(array.shape).encode() + array.tobytes())
     is_reduced = mixture.shared or mixture.spectrum.isotropic
     if (key := digest.digest()) not in _known:
-        _known[key] = _bayes_error(mixture, is_reduced)
+        _known[key] = _bayes_error(mixture, is_reduced, 16 if is_quick else 1)
     rank = np.linalg.matrix_rank(mixture.means - mixture.means[0]) + (not mixture.shared)
-    promised = (2e-5 if rank <= 3 else 1e-3) if is_reduced else 1e-2
+    promised = (2e-5 if rank <= 3 else 1e-3) if is_reduced and not is_quick else 1e-2
     warn_if_unresolved("the oracle's error", _known[key][1].error, promised)
     return _known[key]
 
 
-def _bayes_error(mixture: Mixture, is_reduced: bool) -> tuple[float, Accuracy]:
+def _bayes_error(mixture: Mixture, is_reduced: bool, saving: int) -> tuple[float, Accuracy]:
     belongs, totals = mixture.labels == np.unique(mixture.labels)[:, None], np.zeros(RULES)
-    samples = (_reduced if is_reduced else _whole)(mixture)
+    samples = _reduced(mixture, saving) if is_reduced else _whole(mixture)
     for prior, log_likelihood in zip(mixture.priors, samples, strict=True):
         if prior:
             log_likelihood[mixture.priors == 0] = -np.inf
@@ -76,11 +76,11 @@ def _points(numbers_each: int, most: int) -> int:
     return int(np.clip(2 ** int(np.log2(2**25 / numbers_each)), 2**10, most))
 
 
-def _reduced(mixture: Mixture) -> Iterator[Array]:
+def _reduced(mixture: Mixture, saving: int) -> Iterator[Array]:
     """Log-likelihoods (C, points) for each cluster, from the span of the centres and a radius."""
     variances, rank = _variances(mixture), min(mixture.clusters - 1, mixture.dim)
     variance = np.ones((mixture.clusters, 1)) if mixture.shared else variances
-    count = _points(mixture.clusters**2, 2**18 if mixture.shared else 2**20) // RULES
+    count = _points(mixture.clusters**2, (2**18 if mixture.shared else 2**20) // saving) // RULES
     normals = np.vstack([sobol_normals(count, rank + 1, seed) for seed in range(RULES)]).T
     # Outside the span only the length of x tells clusters apart, and only by their variances.
     is_radial = np.ptp(variance) > 0

@@ -17,6 +17,7 @@ from numerics.gaussian.lines import Bundles, Laws
 NODES = 12
 MOST_WORK = 1e7  # of `Integrand.work`, for each case
 MOST_CROSSINGS = 2000
+ROUGH = 1e-3  # a tolerance for which one fixed rule across the lines will do
 
 _last = np.eye(NODES)[-1]
 _lobatto = np.array([-1, *legendre.legroots(legendre.legder(_last)), 1])
@@ -24,6 +25,7 @@ _NODES = np.array([legendre.leggauss(NODES)[0], _lobatto])
 _WEIGHTS = np.array(
     [legendre.leggauss(NODES)[1], 2 / (NODES * (NODES - 1) * legendre.legval(_lobatto, _last) ** 2)]
 )
+_ACROSS = np.linspace(-4, 4, 24)
 
 
 def turn_in_plane(fields: Fields, variant: int) -> Array:
@@ -41,10 +43,12 @@ def in_plane(
 ) -> tuple[Array, Array]:
     """The rows of sums for each case, and estimates of their errors; NaN if it takes too long."""
     cases = np.arange(len(laws.mean))
-    if laws.root.shape[2] == 1:
-        one_line = Bundles(cases, 0 * cases, 1, np.zeros((1, 1)), np.ones(1))
-        sums = integrand.along_lines(laws, one_line, tolerance, variant)
-        return sums, 0 * sums
+    if (rank := laws.root.shape[2]) == 1 or tolerance >= ROUGH:
+        z = np.outer(_ACROSS, [0, 1]) if rank == 2 else np.zeros((1, 1))
+        weights = np.exp(-(z[:, -1] ** 2) / 2)
+        lines = Bundles(cases, 0 * cases, len(z), z, weights / weights.sum())
+        sums = integrand.along_lines(laws, lines, min(tolerance, 1e-5), variant)
+        return sums, np.full_like(sums, tolerance * (rank - 1))
     case, low, high = _first_panels(integrand, laws, tolerance)
     totals, errors, scale = np.zeros((3, len(cases), integrand.size))
     limit = integrand.work + MOST_WORK * len(cases)

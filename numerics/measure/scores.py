@@ -92,17 +92,25 @@ def scores(
 def tabled(
     mixture: Mixture, snapshots: Snapshot, found: Scores, tolerance: float = OFTEN.tolerance
 ) -> tuple[datasets.Variables, Report]:
-    """A result's variables and their accuracy. It warns of a score that is past the `tolerance`."""
-    variables, report = datasets.order_parameters(mixture, *snapshots.true_size()), {}
+    """A result's variables, and their accuracy as `reported`."""
+    variables = datasets.order_parameters(mixture, *snapshots.true_size())
+    report = reported(found, tolerance)
     for name, (values, errors, method) in found.items():
         variables[name] = datasets.LEADING[values.ndim], values
-        report[name] = Accuracy(method, np.nanmax(errors, initial=0))
         if values.ndim:
             report[f"final_{name}"] = Accuracy(method, np.nanmax(errors[..., -1], initial=0))
+    return variables, report
+
+
+def reported(found: Scores, tolerance: float = OFTEN.tolerance) -> Report:
+    """The largest error of each score. It warns of one that is past the `tolerance`."""
+    report = {}
+    for name, (values, errors, method) in found.items():
+        report[name] = Accuracy(method, np.nanmax(errors, initial=0))
         relative = np.nanmax(errors / np.maximum(np.abs(values), 1), initial=0)
         subject = "the classification error" if name == "error" else f"the {name}"
         warn_if_unresolved(subject, relative, tolerance)
-    return variables, report
+    return report
 
 
 def _score(

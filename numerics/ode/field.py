@@ -1,4 +1,4 @@
-"""The vector field of the ODE: generated kernels on one workspace, and its Jacobian."""
+"""The vector field of the ODE: its rates, their accuracy and their Jacobian."""
 
 from __future__ import annotations
 
@@ -8,23 +8,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from numerics.checks import Array
-from numerics.codegen import equations, loops, native
-from numerics.codegen.steps import Step, allocate, in_turn, joined, move
 from numerics.gaussian.averages import DRIFT, Plan, Report, Workspace, estimated, plan
 from numerics.gaussian.joint import Joint
-from numerics.gaussian.matrices import without_rounding
 from numerics.measure.snapshots import can_fade
+from numerics.ode.kernels import Kernels
 from numerics.ode.layout import Layout, State
 from numerics.ode.modes import Modes
 from numerics.problem.mixture import Mixture
-from numerics.problem.rule import RATES, SGD
+from numerics.problem.rule import SGD
 from theory import Activation
-from theory.dynamics import symbols
-from theory.dynamics.motion import Motion
-from theory.dynamics.rule import Rule
 
 
 @dataclass(frozen=True)
@@ -32,8 +26,7 @@ class VectorField:
     """The rates of change of a state, both as vectors of the `layout`.
 
     The numbers here are arguments of the kernels, so `replace` changes them without compiling.
-    Each instance has a workspace of its own, and must stay in one thread. The kernels count a
-    teacher's fields among the units, with no gradient, and drop their rates. The `sgd` is constant.
+    Each instance has arrays of its own, and must stay in one thread. The `sgd` is constant.
     """
 
     mixture: Mixture
@@ -100,6 +93,11 @@ class VectorField:
         self.order_parameters(x)
         return replace(self, averages=(*self.averages[:-1], self.joint.facing(self.space.arrays)))
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether an evaluation never returns to Python, as with closed forms."""
+        return self._kernels.is_compiled
+
     def rough(self) -> VectorField:
         """The same field with the smallest of Sobol rules."""
         return self.with_joint(count=32 if self.joint.lines else 1024) if self.joint else self
@@ -108,127 +106,59 @@ class VectorField:
         """A cheap version without the η² term, whose Jacobian is good enough for a stiff solver."""
         return replace(self, averages=(replace(self.averages[0], names=DRIFT),)).rough()
 
+    def retuned(self, sgd: SGD, modes: Modes) -> VectorField:
+        """The same field with other rates and eigenvalues. It is quick to make, for it shares the
+        arrays of this one."""
+        other = replace(self, sgd=sgd, modes=modes)
+        vars(other).update(_kernels=self._kernels, units_can_fade=self.units_can_fade)
+        return other
+
     @functools.cached_property
+    def _kernels(self) -> Kernels:
+        return Kernels(self)
+
+    @functools.cached_property
+    def numbers(self) -> Array:
+        """η, η_v and κ, where a schedule may write, and then the eigenvalues."""
+        rates = self.sgd.eta, self.sgd.second_layer_rate, self.sgd.kappa
+        return np.concatenate([rates, self.modes.rho.ravel(), self.modes.noise_rho.ravel()])
+
+    @property
+    def _ready(self) -> Kernels:
+        self._kernels.numbers[:] = self.numbers
+        return self._kernels
+
+    @property
     def space(self) -> Workspace:
         """The arrays of the averages."""
-        return Workspace(
-            self.averages, self.mixture.targets, self.layout.width, self.mixture.shared
-        )
-
-    @functools.cached_property
-    def rates_of_rule(self) -> Array:
-        """η, η_v and κ as the kernels read them. A schedule writes here."""
-        return self.sgd.values(np.zeros(1))[0]
-
-    @functools.cached_property
-    def _arrays(self) -> dict[str, Any]:
-        """The arrays of the equations of motion, under their names in the formulas."""
-        modes, more, averages = self.modes, self.modes.teacher.shape[1], self.space.arrays
-        given = {"P": self.mixture.priors, "mu": modes.centres, "p": modes.share}
-        given |= {"rho": modes.rho, "noise_rho": modes.noise_rho}
-        given["squared_radius"] = np.append(self.squared_radii, np.ones(more))
-        arrays: dict[str, Any] = {name: np.ascontiguousarray(part) for name, part in given.items()}
-        arrays |= zip(RATES, self.rates_of_rule[:, None], strict=True)
-        arrays |= {"n_batch": self.sgd.batch, "mean": averages["mean"], "cov": averages["cov"]}
-        for name, like in {"a": "mean", "u": "mean", "B": "cov", "N": "cov"}.items():
-            arrays[name] = np.zeros(arrays[like].shape) if more else averages[name]
-        shapes = {name: block.shape for name, block in self._places._asdict().items()}
-        arrays["state"] = allocate(arrays, shapes)
-        arrays["dstate"] = allocate(arrays, {f"d{name}": shape for name, shape in shapes.items()})
-        return arrays
-
-    @functools.cached_property
-    def _places(self) -> State:
-        return self.layout.widened(self.modes.teacher.shape[1])
-
-    @functools.cached_property
-    def _flat_places(self) -> Array:
-        return np.concatenate([block.ravel() for block in self._places])
-
-    def _kernel(self, *names: str) -> native.Call:
-        rule = Rule(symbols.batch) if self.sgd.batch > 1 else Rule()
-        motion = Motion(replace(self.averages[0].model, rule=rule), self.mixture.shared)
-        code = equations.kernel_source(equations.state_formulas, motion, names)
-        return loops.bound(code, self._arrays)
-
-    @functools.cached_property
-    def _load(self) -> Callable[[Array], None]:
-        """Puts a state in the arrays, with its order parameters and the law of its fields."""
-        arrays, size, own = self._arrays, self.layout.size, slice(self.layout.width)
-        source = np.append(np.zeros(size + 1), self.modes.teacher)
-        kernel = in_turn(
-            move(source, arrays["state"], self._flat_places),
-            move(source, self.space.arrays["v"], self.layout.places.v),
-            self._kernel("M", "Q_noise", "Q", "mean", "cov"),
-        )
-        noise = arrays["Q_noise"][..., own, own]
-        matrices = [noise] if noise.ndim == 2 else list(noise)
-
-        def load(x: Array) -> None:
-            source[:size] = x
-            kernel()
-            # A solver's trial step can leave the covariances.
-            if any(dpotrf(matrix)[1] for matrix in matrices) and noise.any():
-                change = without_rounding(noise) - noise
-                arrays["Q"][..., own, own] += change
-                arrays["cov"][..., own, own] += change
-
-        return load
-
-    @functools.cached_property
-    def _steps(self) -> tuple[list[Step], list[Step]]:
-        """All that follows `_load`, and the part of it that is linear in the state."""
-        arrays, averages, width = self._arrays, self.space.arrays, self.layout.width
-        steps, linear = list(self.space.steps), [self._kernel("dw", "dS", "dv", "db")]
-        if self.mixture.teachers:
-            for name in (*"aBNu", "B_teacher"):
-                wide, own = arrays[name[0]], averages[name]
-                index = np.indices(own.shape)
-                index[-1] += width * (name == "B_teacher")
-                steps.append(
-                    move(own, wide, targets=np.ravel_multi_index(tuple(index), wide.shape))
-                )
-        steps += linear
-        if self.sgd.spherical:
-            steps.append(self._kernel("Lambda"))
-            linear.append(self._kernel("dw on_sphere", "dS on_sphere"))
-            steps.append(linear[-1])
-        return joined(steps), [*linear]
+        return self._kernels.space
 
     def __call__(self, x: Array) -> Array:
-        return self._rates(x, self._steps[0])
+        """The rates of a state, or of each row of states."""
+        return self._ready.rates(x) if x.ndim == 1 else self._ready.rates_of_rows(x)
 
     def with_last_averages(self, x: Array) -> Array:
         """The rates at `x` with the averages of the last call. They are linear in `x`."""
-        return self._rates(x, self._steps[1])
-
-    def _rates(self, x: Array, steps: list[Step]) -> Array:
-        self._load(x)
-        for step in steps:
-            step()
-        return self._arrays["dstate"][self._firsts]
-
-    @functools.cached_property
-    def _firsts(self) -> Array:
-        """Where each coordinate first occurs among the blocks."""
-        return np.unique(self._flat_places, return_index=True)[1][: self.layout.size]
+        return self._ready.rates(x, new_averages=False)
 
     def order_parameters(self, x: Array) -> tuple[Array, Array, Array, Array]:
         """M and Q for all fields, v and the biases. Q is (C, …) unless the covariance is shared."""
-        self._load(x)
-        places = self.layout.places
-        return self._arrays["M"].copy(), self._arrays["Q"].copy(), x[places.v], x[places.b]
+        self._ready.load(x)
+        arrays, places = self._kernels.arrays, self.layout.places
+        return arrays["M"].copy(), arrays["Q"].copy(), x[places.v], x[places.b]
 
     def law(self, x: Array) -> tuple[Array, Array, Array]:
         """The means and the covariances of all fields, and v: what a `Workspace` takes."""
-        self._load(x)
-        return self._arrays["mean"], self._arrays["cov"], self.space.arrays["v"]
+        self._ready.load(x)
+        arrays = self.space.arrays
+        return arrays["mean"], arrays["cov"], arrays["v"]
 
     def order_parameter_rates(self, x: Array) -> tuple[Array, Array, Array, Array]:
         """The time derivatives of `order_parameters`."""
-        change, arrays, places = self(x), self._arrays, self.layout.places
-        arrays["dstate"][:] = np.append(change, 0).take(self._flat_places, mode="clip")
-        self._kernel("dM", "dQ")()
+        change, kernels, places = self(x), self._kernels, self.layout.places
+        arrays = kernels.arrays
+        arrays["dstate"][:] = np.append(change, 0).take(kernels.places, mode="clip")
+        kernels.bound("dM", "dQ")()
         return arrays["dM"].copy(), arrays["dQ"].copy(), change[places.v], change[places.b]
 
     @functools.cached_property
@@ -256,31 +186,25 @@ class VectorField:
         order: int = 2,
         rates: Callable[[Array], Array] | None = None,
     ) -> Array:
-        """∂rates/∂x by `slope`, with a step for each coordinate; zeros where that is zero.
+        """∂rates/∂x, with a step for each coordinate; zeros where that is zero.
 
-        `rates` may be this field in other variables, with more coordinates after the usual ones.
+        The differences, of first or second `order`, are one-sided. That keeps the order where two
+        ReLUs are parallel, and the drift has a term angle × |angle|; and it never leaves the domain
+        at a boundary. `rates` takes rows of states. It may be this field in other variables, with
+        more coordinates after the usual ones.
         """
-        rates = rates or self
-        value, moves, S = rates(x), np.diag(steps), self.layout.places.S
+        moves, moved = np.diag(steps), steps.nonzero()[0]
         # A step in S[k, l] takes S[k, k] and S[l, l] along, or it could leave the covariances.
-        groups, k, l = np.nonzero(np.triu(steps[S], 1))
-        pairs, variances = S[groups, k, l], (S[groups, k, k], S[groups, l, l])
-        for own in variances:
-            moves[pairs, own] = steps[pairs]
+        pairs, first, second = self.layout.links[:, steps[self.layout.links[0]] != 0]
+        moves[pairs, first] = moves[pairs, second] = steps[pairs]
+        moves = moves[moved]
+        values = (rates or self)(np.concatenate([[x], x + moves, x + 2 * moves][: order + 1]))
+        changes = values[1:] - values[0]
+        if order == 2:
+            changes = 2 * changes[: len(moved)] - changes[len(moved) :] / 2
         matrix = np.zeros((len(x), len(x)))
-        for i in np.flatnonzero(steps):
-            matrix[:, i] = slope(rates, x, value, moves[i], order) / steps[i]
-        matrix[:, pairs] -= matrix[:, variances[0]] + matrix[:, variances[1]]
-        return matrix * (steps != 0)[:, None]
-
-
-def slope(
-    f: Callable[[Array], Array], x: Array, value: Array, step: Array, order: int = 2
-) -> Array:
-    """The change of `f` along `step`, to first or second order. `value` is f(x).
-
-    The differences are one-sided. That keeps the order where two ReLUs are parallel, and the
-    drift has a term angle × |angle|; and it never leaves the domain at a boundary.
-    """
-    change = f(x + step) - value
-    return change if order == 1 else 2 * change - (f(x + 2 * step) - value) / 2
+        matrix[:, moved] = changes.T / steps[moved]
+        if len(pairs):
+            matrix[:, pairs] -= matrix[:, first] + matrix[:, second]
+        matrix[steps == 0] = 0
+        return matrix

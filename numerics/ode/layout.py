@@ -68,7 +68,7 @@ class Layout:
 
     def factors(self, per_unit: Any) -> Array:
         """The factor by which each coordinate grows if each unit is scaled by its own."""
-        padded = np.append(per_unit, 1.0)
+        padded = np.concatenate([per_unit, [1.0]])
         return padded[self.unit] * padded[self.other]
 
     @functools.cached_property
@@ -76,7 +76,14 @@ class Layout:
         """Which coordinates belong to S, and so grow with the square of the weights."""
         return self.other < self.width
 
+    @functools.cached_property
+    def links(self) -> Any:
+        """Three rows: the places of each S[k, l] with k < l, and those of S[k, k] and S[l, l]."""
+        S, (k, l) = self.places.S, np.triu_indices(self.width, 1)
+        return np.reshape([S[:, k, l], S[:, k, k], S[:, l, l]], (3, -1))
+
     def squared_norms(self, vector: Array, weights: Array) -> Array:
         """For each unit, Σ weight × square over its weights. A variance in S is a square."""
-        terms = weights * np.where(self.in_S, np.abs(vector), vector**2)
-        return np.bincount(self.unit, terms * (~self.in_S | (self.unit == self.other)), self.width)
+        terms = weights * np.where(self.in_S, np.abs(vector), vector * vector)
+        terms[self.links[0]] = 0
+        return np.bincount(self.unit, terms, self.width)

@@ -134,7 +134,7 @@ def _scheduling(sgd: SGD, start: float, end: float) -> Callable[[VectorField, fl
     def at(field: VectorField, t: float) -> VectorField:
         for place, schedule in schedules:
             inside = min(max(t, start + margin), end - margin)
-            field.rates_of_rule[place] = schedule.unchecked(inside)
+            field.numbers[place] = schedule.unchecked(inside)
         return field
 
     return at
@@ -167,11 +167,11 @@ def _method(
 
     def jacobian(t: float, y: Array) -> Array:
         scales = np.append(variables.scales, np.ones(len(y) - field.layout.size))
-        sizes, eta = np.maximum(np.abs(y), 0.1 * scales), at(drift, t).rates_of_rule.copy()
+        sizes, eta = np.maximum(np.abs(y), 0.1 * scales), at(drift, t).numbers.copy()
         # LSODA asks every few steps, but an old matrix serves unless a step has just failed.
         serves = known and t > known["t"] and np.allclose(eta, known["eta"], 0.1, 0)
         if not (serves and (np.abs(y - known["y"]) < STALE * sizes).all()):
-            own = functools.partial(variables.rates, drift)
+            own = functools.partial(np.apply_along_axis, lambda y: variables.rates(drift, y), 1)
             matrix = drift.jacobian(y, step * sizes, order=1, rates=own)
             known.update(y=y.copy(), eta=eta, matrix=matrix)
         known["t"] = t

@@ -21,9 +21,11 @@ PLOTS = {
     "simulation": "trajectories",
     "comparison": "trajectories",
     "sweep": "sweeps",
-    "fixed_point": "planes",
+    "fixed_point": "solutions",
+    "fixed_points": "solutions",
     "scan": "branches",
     "phases": "phases",
+    "phase_diagram": "phases",
     "features": "outputs",
     "feature_curves": "trajectories",
     "feature_scan": "feature_scans",
@@ -45,8 +47,7 @@ def plot(
     kind = checks.instance("result", result, xr.Dataset).attrs.get("kind")
     if kind not in PLOTS:
         raise InputError(f"a result of kind {kind!r} has no plot; these do: {', '.join(PLOTS)}")
-    module = "overlaps" if kind == "fixed_point" and "R" in result else PLOTS[kind]
-    draw = import_module(f"{__name__}.{module}").draw
+    draw = import_module(f"{__name__}.{PLOTS[kind]}").draw
     for option in options.keys() - inspect.signature(draw).parameters.keys():
         raise InputError(f"the plot of a result of kind {kind!r} has no option {option!r}")
     with style.paper():

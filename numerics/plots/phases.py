@@ -1,55 +1,102 @@
-"""The phases of XOR in the plane of σ and κ."""
+"""Phase diagrams: regions in the colour of their best fixed point, and the curves between them."""
+
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from scipy.interpolate import Akima1DInterpolator
+from scipy.spatial import KDTree
 
+from numerics.checks import Array
 from numerics.plots import sources, style
-from numerics.plots.branches import PALETTE
+from numerics.plots.branches import palette
 
-BOTTOM, TOP = 0.002, 0.5
+PIXELS = 700
+OPACITY = 0.35
+LINES: dict[str, Any] = {"continuous": "-", "abrupt": (0, (4, 1.5)), "branch lost": ":"}
+LINE_OF = {"branch point": "continuous", "Hopf": "continuous", "lost": "branch lost"}
 
 
 def draw(result: xr.Dataset) -> Figure:
-    """Each region is named after the branch that is stable in it."""
-    sigma = np.geomspace(result.sigma.min().item(), result.sigma.max().item(), 300)
-
-    def line(kappa: xr.DataArray) -> np.ndarray:
-        curve = Akima1DInterpolator(np.log(result.sigma), np.log(kappa), method="makima")
-        return np.exp(curve(np.log(sigma), extrapolate=True))
-
-    critical, star = line(result.kappa_c), line(result.kappa_star)
-    leave, back = (
-        line(result[name].fillna(result.kappa_star)) for name in ("kappa_leave", "kappa_return")
-    )
-    edges = np.full_like(sigma, TOP), critical, leave, back, np.full_like(sigma, BOTTOM)
-    figure, (axes,) = style.panels(1)
-    for name, upper, lower in zip(
-        ("zero", "aligned", "out of plane", "tilted"), edges, edges[1:], strict=False
-    ):
-        is_thin = name == "out of plane"
-        axes.fill_between(
-            sigma, lower, upper, color=PALETTE[name], alpha=0.6 if is_thin else 0.22, linewidth=0
-        )
-        if not is_thin:
-            axes.text(sigma[110], np.sqrt(upper * lower)[110], name, ha="center", va="center")
-        elif (upper > 1.01 * lower).any():
-            place, arrow = (
-                (sigma[-5], np.sqrt(back * star)[-5]),
-                {"arrowstyle": "-", "linewidth": 0.5},
-            )
-            axes.annotate(name, place, (sigma[-55], 1.6 * BOTTOM), ha="center", arrowprops=arrow)
-    for symbol, kappa in ((r"$\kappa_c$", critical), (r"$\kappa^*$", star)):
-        axes.plot(sigma, kappa, color="black", **style.THEORY)
-        axes.annotate(symbol, (sigma[20], kappa[20]), (0, 4), textcoords="offset points")
-    axes.set(xscale="log", yscale="log", xlim=sigma[[0, -1]], ylim=(BOTTOM, TOP))
-    ticks = [
-        tick
-        for tick in (0.1, 0.2, 0.3, 0.5, 0.7, 1)
-        if sigma[0] <= tick * (1 + 1e-9) and tick <= sigma[-1]
+    """A boundary is solid where one phase grows out of the other, and dashed at a jump."""
+    result = _from_critical_lines(result) if "kappa_c" in result else result
+    names, (figure, (axes,)) = result.attrs["parameters"], style.panels(1)
+    figure.set_size_inches(0.62 * style.PAGE_WIDTH, 3.1)
+    for name, axis in zip(names, "xy", strict=True):
+        style.fit_axis(axes, axis, result[name].values, sources.label(name))
+    # Curves are smoothed, and regions filled, in the coordinates of the picture.
+    picture = axes.transScale + axes.transLimits
+    grid = np.stack(np.meshgrid(*(result[name].values for name in names), indexing="ij"), -1)
+    samples = [picture.transform(grid.reshape(-1, 2))]
+    phases = result.phase.transpose(*names).values.ravel().tolist()
+    kinds = []
+    for _, boundary in result.groupby("boundary") if result.sizes["boundary"] else ():
+        points = np.column_stack([boundary[f"boundary_{name}"].values[0] for name in names])
+        curve = _smooth(picture.transform(points[np.isfinite(points[:, 0])]))
+        types = [kind for kind in boundary.boundary_type.values[0] if kind not in ("", "junction")]
+        kinds.append(LINE_OF.get(max(types, key=types.count), "abrupt"))
+        look = {"color": "black", "linewidth": 0.8, "linestyle": LINES[kinds[-1]]}
+        axes.plot(*picture.inverted().transform(curve).T, **look, scalex=False, scaley=False)
+        left = np.gradient(curve, axis=0)[1:-1, ::-1] * [-1, 1]
+        left *= 1e-4 / np.linalg.norm(left, axis=1, keepdims=True)
+        for phase, sign in zip(boundary.boundary_phases.values[0], (1, -1), strict=True):
+            samples.append(curve[1:-1] + sign * left)
+            phases += [phase] * len(left)
+    colours = palette(dict.fromkeys(phases))
+    _fill(axes, np.vstack(samples), np.array(phases), colours)
+    handles = [Patch(color=c, alpha=OPACITY, linewidth=0, label=n) for n, c in colours.items()]
+    handles += [
+        Line2D([], [], color="black", linewidth=0.8, linestyle=dashes, label=kind)
+        for kind, dashes in LINES.items()
+        if kind in kinds
     ]
-    axes.set_xticks(ticks, map(str, ticks))
-    axes.tick_params("x", which="minor", labelbottom=False)
-    axes.set(xlabel=sources.label("sigma"), ylabel=sources.label("kappa"))
+    axes.legend(handles=handles, loc="upper left", bbox_to_anchor=(1.01, 1), handlelength=1.5)
+    axes.spines[:].set_visible(True)
+    figure.suptitle(sources.model(result, 70))
     return figure
+
+
+def _smooth(points: Array) -> Array:
+    lengths = np.append(0, np.linalg.norm(np.diff(points, axis=0), axis=1).cumsum())
+    # Points that nearly coincide would only add wiggles.
+    keep = np.append(np.diff(lengths) > 1e-3 * lengths[-1], True)
+    curve = Akima1DInterpolator(lengths[keep], points[keep], method="makima")
+    return curve(np.linspace(lengths[keep][0], lengths[-1], 500))
+
+
+def _fill(axes: Axes, samples: Array, phases: Array, colours: dict[str, str]) -> None:
+    """Each pixel takes the phase of the nearest sample. Those line both sides of every curve."""
+    pixels = np.stack(np.meshgrid(*[np.linspace(0, 1, PIXELS)] * 2), -1)
+    nearest = phases[KDTree(samples).query(pixels)[1]]
+    for phase, colour in colours.items():
+        look: dict[str, Any] = {"colors": [colour], "alpha": OPACITY, "transform": axes.transAxes}
+        limits = axes.axis()
+        axes.contourf(*np.moveaxis(pixels, -1, 0), 1.0 * (nearest == phase), [0.5, 1.5], **look)
+        axes.axis(limits)
+
+
+def _from_critical_lines(old: xr.Dataset) -> xr.Dataset:
+    """A result of the kind "phases", which holds the critical κ of four ReLUs on XOR for each σ."""
+    is_lifted = old.kappa_leave.notnull()
+    is_tip = is_lifted.shift(sigma=-1, fill_value=False) & ~is_lifted
+    lines = {
+        ("zero", "aligned"): old.kappa_c,
+        ("aligned", "tilted"): old.kappa_star.where(~is_lifted),
+        ("aligned", "out of plane"): old.kappa_leave.where(~is_tip, old.kappa_star),
+        ("out of plane", "tilted"): old.kappa_return.where(~is_tip, old.kappa_star),
+    }
+    lines = {phases: line for phases, line in lines.items() if line.count() > 1}
+    kappa = np.array([*lines.values()])
+    variables = {
+        "phase": (("sigma", "kappa"), [["tilted", "zero"]] * len(old.sigma)),
+        "boundary_kappa": (("boundary", "point"), kappa),
+        "boundary_sigma": (("boundary", "point"), old.sigma.values + 0 * kappa),
+        "boundary_type": (("boundary", "point"), np.full(kappa.shape, "branch point")),
+        "boundary_phases": (("boundary", "side"), np.array([*lines])),
+    }
+    coordinates = {"sigma": old.sigma.values, "kappa": [0.002, 0.5]}
+    return xr.Dataset(variables, coordinates, old.attrs | {"parameters": [*coordinates]})

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
+from matplotlib.ticker import LogLocator
 
 from numerics import checks
 from numerics.results.writing import PathLike, write
@@ -105,6 +106,25 @@ def logarithmic_if_wide(axes: Axes) -> None:
     if values.size and 1e-12 < 30 * values.min() < values.max():
         axes.set_yscale("log")
         axes.set_ylim(values.min() / 1.5, values.max() * 1.5)
+
+
+def fit_axis(
+    axes: Axes, axis: str, values: Any, label: str, margin: float = 0.0, may_be_log: bool = True
+) -> None:
+    """Label "x" or "y", and fit it to the values: logarithmically if they span a factor of 10."""
+    values = values[np.isfinite(values)]
+    low, high = (values.min(), values.max()) if values.size else (0.0, 1.0)
+    is_log = may_be_log and 1e-11 < 10 * low < high
+    low, high = np.log([low, high]) if is_log else (low, high)
+    room = margin * (high - low) if high - low > 1e-9 else 0.05 * abs(high) or 0.05
+    limits = np.array([low - room, high + room])
+    scale, limits = ("log", np.exp(limits)) if is_log else ("linear", limits)
+    axes.set(**{f"{axis}scale": scale, f"{axis}lim": limits, f"{axis}label": label})
+    if is_log and high - low < np.log(50):
+        ticks = getattr(axes, f"{axis}axis")
+        ticks.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ticks.set_major_formatter("{x:g}")
+        ticks.set_minor_formatter("")
 
 
 def colour(index: int) -> str:

@@ -231,6 +231,13 @@ class Mixture:
         vars(twin)["labels"] = checked
         return twin
 
+    def scaled(self, factor: float) -> Mixture:
+        """The same mixture with every covariance multiplied by `factor`."""
+        twin, spectrum = self.with_labels(self.labels), self.spectrum
+        spectrum = Spectrum(factor * spectrum.eigenvalues, spectrum.basis)
+        vars(twin).update(covariance=factor * self.covariance, spectrum=spectrum)
+        return twin
+
     def pooled(self) -> Mixture:
         """The same mixture, with the prior-weighted mean of the covariances for all clusters."""
         if self.shared:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
@@ -62,6 +63,12 @@ class SGD:
             spherical=checks.flag("spherical", self.spherical),
             gradient_flow=checks.flag("gradient_flow", self.gradient_flow),
         )
+
+    def with_rates(self, **rates: float) -> SGD:
+        """The same rule with other numbers for `RATES`, which are taken on trust."""
+        twin = copy.copy(self)
+        vars(twin).update(rates)
+        return twin
 
     @property
     def second_layer_rate(self) -> Rate:

@@ -155,6 +155,15 @@ def result(
     return xr.Dataset(variables, attrs=attributes | settings)
 
 
+def stored_rule(result: xr.Dataset) -> SGD | None:
+    """The learning rule that gave a result, if there was just one."""
+    attributes = result.attrs
+    if not {"eta", "kappa"} <= attributes.keys():
+        return None
+    names = (part.name for part in dataclasses.fields(SGD) if part.name in attributes)
+    return SGD(**{name: attributes[name] for name in names}, loss=attributes["loss_function"])
+
+
 def inputs(result: xr.Dataset) -> tuple[Mixture, Network | list[Network], SGD | None]:
     """The mixture, the initial network (or one for each run) and the rule that gave a result."""
     mixture, attributes = stored_mixture(result), result.attrs
@@ -165,10 +174,7 @@ def inputs(result: xr.Dataset) -> tuple[Mixture, Network | list[Network], SGD | 
             part["input_w"].values, part["input_v"].values, attributes["activation"], bias
         )
 
-    sgd = None
-    if {"eta", "kappa"} <= attributes.keys():
-        names = (part.name for part in dataclasses.fields(SGD) if part.name in attributes)
-        sgd = SGD(**{name: attributes[name] for name in names}, loss=attributes["loss_function"])
+    sgd = stored_rule(result)
     if "input_run" not in result.dims:
         return mixture, network(result), sgd
     return (

@@ -4,14 +4,24 @@ import pytest
 import numerics as nm
 from derivations.figures import bifurcations
 from tests.numerics.fixed_points import referee
+from theory.xor import ansatz
+from theory.xor.closed_forms import aligned_branch
 
 
 @pytest.mark.filterwarnings("error")
 def test_the_phases_have_their_critical_lines():
-    sigmas = np.sqrt([0.05, 0.1, 1.0])
-    result = bifurcations.phases(lambda _: None, sigmas)
-    np.testing.assert_allclose(result.kappa_c, [0.205397, 0.186955, 0.092187], atol=5e-7)
-    np.testing.assert_allclose(result.kappa_star, [*map(referee.kappa_star, sigmas)], atol=1e-10)
-    assert np.isnan(result.kappa_leave[0])
-    assert result.kappa_return[2] < result.kappa_star[2] < result.kappa_leave[2]
-    assert "out of plane" in [text.get_text() for text in nm.plot(result).axes[0].texts]
+    result = bifurcations.phases(lambda _: None)
+    curves = {
+        frozenset(phases): result.isel(boundary=index).dropna("point", subset=["boundary_kappa"])
+        for index, phases in enumerate(result.boundary_phases.values)
+    }
+    assert len(curves) == result.sizes["boundary"] == 4
+    for other, exact in {
+        "zero": lambda sigma: float(aligned_branch().kappa_c.subs(ansatz.sigma, sigma)),
+        "tilted": referee.kappa_star,
+    }.items():
+        curve = curves[frozenset(["aligned", other])]
+        curve = curve.sel(point=curve.boundary_type == "branch point")
+        expected = [*map(exact, curve.boundary_sigma.values)]
+        np.testing.assert_allclose(curve.boundary_kappa, expected, rtol=0, atol=1e-9)
+    assert "out of plane" in [t.get_text() for t in nm.plot(result).axes[0].get_legend().texts]

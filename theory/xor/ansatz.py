@@ -18,6 +18,7 @@ from theory.dynamics.symbols import (
     K,
     P,
     alpha,
+    b,
     eta,
     eta_v,
     field,
@@ -68,7 +69,8 @@ def overlap() -> sp.Expr:
 class Ansatz:
     """A network of even `width` that the mirror e₁ ↔ e₂, y ↔ −y maps onto itself.
 
-    Unit k + K/2 is the image of unit k. So the first row of M and half of v fix everything.
+    Unit k + K/2 is the image of unit k. So the first row of M, half of v and half of any biases fix
+    everything.
     Rates are per unit of ηt, in the averages a, B and u of `equations_of_motion`.
     """
 
@@ -83,6 +85,16 @@ class Ansatz:
     def second_layer(self) -> tuple[sp.Symbol, ...]:
         """The K/2 unknowns of v."""
         return sp.symbols(f"v_1:{self.width // 2 + 1}", real=True)
+
+    @functools.cached_property
+    def biases(self) -> tuple[sp.Symbol, ...]:
+        """The K/2 unknowns of the biases."""
+        return sp.symbols(f"b_1:{self.width // 2 + 1}", real=True)
+
+    @functools.cached_property
+    def b(self) -> sp.Matrix:
+        """The biases, which a unit shares with its image."""
+        return sp.Matrix(2 * self.biases)
 
     @functools.cached_property
     def w(self) -> sp.Matrix:
@@ -118,8 +130,13 @@ class Ansatz:
         return self._for_units(_MOTION.dv.xreplace({eta_v: 1}), self.width // 2)
 
     @functools.cached_property
+    def db(self) -> sp.Matrix:
+        """The rates of `biases`."""
+        return self._for_units(_MOTION.db.xreplace({eta: 1}), self.width // 2)
+
+    @functools.cached_property
     def outputs(self) -> sp.Matrix:
-        """φ on each centre. The paper fixes v by setting these to `LABELS`."""
+        """φ on each centre, without biases. The paper fixes v by setting these to `LABELS`."""
         output = _MOTION.model.output().xreplace({K: self.width}).doit().xreplace(self._entries)
         units = range(self.width)
         fields = ({field[unit + 1]: self.M[i - 1, unit] for unit in units} for i in CLUSTERS)
@@ -129,7 +146,8 @@ class Ansatz:
     def _entries(self) -> dict[sp.Indexed, sp.Expr]:
         units = range(self.width)
         first = {w[axis, unit + 1]: self.w[axis - 1, unit] for axis in AXES for unit in units}
-        return first | {v[unit + 1]: self.v[unit] for unit in units}
+        second = {v[unit + 1]: self.v[unit] for unit in units}
+        return first | second | {b[unit + 1]: self.b[unit] for unit in units}
 
     def _for_units(self, expr: sp.Expr, count: int) -> sp.Matrix:
         """An expression in the index k, for the first `count` units of the ansatz."""

@@ -9,8 +9,8 @@ import xarray as xr
 
 from numerics import checks
 from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
-from numerics.fixed_points.branches.families import value_of
-from numerics.fixed_points.records import angles
+from numerics.fixed_points.names import tilts
+from numerics.fixed_points.study import Study
 from numerics.problem.covariance import span
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
@@ -29,7 +29,7 @@ def near_the_centres(network: Network) -> Network:
     turn = np.arange(network.width) % 4
     w = network.w / 2
     w[:, :2] += np.sqrt(network.dim) * Mixture.xor(2, 0).means[turn]
-    return Network(w, np.where(turn < 2, 1.0, -1.0), network.activation)
+    return Network(w, np.where(turn < 2, 1.0, -1.0), network.activation, network.bias)
 
 
 def with_runs(
@@ -45,7 +45,8 @@ def with_runs(
     parameter = scan.attrs["parameter"]
     values = np.sort(scan[parameter].values)
     chosen = values[np.unique(np.linspace(0, len(values) - 1, VALUES).round().astype(int))]
-    setups = {value: _changed(mixture, network, sgd, parameter, value) for value in chosen}
+    study = Study(mixture, network, sgd)
+    setups = {value: study.inputs(**{parameter: value}) for value in chosen}
     setups = {value: s for value, s in setups.items() if s[2].eta * s[2].kappa > 0}
     if not setups:
         raise InputError("SGD runs need a positive eta and kappa, or they never come to rest")
@@ -58,11 +59,11 @@ def with_runs(
             end = simulate(
                 data, start, replace(rule, gradient_flow=False), [time], runs, seed
             ).isel(time=0, drop=True)
-            if "tilt" in scan:
+            if scan.angle.notnull().any():
                 centres = data.means @ span(data.means).T
                 end["tilt"] = (
                     ("run", "unit"),
-                    angles(np.linalg.pinv(centres) @ end.M.values, centres)[1],
+                    tilts(np.linalg.pinv(centres) @ end.M.values, centres),
                 )
             kept = [name for name in ("pmse", "error", "loss", "tilt") if name in end]
             ends.append(end[kept].assign_coords(sgd_time=time, sgd_eta=rule.eta))
@@ -78,16 +79,3 @@ def with_runs(
     gathered = xr.concat(ends, "sgd_value", coords="all").assign_coords(sgd_value=list(setups))
     simulated = {f"{name}_sgd": values for name, values in gathered.items()}
     return scan.assign(simulated).assign_attrs(sgd_dim=mixture.dim, sgd_seed=seed)
-
-
-def _changed(
-    mixture: Mixture, network: Network, sgd: SGD, parameter: str, value: float
-) -> tuple[Mixture, Network, SGD]:
-    if parameter in ("kappa", "eta"):
-        return mixture, network, replace(sgd, **{parameter: value})  # type: ignore[arg-type]
-    if parameter == "sigma":
-        factor = (value / value_of("sigma", mixture, network.activation, sgd)) ** 2
-        scaled = Mixture(mixture.means, mixture.labels, factor * mixture.covariance, mixture.priors)
-        return scaled, network, sgd
-    g = network.activation.with_parameters(**{parameter: value})
-    return mixture, Network(network.w, network.v, g, network.bias), sgd

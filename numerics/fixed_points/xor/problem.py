@@ -1,21 +1,20 @@
 """The inputs of a question about XOR, checked."""
 
-from __future__ import annotations
-
 import functools
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import sympy as sp
 import xarray as xr
+from numpy.typing import ArrayLike
 
 import theory
 from numerics import checks
 from numerics.codegen import activations
 from numerics.errors import InputError
-from numerics.fixed_points.flow import LEAST_DECAY, Flow
+from numerics.fixed_points.flow import LEAST_DECAY
+from numerics.fixed_points.study import Study
 from numerics.gaussian.averages import Report
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
@@ -26,72 +25,68 @@ from theory.xor import ansatz as symbolic
 from theory.xor.closed_forms import oracle_error
 
 
-@dataclass(frozen=True)
-class Problem:
-    """XOR with a width, an activation and a learning rule, all checked."""
+class XorStudy(Study):
+    """XOR with a network that the ansatz fits."""
 
-    sigma: float
-    kappa: float
-    width: int
-    g: theory.Activation
-    eta: float
-
-    @classmethod
-    def of(
-        cls, sigma: float, kappa: float, width: int, activation: ActivationLike, eta: float
-    ) -> Problem:
-        if checks.non_negative("sigma", sigma) == 0:
-            raise InputError(
-                "sigma must be positive: without noise a network sees only four points, and its "
-                "gradient can jump there"
-            )
-        if checks.non_negative("kappa", kappa) < LEAST_DECAY:
-            raise InputError(
-                f"kappa must be at least {LEAST_DECAY:g}, but is {kappa:g}: without weight decay "
-                "the fixed points form a continuum or lie at infinity, and the start decides "
-                "among them. Use a small kappa, or fixed_point from a network"
-            )
+    def __init__(
+        self,
+        sigma: float,
+        kappa: float,
+        width: int,
+        activation: ActivationLike,
+        eta: float,
+        loss: str = "squared",
+        bias: bool = False,
+        ranges: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
         if checks.count("width", width) < 4 or width % 2:
             raise InputError(
                 f"width must be even and at least 4, but is {width}: the ansatz pairs each unit "
-                "with its mirror image. For any other width use fixed_point from a network"
+                "with its mirror image. For any other width use find_fixed_points or scan"
             )
         require_within("width of an XOR fixed point", width, "width")
-        g = theory.activation(activation)
-        g.require_trainable()
-        _require_even_part(g)
-        return cls(float(sigma), float(kappa), int(width), g, checks.non_negative("eta", eta))
+        # Nothing depends on D. This one has room for the plane, and for each unit outside it.
+        mixture, zeros = Mixture.xor(2 + width, _positive(sigma)), np.zeros(width)
+        biases = zeros if checks.flag("bias", bias) else None
+        network = Network(np.zeros((width, 2 + width)), zeros, activation, biases)
+        sgd = SGD(checks.non_negative("eta", eta), checks.non_negative("kappa", kappa), loss)
+        super().__init__(mixture, network, sgd, ranges)
+        self.values["sigma"] = float(sigma)
+        self.require_valid(**{name: values.min() for name, values in self.ranges.items()})
 
-    def changed(self, parameter: str, value: float) -> Problem:
-        """The same with another σ, κ, η or parameter of the activation."""
-        own = {"sigma": self.sigma, "kappa": self.kappa, "eta": self.eta}
-        if parameter in own:
-            return Problem.of(**own | {parameter: value}, width=self.width, activation=self.g)
-        g = self.g.with_parameters(**{parameter: value})
-        return Problem.of(**own, width=self.width, activation=g)
+    def require_valid(self, **values: float) -> None:
+        super().require_valid(**values)
+        _positive(values.get("sigma", 1))
+        _, network, sgd = self.inputs(**values)
+        if sgd.kappa < LEAST_DECAY:
+            raise InputError(
+                f"kappa must be at least {LEAST_DECAY:g}, but is {sgd.kappa:g}: without weight "
+                "decay the fixed points form a continuum or lie at infinity, and the start decides "
+                "among them. Use a small kappa, or fixed_point from a network"
+            )
+        if network.bias is None:
+            _require_even_part(network.activation)
 
-    @property
-    def mixture(self) -> Mixture:
-        """Nothing depends on D. This one has room for the plane, and for each unit outside it."""
-        return Mixture.xor(2 + self.width, self.sigma)
-
-    @property
-    def _zero(self) -> Network:
-        return Network(np.zeros((self.width, 2 + self.width)), np.zeros(self.width), self.g)
-
-    def flow(self, eta: float) -> Flow:
-        return Flow.of(self.mixture, self._zero, SGD(eta, self.kappa))[0]
+    def oracle(self) -> tuple[datasets.Variables, Report]:
+        sigma = self.ranges.get("sigma", self.values["sigma"])
+        return {"oracle_error": (("sigma",) * np.ndim(sigma), _oracle()(sigma))}, {}
 
     def result(
-        self, kind: str, variables: datasets.Variables, accuracy: Report, ansatz: str
+        self, kind: str, variables: datasets.Variables, accuracy: Report, **settings: Any
     ) -> xr.Dataset:
-        """A result with the inputs of this problem. An initial network and D are not among them."""
-        inputs = self.mixture, self._zero, SGD(self.eta, self.kappa)
-        result = datasets.result(
-            kind, variables, *inputs, accuracy, sigma=self.sigma, ansatz=ansatz
-        )
+        """An initial network and D are not among its inputs."""
+        result = super().result(kind, variables, accuracy, **{"ansatz": "full"} | settings)
         del result.attrs["dim"]
-        return result.drop_vars(["input_w", "input_v"])
+        return result.drop_vars(self.unused_inputs)
+
+
+def _positive(sigma: float) -> float:
+    if checks.non_negative("sigma", sigma) == 0:
+        raise InputError(
+            "sigma must be positive: without noise a network sees only four points, and its "
+            "gradient can jump there"
+        )
+    return sigma
 
 
 def _require_even_part(g: theory.Activation) -> None:
@@ -99,13 +94,12 @@ def _require_even_part(g: theory.Activation) -> None:
     if np.ptp(values.sum(axis=0)) <= 1e-12 * np.abs(values).max() < np.inf:
         raise InputError(
             f"{g} cannot learn XOR without biases: up to a constant it is odd, and the label is "
-            "even, so the only fixed point has output 0 and pmse ½. Use fixed_point from a "
-            "network with biases (--bias)"
+            "even, so the only fixed point has output 0 and pmse ½. Give it biases (--bias)"
         )
 
 
 @functools.cache
-def oracle() -> Callable[[Any], Any]:
+def _oracle() -> Callable[[Any], Any]:
     """The oracle's error as a function of σ, without cancellation where it is tiny."""
     formula = sp.expand(oracle_error().rewrite(sp.erfc))
     return sp.lambdify(symbolic.sigma, formula, "scipy")

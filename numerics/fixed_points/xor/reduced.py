@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,34 +10,43 @@ import sympy as sp
 from scipy.optimize import fsolve
 
 from numerics.checks import Array
-from numerics.codegen import activations, equations
+from numerics.codegen import activations
 from numerics.errors import ComputationError
 from numerics.fixed_points.flow import Flow
-from numerics.gaussian.averages import DRIFT, Workspace
+from numerics.gaussian.averages import DRIFT
 from theory.dynamics import symbols as sym
 from theory.xor.ansatz import LABELS, Ansatz, sigma
 
 
 @functools.cache
 def _code(width: int, *names: str) -> Callable[..., Any]:
-    """The named matrices of the ansatz, as a function of (m, v, σ, κ, g, a, B, u)."""
+    """The named matrices of the ansatz, as a function of (m, v, b, σ, κ, g, a, B, u)."""
     ansatz, g = Ansatz(width), sp.Function("g")
     matrices = sp.Tuple(*(getattr(ansatz, name) for name in names))
     from_zero = {x: x.base[tuple(i - 1 for i in x.indices)] for x in matrices.atoms(sp.Indexed)}
     matrices = matrices.xreplace(from_zero).replace(sym.g, lambda _, field: g(field))
-    unknowns = [ansatz.first_layer, ansatz.second_layer]
+    unknowns = [ansatz.first_layer, ansatz.second_layer, ansatz.biases]
     arguments = [*unknowns, sigma, sym.kappa, g, sym.a, sym.B, sym.u]
     return sp.lambdify(arguments, list(matrices), "numpy", docstring_limit=0)
 
 
-def in_plane(flow: Flow, w: Array, v: Array) -> Array:
+def in_plane(flow: Flow, w: Array, v: Array, b: Array) -> Array:
     """The state of a flow on XOR with the weights w (2, K), and none outside their plane."""
-    return flow.layout.filled(np.pad(w, [(0, len(flow.layout.places.w) - 2), (0, 0)]), 0, v, 0)
+    places = flow.layout.places
+    return flow.layout.filled(np.pad(w, [(0, len(places.w) - 2), (0, 0)]), 0, v, b[: len(places.b)])
+
+
+@functools.cache
+def _embedding(width: int) -> list[list[Array]]:
+    """w, v and b for a 1 in each unknown."""
+    parts = (np.split(row, [width, 3 * width // 2]) for row in np.eye(2 * width))
+    return [_code(width, "w", "v", "b")(*unknowns, *[None] * 6) for unknowns in parts]
 
 
 @dataclass(frozen=True)
 class AnsatzEquations:
-    """The ansatz for a flow on XOR with η → 0. Its unknowns z are M[0, :], then half of v."""
+    """The ansatz for a flow on XOR with η → 0. Its unknowns z are M[0, :], half of v, and half of
+    any biases."""
 
     flow: Flow
 
@@ -45,40 +54,44 @@ class AnsatzEquations:
     def width(self) -> int:
         return self.flow.layout.width
 
+    @property
+    def has_bias(self) -> bool:
+        return bool(self.flow.layout.places.b.size)
+
+    @functools.cached_property
+    def basis(self) -> Array:
+        """The rows that take z to the state of the unreduced flow. Each has the length √2."""
+        rows = _embedding(self.width)[: self.width * (3 + self.has_bias) // 2]
+        return np.array([in_plane(self.flow, w, v.ravel(), b.ravel()) for w, v, b in rows])
+
+    def aligned(self, sign: float) -> Array:
+        """The unknowns with the units on the centres, in turn, and with that sign of v."""
+        half = self.width // 2
+        parts = [(-1.0) ** np.arange(half), np.zeros(half), np.full(half, sign), np.zeros(half)]
+        return np.sqrt(2 / half) * np.concatenate(parts)[: len(self.basis)]
+
     def _evaluated(
         self, z: Array, *names: str, averages: dict[str, Array] | None = None
     ) -> list[Array]:
-        field = self.flow.field
+        field, width = self.flow.field, self.width
         parameters = np.sqrt(field.modes.rho[0]), field.sgd.kappa, activations.function(field.g, 0)
         arrays = (averages and averages[name] for name in DRIFT)
-        return _code(self.width, *names)(z[: self.width], z[self.width :], *parameters, *arrays)
+        unknowns = np.split(np.append(z, np.zeros(2 * width - len(z))), [width, 3 * width // 2])
+        return _code(width, *names)(*unknowns, *parameters, *arrays)
 
-    def state(self, z: Array) -> Array:
-        """The state of the unreduced flow."""
-        w, v = self._evaluated(z, "w", "v")
-        return in_plane(self.flow, w, v.ravel())
-
-    def descent(self, z: Array) -> tuple[float, Array]:
-        """Half the objective, and its gradient: the rates of z with the opposite sign."""
-        M, Q, v = self._evaluated(z, "M", "Q", "v")
+    def rates(self, z: Array) -> Array:
+        """The rates of z, per unit of ηt."""
+        M, Q, v, b = self._evaluated(z, "M", "Q", "v", "b")
         try:
-            averages = self._averages(M, Q, v.ravel())
+            averages = self.flow.field.space(M + b.T, Q, v.ravel())
         except ComputationError:
-            return np.inf, np.full(len(z), np.nan)
-        rates = np.vstack(self._evaluated(z, "dM", "dv", averages=averages)).ravel()
-        field = self.flow.field
-        loss = float(field.mixture.priors @ averages["loss"])
-        objective = equations.objective(field.averages[0].model)
-        return float(objective(loss, float(2 * z @ z), field.sgd.kappa)) / 2, -rates
+            return np.full(len(z), np.nan)
+        return np.vstack(self._evaluated(z, "dM", "dv", "db", averages=averages)).ravel()[: len(z)]
 
-    @functools.cached_property
-    def _averages(self) -> Workspace:
-        part = replace(self.flow.field.averages[0], names=(*DRIFT, "loss"))
-        return Workspace((part,), self.flow.field.mixture.targets, self.width, shared=True)
-
-    def symmetric_root(self, z: Array) -> Array | None:
-        """A root of the rates of M and v, near `z`."""
-        return self._root(lambda z: self.descent(z)[1], z)
+    def polished(self, x: Array) -> Array:
+        """A state within the ansatz, moved to a root of the rates if one is near."""
+        root = self._root(self.rates, self.basis @ x / 2)
+        return x if root is None else root @ self.basis
 
     def paper_root(self, m: Array) -> Array | None:
         """A root of the rates of M near `m`, where v makes the output ±1 on the centres."""
@@ -89,7 +102,7 @@ class AnsatzEquations:
         return z if np.allclose(self._evaluated(z, "outputs")[0].ravel(), LABELS, 0, 1e-9) else None
 
     def paper_equations(self, m: Array) -> Array:
-        return self.descent(self._fitted(m))[1][: self.width]
+        return self.rates(self._fitted(m))[: self.width]
 
     def _fitted(self, m: Array) -> Array:
         """`m` and the v of least norm that fits the labels. Only for K = 4 is there just one."""

@@ -1,6 +1,7 @@
 """`xor_fixed_point`."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -10,11 +11,12 @@ from numerics.checks import Array
 from numerics.errors import AccuracyWarning, ComputationError, InputError
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.records import with_eigenvalues
+from numerics.fixed_points.search import Search
 from numerics.fixed_points.settling import Point, nearest, settle
 from numerics.fixed_points.stability import Eigenvalues
-from numerics.fixed_points.xor import search
-from numerics.fixed_points.xor.problem import Problem, oracle
+from numerics.fixed_points.xor.problem import XorStudy
 from numerics.fixed_points.xor.reduced import AnsatzEquations, in_plane
+from numerics.fixed_points.xor.search import search_xor, symmetric_starts
 from numerics.problem.network import ActivationLike, Network
 
 ANSATZES = ("paper", "symmetric", "full")
@@ -28,6 +30,8 @@ def xor_fixed_point(
     eta: float = 0.0,
     ansatz: str = "symmetric",
     *,
+    loss: str = "squared",
+    bias: bool = False,
     guess: xr.Dataset | Network | None = None,
 ) -> xr.Dataset:
     """The stable fixed point of lowest objective that a search finds for the XOR mixture.
@@ -43,6 +47,8 @@ def xor_fixed_point(
         "symmetric" pairs each unit with its image under the mirror e₁ ↔ e₂, y ↔ −y. "full"
         assumes nothing. Both are exact at any η. "paper" also sets the output on the centres to
         ±1, which is an approximation and often has no root.
+    loss, bias
+        As in `SGD`, and whether the units have biases.
     guess
         An earlier result, or a network. The search is skipped, and the fixed point near the guess
         is returned even if it is unstable.
@@ -52,23 +58,26 @@ def xor_fixed_point(
     ComputationError
         If no fixed point is found.
     """
-    problem = Problem.of(sigma, kappa, width, activation, eta)
+    study = XorStudy(sigma, kappa, width, activation, eta, loss, bias)
     ansatz = checks.choice("ansatz", ansatz, ANSATZES)
-    if ansatz == "paper" and problem.eta:
-        raise InputError('the ansatz "paper" assumes η → 0; for eta > 0 use "symmetric" or "full"')
-    limit, flow = problem.flow(0), problem.flow(problem.eta)
-    start = None if guess is None else _state_of(guess, problem, flow)
+    if ansatz == "paper" and (eta or bias or study.sgd.changes):
+        raise InputError(
+            'the ansatz "paper" assumes η → 0, the squared loss and no biases; '
+            'otherwise use "symmetric" or "full"'
+        )
+    limit, flow = study.limit(), study.flow()
+    start = None if guess is None else _state_of(guess, flow)
     if ansatz == "paper":
         point = _paper(AnsatzEquations(limit), start)
     elif start is not None:
         point = _near(flow, start, ansatz)
     else:
-        point = _best(search.candidates(limit, flow, ansatz))
-    variables, accuracy = with_eigenvalues(point._replace(x=_in_order(point)))
-    variables["oracle_error"] = ((), oracle()(problem.sigma))
+        point = _best(Search(limit, flow), ansatz)
+    variables, accuracy = with_eigenvalues(replace(point, x=_in_order(point)))
     if start is not None:
         state = flow.state(start)
-        variables["input_guess"] = (("input_row", "input_unit"), np.vstack([state.w[:2], state.v]))
+        rows = np.vstack([state.w[:2], state.v, state.b.reshape(-1, width)])
+        variables["input_guess"] = ("input_row", "input_unit"), rows
     if ansatz == "paper":
         variables |= {"stable": ((), False), "leading_eigenvalue": ((), np.nan)}
         warnings.warn(
@@ -78,17 +87,22 @@ def xor_fixed_point(
             AccuracyWarning,
             stacklevel=2,
         )
-    return problem.result("fixed_point", variables, accuracy, ansatz)
+    return study.result("fixed_point", variables, accuracy, ansatz=ansatz)
 
 
-def _best(points: list[Point]) -> Point:
-    best = next((point for point in points if point.eigenvalues.is_stable), points[0])
+def _best(search: Search, ansatz: str) -> Point:
+    search_xor(search, is_free=ansatz == "full")
+    points = [found.point for found in search.solutions(wanted=1)]
+    best = next((p for p in points if p.eigenvalues.is_stable), next(iter(points), None))
+    # To pass over the lowest would be to return a worse one without a word.
+    if (doubt := search.doubt(best)) or best is None:
+        raise ComputationError(f"the best fixed point was not found: {doubt}")
     # Noise can lift a stable fixed point above the zero solution that it has replaced.
     lowest = next((point for point in points if point.x.any() or point is best), best)
     if not lowest.eigenvalues.is_stable:
         warnings.warn(
             "the fixed point of lowest objective that was found "
-            f"({lowest.flow.objective(lowest.x):.6g}) is unstable, so SGD may end at one that "
+            f"({lowest.objective:.6g}) is unstable, so SGD may end at one that "
             'breaks the mirror symmetry or leaves the plane; ansatz="full" looks for those',
             AccuracyWarning,
             stacklevel=3,
@@ -98,9 +112,9 @@ def _best(points: list[Point]) -> Point:
 
 def _paper(reduced: AnsatzEquations, start: Array | None) -> Point:
     flow, width = reduced.flow, reduced.width
-    origins = list(search.starts(width)) if start is None else [_mirrored(flow, start)]
+    origins = list(symmetric_starts(reduced)) if start is None else [_mirrored(flow, start)]
     roots = [
-        reduced.state(z)
+        z @ reduced.basis
         for origin in origins
         if (z := reduced.paper_root(origin[:width])) is not None
     ]
@@ -115,36 +129,37 @@ def _paper(reduced: AnsatzEquations, start: Array | None) -> Point:
 def _near(flow: Flow, start: Array, ansatz: str) -> Point:
     flow = flow.facing(start)
     if ansatz == "symmetric" and not flow.is_noisy:
-        reduced, z = AnsatzEquations(flow), _mirrored(flow, start)
-        root = reduced.symmetric_root(z)
-        start = reduced.state(z if root is None else root)
+        reduced = AnsatzEquations(flow)
+        start = reduced.polished(_mirrored(flow, start) @ reduced.basis)
     return nearest(flow, start) or settle(flow, start)
 
 
 def _mirrored(flow: Flow, x: Array) -> Array:
     """Unknowns of the ansatz from the half of the units that has the larger v."""
-    w, _, v, _ = flow.state(x)
+    w, _, v, b = flow.state(x)
     half = np.argsort(-v, kind="stable")[: len(v) // 2]
-    return np.append(w[:2, half], v[half])
+    return np.concatenate([*w[:2, half], v[half], b[half[: len(b)]]])
 
 
-def _state_of(guess: xr.Dataset | Network, problem: Problem, flow: Flow) -> Array:
+def _state_of(guess: xr.Dataset | Network, flow: Flow) -> Array:
+    width = flow.layout.width
     if isinstance(guess, Network):
-        w, v = guess.w[:, :2].T / np.sqrt(guess.dim), guess.v
+        w, v, b = guess.w[:, :2].T / np.sqrt(guess.dim), guess.v, guess.bias
     elif isinstance(guess, xr.Dataset) and "M" in guess and guess.M.shape[:-1] == (4,):
-        w, v = guess.M.values[::2], guess.v.values
+        w, v, b = guess.M.values[::2], guess.v.values, guess.get("bias")  # type: ignore[assignment]
     else:
         raise InputError("guess must be a Network, or a result on XOR with one M and v")
-    if w.shape != (2, problem.width) or v.shape != (problem.width,):
+    if w.shape != (2, width) or v.shape != (width,):
         raise InputError(
-            f"guess must have {problem.width} units and one output, but its v has shape {v.shape}"
+            f"guess must have {width} units and one output, but its v has shape {v.shape}"
         )
-    return in_plane(flow, checks.array("guess", w, 2), checks.array("guess", v, 1))
+    parts = w, v, 0 * v if b is None else b
+    return in_plane(flow, *(checks.array("guess", part, 1, 2) for part in parts))
 
 
 def _in_order(point: Point) -> Array:
     """The units with v > 0 first, and by falling size within each sign."""
-    flow, x, _ = point
-    w, S, v, b = flow.state(x)
+    flow = point.flow
+    w, S, v, b = flow.state(point.x)
     order = np.lexsort((-np.abs(v).round(8), -np.sign(v)))
-    return flow.layout.filled(w[:, order], S[:, order][:, :, order], v[order], b)
+    return flow.layout.filled(w[:, order], S[:, order][:, :, order], v[order], b[order[: len(b)]])

@@ -143,3 +143,79 @@ def test_bad_parameter_or_start(scan):
         nm.continuation(nm.xor_fixed_point(0.3, 0.1), "sigm", [0.1, 0.2])
     with pytest.raises(nm.InputError, match="start must be"):
         nm.continuation(scan, "sigma", [0.1, 0.2])
+
+
+@pytest.fixture(scope="module")
+def three():
+    mixture = nm.Mixture.three_clusters(8, 0.4)
+    return nm.scan(mixture, 4, nm.SGD(0), "kappa", [0.005, 0.02, 0.077, 0.121, 0.2], bias=True)
+
+
+def test_with_biases_the_best_is_that_of_the_search(three, scan):
+    assert three.objective.where(three.best).sel(kappa=0.005).min() <= 0.25301
+    assert {*scan} - {*three} == set()
+    assert three.branch_name[0] == "zero"
+
+
+def test_every_change_of_stability_is_a_listed_bifurcation(three):
+    changes = 0
+    for _, branch in three.groupby("branch"):
+        known = branch.squeeze("branch").dropna("kappa", subset=["pmse"])
+        listed = three.bifurcation_kappa.values[known.bifurcation_on]
+        for i in np.flatnonzero(np.diff(known.stable)):
+            changes += 1
+            assert any((known.kappa.values[i] < listed) & (listed < known.kappa.values[i + 1]))
+    assert changes
+    assert not [note for note in three.notes if "fades" in note]
+
+
+def test_the_best_kappa_is_refined_between_the_values(three):
+    assert three.best_at_end.values.tolist() == [True, False]
+    kappa, error = (float(three[name].sel(score="error")) for name in ("best_kappa", "best_score"))
+    model = nm.Mixture.three_clusters(8, 0.4), 4
+    around = [
+        nm.find_fixed_points(*model, nm.SGD(0, kappa * factor), bias=True, starts=24).error[0]
+        for factor in (0.99, 1, 1.01)
+    ]
+    assert around[0] > around[1] < around[2]
+    assert error == pytest.approx(float(around[1]), abs=1e-9)
+
+
+def test_a_plateau_of_the_error_is_given_as_a_range(scan):
+    assert scan.best_between.sel(score="error").values.tolist() == [0.03027, 0.2053]
+
+
+def test_the_logistic_loss_halves_kappa_c():
+    found = nm.kappa_scan(0.4, [0.08, 0.09], loss="logistic")
+    assert found.bifurcation_kappa.item() == pytest.approx(aligned("kappa_c", 0.4) / 2, abs=1e-9)
+
+
+def test_the_fold_of_silu():
+    found = nm.kappa_scan(SIGMA, [0.1, 0.11], activation="silu")
+    assert float(found.bifurcation_kappa[0]) == pytest.approx(0.10172384, abs=5e-9)
+    assert found.bifurcation_type[0] == "fold"
+
+
+def test_a_parameter_of_the_loss():
+    start = nm.fixed_point(nm.xor_fixed_point(0.3, 0.1, loss="c*(phi - y)^2/2, c=1"))
+    found = nm.continuation(start, "c", [1, 2])
+    assert float(found.pmse[0, 1]) == pytest.approx(aligned("pmse", 0.3, 0.05), abs=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("width", "activation", "largest", "error"),
+    [
+        (1, "erf", np.pi * np.sqrt(5 / 3), 1e-7),
+        (2, "erf", 2.306828, 5e-7),
+        (1, "relu", 2, 1e-5),
+        (2, "relu", 3 - np.sqrt(3), 2e-4),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:no stable fixed point")
+def test_the_largest_stable_learning_rate_is_a_bifurcation(width, activation, largest, error):
+    mixture = nm.Mixture.gaussian(nm.Teacher.random(width, 8, activation))
+    etas, sgd = [largest / 2, 1.03 * largest], nm.SGD(1, eta_v=0)
+    found = nm.scan(mixture, width, sgd, "eta", etas, activation, starts=16)
+    perfect = found.isel(branch=int(found.pmse.isel(eta=0).argmin("branch")))
+    assert float(perfect.stable_between[1]) == pytest.approx(largest, abs=error)
+    assert float(perfect.stable_between[1]) in found.bifurcation_eta.values[perfect.bifurcation_on]

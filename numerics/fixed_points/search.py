@@ -1,0 +1,237 @@
+"""The search for fixed points without a guess.
+
+As η → 0 the dynamics descend the objective, so its minima from many starts are the candidates.
+Newton's method then solves for each, and at a finite η each is followed with the noise of SGD.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from numerics.checks import Array
+from numerics.errors import ComputationError
+from numerics.fixed_points.descent import MOST_STEPS, descended
+from numerics.fixed_points.flow import Flow
+from numerics.fixed_points.settling import NEAR, Point, advanced, kicked, nearest, stable_from
+
+KICKS = 3  # away from a saddle
+MOST_WITH_NOISE = 12  # minima that are followed to a finite η
+
+
+@dataclass
+class Found:
+    """A fixed point, and how many starts led to it."""
+
+    point: Point
+    count: int
+
+
+@dataclass
+class Search:
+    """The fixed points of `flow`, whose `limit` as η → 0 has the same parameters.
+
+    Attributes
+    ----------
+    refits
+        Whether a random rule may be fitted to each point.
+    escapes
+        Whether a descent that ends on a saddle is pushed on.
+    starts, unsettled
+        How many starts were used, and the objectives of those that reached no fixed point.
+    """
+
+    limit: Flow
+    flow: Flow
+    refits: bool = True
+    escapes: bool = True
+    starts: int = 0
+    unsettled: list[float] = field(default_factory=list)
+    rng: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    _minima: list[Found] = field(default_factory=list)
+    _with_noise: dict[int, Point | None] = field(default_factory=dict)
+
+    @property
+    def usual_starts(self) -> int:
+        """Fewer where the averages need quadrature."""
+        return 32 if self.limit.field.joint else 256 if self.limit.field.is_compiled else 96
+
+    def random_states(self, count: int) -> Array:
+        """Networks of many sizes. A third of them have some weight outside the centres' span."""
+        flow, places, rng = self.limit, self.limit.layout.places, self.rng
+        sizes = np.exp(rng.uniform(np.log(0.4), np.log(3), (3, count, 1)))
+        x = rng.standard_normal((count, flow.layout.size)) * _scales(flow)
+        x[:, places.w] *= sizes[0, ..., None] / np.sqrt(max(flow.inner, 1))
+        x[:, places.v.ravel()] *= sizes[1] / np.sqrt(flow.layout.width)
+        x[:, places.b] *= sizes[2] / 1.5
+        x[:, places.S] = x[:, flow.outer[:, 1:]] = 0
+        if not flow.field.sgd.spherical and flow.inner:
+            # A third direction would cost an integral over all fields its exact rule.
+            is_allowed = flow.field.joint is None or flow.inner != 2
+            x[:, flow.outer] *= is_allowed * (np.arange(count) % 3 == 2)[:, None, None, None] / 2
+        if not flow.trains_v:
+            x[:, places.v] = flow.first_v
+        return x
+
+    def descend(self, starts: Array, basis: Array | None = None, steps: int = MOST_STEPS) -> Array:
+        """The ends of descents within the orthonormal rows of `basis`; by default, in all trained
+        coordinates that are not zero at every start."""
+        flow = self.limit
+        if basis is None:
+            is_free = starts.any(axis=0) & flow.moving(np.ones(flow.layout.size))
+            basis = np.eye(len(is_free))[is_free]
+        if not len(basis):
+            return starts
+        held, scales = starts[0] - basis @ starts[0] @ basis, basis**2 @ _scales(flow)
+        inward, outward = basis.T / scales, basis * scales[:, None]
+        rough = flow.for_descent(flow.on_sphere(starts)[0][0])
+
+        def pull(y: Array) -> Array:
+            x, factors = flow.on_sphere(held + y @ outward)
+            return rough(x) * factors @ outward.T
+
+        ends = descended(pull, starts @ inward, flow.precision.descent, steps)
+        return flow.on_sphere(held + ends @ outward)[0]
+
+    def distinct(self, ends: Array) -> Iterator[tuple[Array, float, int]]:
+        """One end for each value of the objective, the lowest first, with that and their number."""
+        with np.errstate(all="ignore"):
+            objectives = np.array([*map(self.limit.objective, ends)])
+        self.unsettled += [np.inf] * int(np.sum(~np.isfinite(objectives)))
+        order = np.argsort(objectives)[: np.isfinite(objectives).sum()]
+        is_apart = np.diff(objectives[order]) > 0.1 * self.limit.precision.descent
+        for group in np.split(order, np.flatnonzero(is_apart) + 1) if len(order) else ():
+            yield ends[group[0]], objectives[group[0]], len(group)
+
+    def add(self, ends: Array, wanted: int | None = None) -> None:
+        """Solve at the ends of descents, at least until the `wanted` lowest minima are known."""
+        self.starts += len(ends)
+        for x, objective, count in self.distinct(ends):
+            stable = [f.point.objective for f in self._minima if f.point.eigenvalues.is_stable]
+            if wanted and len(stable) >= wanted and stable[wanted - 1] < objective:
+                break
+            try:
+                _merge(self._minima, self._minimum(x), count)
+            except ComputationError:
+                self.unsettled += [objective] * count
+
+    def _minimum(self, x: Array) -> Point:
+        for kick in range(KICKS + 1):
+            flow = self.limit.facing(x) if self.refits or self.flow.is_noisy else self.limit
+            point = nearest(flow, x, refreshes=4)
+            # Newton's method can climb to a saddle; the dynamics cannot.
+            if point is None or point.objective > flow.objective(x) + flow.precision.descent:
+                point = stable_from(flow, x, retune=False, kicks=0)
+            if point.eigenvalues.is_stable or not self.escapes or kick == KICKS:
+                break
+            x = self.descend(kicked(flow, point.x, self.rng)[None])[0]
+        return point
+
+    def add_saddles(self, count: int) -> None:
+        """Networks with tied or dormant units stay so, which makes minima of many saddles. The
+        others are tried by Newton's method, from where a descent has first slowed down."""
+        tied = np.array([self._tied(x) for x in self.random_states(count)])
+        guesses = [x for x, *_ in self.distinct(self.descend(tied))]
+        for steps in (8, 16, 32):
+            guesses += [*self.descend(self.random_states(count // 12 + 1), steps=steps)]
+        for known in self._minima[:3]:
+            guesses += [kicked(self.limit, known.point.x, self.rng, 0.15) for _ in range(8)]
+        for x in guesses:
+            if point := nearest(self.limit.facing(x), x):
+                _merge(self._minima, point, 0)
+
+    def _tied(self, x: Array) -> Array:
+        """`x` with a symmetry: its units on the centres, outside their span, or copies of the first
+        few. Some may be zero."""
+        flow, width, rng = self.limit, self.limit.layout.width, self.rng
+        (w, S, v, b), targets, kind = flow.state(x), flow.targets[0], rng.random()
+        if kind < 0.3 and targets.any(axis=1).all():
+            chosen = rng.permutation(np.resize(targets, (max(width, len(targets)), flow.inner)))
+            w[: flow.inner], w[flow.inner :], b[:], v[:] = chosen[:width].T, 0, 0, 0
+        elif kind > 0.85 and w[flow.inner :].any():
+            w[: flow.inner] = 0
+        else:
+            source = rng.integers(rng.integers(1, width + 1), size=width)
+            w, v, b = w[:, source], v[source], b[source[: len(b)]]
+        x = flow.layout.filled(w, S, v if flow.trains_v else flow.first_v, b)
+        is_kept = rng.random(width) > rng.random() ** 2 * flow.field.units_can_fade
+        return x * flow.layout.factors(is_kept)
+
+    def solutions(self, wanted: int | None = None, saddles: bool = False) -> list[Found]:
+        """The fixed points by rising objective, at least as far as the `wanted` stable ones."""
+        found: list[Found] = []
+        most = MOST_WITH_NOISE * (1 + 2 * saddles) if self.flow.is_noisy else None
+        for minimum in self._minima[:most]:
+            # Noise raises the objective, so a minimum that is higher even without it cannot win.
+            stable = [f.point.objective for f in found if f.point.eigenvalues.is_stable]
+            if wanted and len(stable) >= wanted and stable[wanted - 1] <= minimum.point.objective:
+                break
+            if (key := id(minimum)) not in self._with_noise:
+                self._with_noise[key] = None
+                try:
+                    self._with_noise[key] = self.followed(minimum.point, minimum.count > 0)
+                except ComputationError:
+                    self.unsettled += [minimum.point.objective] * minimum.count
+            if point := self._with_noise[key]:
+                _merge(found, point, minimum.count)
+        return found
+
+    def followed(self, point: Point, settles: bool = True) -> Point | None:
+        """The fixed point of `flow` that belongs to one of the `limit`.
+
+        If it `settles`, the dynamics go on from one that the noise has made unstable.
+        """
+        if not self.flow.is_noisy and self.flow.field.sgd == self.limit.field.sgd:
+            return point
+        x = self.flow.from_noiseless(self.limit, point.x)
+        flow = self.flow.facing(x) if self.refits else self.flow
+        if flow.is_noisy:  # the noise builds S up; after that, Newton's method is the shorter way
+            x = advanced(flow.rough(), x, 0, 1 / max(flow.field.sgd.kappa, 0.02), is_rough=True)
+        near = nearest(flow, x, refreshes=3 if settles else 12)
+        if not settles:
+            return near
+        if near and near.eigenvalues.is_stable and np.abs(near.x - x).max() < NEAR:
+            return near
+        return stable_from(flow, x, self.refits, KICKS * self.escapes, is_rough=True)
+
+    def near(self, x: Array) -> Point | None:
+        """A stable fixed point that the dynamics reach once the state `x` of `flow` is kicked."""
+        if self.flow.is_noisy:
+            with contextlib.suppress(ComputationError):
+                x = kicked(self.flow, x, self.rng)
+                point = stable_from(self.flow, x, self.refits, is_rough=True)
+                return point if point.eigenvalues.is_stable else None
+            return None
+        self.add(self.descend(np.array([kicked(self.flow, x, self.rng) for _ in range(6)])), 1)
+        return next((f.point for f in self.solutions(1) if f.point.eigenvalues.is_stable), None)
+
+    def doubt(self, best: Point | None) -> str | None:
+        """What to tell if starts that reached no fixed point were lower than the `best`."""
+        bar = np.inf if best is None else best.objective - 10 * self.limit.precision.descent
+        if not (lower := [objective for objective in self.unsettled if objective < bar]):
+            return None
+        return (
+            f"{len(lower)} of {self.starts} starts reached an objective as low as {min(lower):.6g} "
+            "but no fixed point: there the weights may diverge, cycle, drift or rest on a kink"
+        )
+
+
+def _scales(flow: Flow) -> Array:
+    """For each coordinate, about the size at which it moves the fields by 1."""
+    modes, kappa = flow.field.modes, flow.field.sgd.kappa
+    squares = flow.field.mixture.priors @ (modes.centres**2 + modes.rho.T) + kappa
+    return flow.layout.filled(np.where(squares > 0, squares, 1)[:, None] ** -0.5, 1, 1, 1)
+
+
+def _merge(known: list[Found], point: Point, count: int) -> None:
+    """Add a fixed point to a list in the order of the objective, unless it has a copy there."""
+    for found in known:
+        is_alike = point.eigenvalues.is_stable == found.point.eigenvalues.is_stable
+        if is_alike and point.flow.are_copies(point.scores, found.point.scores):
+            found.count += count
+            return
+    known.append(Found(point, count))
+    known.sort(key=lambda found: found.point.objective)

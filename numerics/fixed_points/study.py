@@ -1,0 +1,229 @@
+"""A model whose fixed points are wanted, as a function of its parameters."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from numerics import checks
+from numerics.checks import Array
+from numerics.errors import InputError
+from numerics.fixed_points.flow import VANISHING, Flow
+from numerics.fixed_points.search import Search
+from numerics.fixed_points.settling import Point
+from numerics.gaussian.averages import Accuracy, Report
+from numerics.gaussian.oracle import oracle
+from numerics.limits import require_within
+from numerics.problem.mixture import Mixture
+from numerics.problem.network import ActivationLike, Network, require_match
+from numerics.problem.rule import SGD
+from numerics.results import datasets
+from theory.dynamics.loss import Loss, read_loss
+
+
+class Study:
+    """A mixture, a network and a rule, whose parameters may vary within `ranges`.
+
+    The parameters are kappa, eta, sigma, and those of the activation and the loss. σ is the root of
+    the mean variance of an input, and scales every covariance. The network gives the shape, and
+    whatever is not trained: a frozen second layer, and the radii on the sphere.
+    """
+
+    def __init__(
+        self,
+        mixture: Mixture,
+        network: Network,
+        sgd: SGD,
+        ranges: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        require_match(mixture, network)
+        checks.instance("sgd", sgd, SGD).require_constant("a fixed point")
+        self.mixture, self.network, self.sgd = mixture, network, sgd
+        self.ranges = {self._name(n): _values(n, values) for n, values in (ranges or {}).items()}
+        if "sigma" in self.ranges and self.values["sigma"] == 0:
+            raise InputError("the covariance is zero, so sigma has nothing to scale")
+        for name, values in self.ranges.items():
+            for end in (values.min(), values.max()):
+                self.require_valid(**{name: end})
+        # The flow needs its noise term if any η is positive.
+        largest = self.ranges["eta"].max() if "eta" in self.ranges else sgd.eta
+        self._flow = self._new_flow(replace(sgd, eta=largest))
+
+    @classmethod
+    def of_width(
+        cls,
+        mixture: Mixture,
+        width: int,
+        sgd: SGD,
+        activation: ActivationLike,
+        bias: bool,
+        v: ArrayLike | None,
+        ranges: Mapping[str, ArrayLike] | None = None,
+    ) -> Study:
+        """For any network of that shape. A frozen `v` is ones by default, and a radius is 1."""
+        outputs = checks.instance("mixture", mixture, Mixture).outputs
+        is_frozen = checks.instance("sgd", sgd, SGD).eta_v == 0
+        if v is not None and not is_frozen:
+            raise InputError("v is for a frozen second layer, but the rule trains it: set eta_v=0")
+        like = Network.random(
+            width, mixture.dim, activation, bias=checks.flag("bias", bias), outputs=outputs
+        )
+        w = sgd.spherical * like.w / np.sqrt(np.mean(like.w**2, axis=1, keepdims=True))
+        v = np.full(like.v.shape, is_frozen) if v is None else v
+        return cls(mixture, Network(w, v, like.activation, like.bias), sgd, ranges)
+
+    @functools.cached_property
+    def _parameters(self) -> list[tuple[str, float]]:
+        mixture, g = self.mixture, self.network.activation
+        variances = np.broadcast_to(mixture.spectrum.eigenvalues.mean(axis=1), mixture.clusters)
+        return [
+            ("kappa", self.sgd.kappa),
+            ("eta", self.sgd.eta),
+            ("sigma", float(np.sqrt(mixture.priors @ variances))),
+            *zip(g.parameters, g.values, strict=True),
+            *read_loss(self.sgd.loss).parameters.items(),
+        ]
+
+    @functools.cached_property
+    def values(self) -> dict[str, float]:
+        """The value that each parameter was given."""
+        return dict(self._parameters)
+
+    def _name(self, parameter: str) -> str:
+        name = checks.choice("parameter", parameter, self.values)
+        if [known for known, _ in self._parameters].count(name) > 1:
+            raise InputError(
+                f"{name} names two parameters: give that of the activation or the loss another name"
+            )
+        return name
+
+    def require_valid(self, **values: float) -> None:
+        """Check these values of the parameters as if they had been the model's own."""
+        if "sigma" in values:
+            checks.non_negative("sigma", values.pop("sigma"))
+        Flow.require_suitable(*self.inputs(**values)[1:])
+
+    def inputs(self, **values: float) -> tuple[Mixture, Network, SGD]:
+        """The mixture, the network and the rule at other values of the parameters."""
+        mixture, network, sgd = self.mixture, self.network, self.sgd
+        for name, value in values.items():
+            if name in ("kappa", "eta"):
+                sgd = replace(sgd, **{name: value})  # type: ignore[arg-type]
+            elif name == "sigma":
+                mixture = mixture.scaled((value / self.values["sigma"]) ** 2)
+            elif name in network.activation.parameters:
+                g = network.activation.with_parameters(**{name: value})
+                network = Network(network.w, network.v, g, network.bias)
+            else:
+                sgd = replace(sgd, loss=str(_loss_with(read_loss(sgd.loss), name, value)))
+        return mixture, network, sgd
+
+    @property
+    def least_kappa(self) -> float:
+        """What sets the longest time scale."""
+        return min(self.sgd.kappa, np.min(self.ranges.get("kappa", np.inf)))
+
+    def _new_flow(self, sgd: SGD) -> Flow:
+        return Flow.of(self.mixture, self.network, sgd, self.least_kappa)[0]
+
+    @functools.cached_property
+    def _limit(self) -> Flow:
+        if self._flow.field.sgd.eta == VANISHING:
+            return self._flow
+        return self._new_flow(replace(self.sgd, eta=0, eta_v=0 if self.sgd.eta_v == 0 else None))
+
+    def face_a_minimum(self) -> None:
+        """Fit any random rule to a typical state, once for all values of the parameters."""
+        if self._flow.field.joint:
+            middle = {name: float(np.median(values)) for name, values in self.ranges.items()}
+            search = Search(self.limit(**middle), self.flow(**middle))
+            x = search.descend(search.random_states(1), steps=12)[0]
+            self._flow = self._flow.facing(self._flow.from_noiseless(self._limit, x))
+            self._limit = self._limit.facing(x)
+
+    def adopt(self, point: Point) -> Array:
+        """Take over any random rule of one of this model's fixed points. Returns its state."""
+        if point.flow.is_noisy == self._flow.is_noisy:
+            self._flow = point.flow
+            return point.x
+        x = self._flow.from_noiseless(point.flow, point.x)
+        self._flow = self._flow.facing(x)
+        return x
+
+    def flow(self, **values: float) -> Flow:
+        """The flow at these values of the parameters."""
+        return self.varied(self._flow, values)
+
+    def limit(self, **values: float) -> Flow:
+        """The same as η → 0, where it descends the objective."""
+        return self.varied(self._limit, values | {"eta": 0})
+
+    def varied(self, flow: Flow, values: Mapping[str, float]) -> Flow:
+        """One of these flows, with parameters changed that were still at their given values."""
+        sgd, modes, parts = flow.field.sgd, flow.field.modes, flow.field.averages
+        for name, value in values.items():
+            if name == "kappa":
+                sgd = sgd.with_rates(kappa=value)
+            elif name == "eta":
+                sgd = sgd.with_rates(eta=value or VANISHING)
+            elif name == "sigma":
+                factor = (value / self.values["sigma"]) ** 2
+                modes = modes._replace(rho=factor * modes.rho, noise_rho=factor * modes.noise_rho)
+            elif name in parts[0].g.parameters:
+                g = parts[0].g.with_parameters(**{name: value})
+                g.require_trainable()
+                parts = tuple(replace(part, g=g) for part in parts)
+            else:
+                model = replace(parts[0].model, loss=_loss_with(parts[0].model.loss, name, value))
+                parts = tuple(replace(part, model=model) for part in parts)
+        if parts is flow.field.averages:
+            return flow.retuned(sgd, modes)
+        return flow.changed(sgd=sgd, modes=modes, averages=parts)
+
+    def oracle(self) -> tuple[datasets.Variables, Report]:
+        """The least error of any classifier, for each value of σ. Nothing if it is not defined."""
+        if not self.mixture.has_classes or len(set(self.mixture.teachers)) > 1:
+            return {}, {}
+        sigmas = self.ranges.get("sigma")
+        mixtures = [self.mixture] if sigmas is None else (self.inputs(sigma=s)[0] for s in sigmas)
+        errors, accuracies = zip(*(oracle(m, is_quick=True) for m in mixtures), strict=True)
+        variable = ((), errors[0]) if sigmas is None else (("sigma",), np.array(errors))
+        least_exact: Accuracy = max(accuracies, key=lambda accuracy: accuracy.error)
+        return {"oracle_error": variable}, {"oracle_error": least_exact}
+
+    def result(
+        self, kind: str, variables: datasets.Variables, accuracy: Report, **settings: Any
+    ) -> xr.Dataset:
+        """A result with the inputs and the oracle's error. The ranges are its coordinates."""
+        more, report = self.oracle()
+        inputs = self.mixture, self.network, self.sgd
+        result = datasets.result(kind, variables | more, *inputs, accuracy | report, **settings)
+        if self.mixture.spectrum.isotropic and self.mixture.shared:
+            result.attrs["sigma"] = self.values["sigma"]
+        for name in self.ranges:
+            result.attrs.pop(name, None)
+        return result.assign_coords(self.ranges)
+
+    @property
+    def unused_inputs(self) -> list[str]:
+        """The variables of a result that do not matter to a search."""
+        return ["input_w", *["input_v"] * (self.sgd.eta_v != 0)]
+
+
+def _loss_with(loss: Loss, name: str, value: float) -> Loss:
+    values = (loss.parameters | {name: float(value)}).values()
+    return replace(loss, values=tuple(values))
+
+
+def _values(parameter: str, values: ArrayLike) -> Array:
+    values = checks.array(f"the values of {parameter}", values, 1)
+    require_within("points in a scan", len(values), f"the number of values of {parameter}")
+    if len(np.unique(values)) < max(len(values), 2):
+        raise InputError(f"the values of {parameter} must be at least two, and all different")
+    return values
