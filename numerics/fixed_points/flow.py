@@ -121,10 +121,9 @@ class Flow:
 
         def make(field: VectorField) -> VectorField:
             first, *others = field.rough().averages
-            is_costly = isinstance(first, Tabulated) and "N" in first.names
-            return replace(
-                field, averages=(replace(first, level=1) if is_costly else first, *others)
-            )  # type: ignore[call-arg]
+            if isinstance(first, Tabulated) and "N" in first.names:
+                first = replace(first, level=1)
+            return replace(field, averages=(first, *others))
 
         return self._variant("rough", make)
 

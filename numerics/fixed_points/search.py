@@ -16,7 +16,7 @@ from numerics.checks import Array
 from numerics.errors import ComputationError
 from numerics.fixed_points.descent import MOST_STEPS, descended
 from numerics.fixed_points.flow import Flow
-from numerics.fixed_points.settling import NEAR, Point, advanced, kicked, nearest, stable_from
+from numerics.fixed_points.settling import NEAR, Point, advanced, kicked, nearest, settle, stable_from
 
 KICKS = 3  # away from a saddle
 MOST_WITH_NOISE = 12  # minima that are followed to a finite η
@@ -119,15 +119,18 @@ class Search:
                 self.unsettled += [objective] * count
 
     def _minimum(self, x: Array) -> Point:
-        for kick in range(KICKS + 1):
-            flow = self.limit.facing(x) if self.refits or self.flow.is_noisy else self.limit
-            point = nearest(flow, x, refreshes=4)
-            # Newton's method can climb to a saddle; the dynamics cannot.
-            if point is None or point.objective > flow.objective(x) + flow.precision.descent:
-                point = stable_from(flow, x, retune=False, kicks=0)
-            if point.eigenvalues.is_stable or not self.escapes or kick == KICKS:
-                break
-            x = self.descend(kicked(flow, point.x, self.rng)[None])[0]
+        point = self._solved(x)
+        for _ in range(KICKS * self.escapes):
+            if not point.eigenvalues.is_stable:
+                point = self._solved(self.descend(kicked(point.flow, point.x, self.rng)[None])[0])
+        return point
+
+    def _solved(self, x: Array) -> Point:
+        flow = self.limit.facing(x) if self.refits or self.flow.is_noisy else self.limit
+        point = nearest(flow, x, refreshes=4)
+        # Newton's method can climb to a saddle; the dynamics cannot.
+        if point is None or point.objective > flow.objective(x) + flow.precision.descent:
+            return settle(flow, x, retune=False)
         return point
 
     def add_saddles(self, count: int) -> None:

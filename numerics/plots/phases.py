@@ -48,6 +48,7 @@ def draw(result: xr.Dataset) -> Figure:
             phases += [phase] * len(left)
     colours = palette(dict.fromkeys(phases))
     _fill(axes, np.vstack(samples), np.array(phases), colours)
+    handles: list[Any]
     handles = [Patch(color=c, alpha=OPACITY, linewidth=0, label=n) for n, c in colours.items()]
     handles += [
         Line2D([], [], color="black", linewidth=0.8, linestyle=dashes, label=kind)

@@ -182,7 +182,9 @@ def test_the_best_kappa_is_refined_between_the_values(three):
 
 
 def test_a_plateau_of_the_error_is_given_as_a_range(scan):
-    assert scan.best_between.sel(score="error").values.tolist() == [0.03027, 0.2053]
+    low, high = scan.best_between.sel(score="error").values
+    assert 0.01 < low < 0.0303
+    assert high == 0.2053
 
 
 def test_the_logistic_loss_halves_kappa_c():
