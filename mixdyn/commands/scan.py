@@ -41,7 +41,7 @@ def command(
 def show(result: xr.Dataset) -> None:
     parameter, values = result.attrs["parameter"], result[result.attrs["parameter"]].values
     kinds = result.get("branch_name", xr.DataArray([""] * result.sizes["branch"])).values
-    names = np.array([f"{index} {kind}".strip() for index, kind in enumerate(kinds)])
+    names = np.array([f"{kind} ({index})".strip() for index, kind in enumerate(kinds)])
 
     rows, scores = [], [name for name in ("pmse", "error") if name in result]
     spread = np.linspace(0, len(values) - 1, MOST_ROWS).round().astype(int)

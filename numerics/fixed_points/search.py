@@ -16,7 +16,15 @@ from numerics.checks import Array
 from numerics.errors import ComputationError
 from numerics.fixed_points.descent import MOST_STEPS, descended
 from numerics.fixed_points.flow import Flow
-from numerics.fixed_points.settling import NEAR, Point, advanced, kicked, nearest, settle, stable_from
+from numerics.fixed_points.settling import (
+    NEAR,
+    Point,
+    advanced,
+    kicked,
+    nearest,
+    settle,
+    stable_from,
+)
 
 KICKS = 3  # away from a saddle
 MOST_WITH_NOISE = 12  # minima that are followed to a finite η

@@ -117,6 +117,9 @@ def draw_panel(axes: Axes, result: xr.Dataset, name: str) -> None:
         axes.plot(result.sgd_value, shown[-1], **RUNS)
     # The axis fits what is stable; an unstable branch may leave it.
     heights = np.concatenate([np.ravel(part) for part in shown])
+    learnt = heights[np.isfinite(heights) & (heights != 0.5)]  # without the zero network's ½
+    if name == "error" and learnt.size and learnt.max() > 1.02 * learnt.min():
+        heights = learnt
     label = LABELS.get(name) or sources.label(name)
     style.fit_axis(axes, "y", heights, label, margin=0.06, may_be_log=name not in (*LABELS, "R"))
 

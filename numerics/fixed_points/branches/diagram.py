@@ -265,6 +265,12 @@ class Diagram:
         chord = (meeting - node.point) / np.linalg.norm(meeting - node.point)
         start = node if node.tangent @ chord > 0 else node.reversed()
         fixed = Point(bifurcation.node.fixed.flow, meeting[:-1], node.eigenvalues)
+        # This close to its birth, a branch's eigenvalues are lost in rounding.
+        self.bifurcations = [
+            b
+            for b in self.bifurcations
+            if b.branches != [branch] or abs(b.node.place - meeting[-1]) > 1e-4
+        ]
         bifurcation.branches.append(branch)
         self._sample(branch, start)
         end = Node(meeting, chord, node.matrix, fixed)
