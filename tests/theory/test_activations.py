@@ -28,6 +28,16 @@ RELU = [
     "relu(relu(2*x))/2",
     "(x + sqrt(x^2))/2",
     "x*(1 + sign(x))/2",
+    "np.maximum(0, x)",
+    "np.clip(x, 0, None)",
+    "x.clamp(min=0)",
+    "torch.nn.functional.relu(x, inplace=True)",
+    "lambda z: z if z > 0 else 0",
+    "return jnp.where(x > 0, x, jnp.zeros_like(x))",
+    r"$\sigma(z) = \max\{0, z\}$".strip("$"),
+    r"\frac12\left(x + \left|x\right|\right)",
+    r"\begin{cases} x & \text{if } x \ge 0 \\ 0 & \text{otherwise} \end{cases}",
+    r"x\,\mathbf{1}[x > 0]",
     sp.Max(plain_x, 0),
     sp.Max(sp.Symbol("z"), 0),
     sp.Piecewise((plain_x, plain_x >= 0), (0, True)),
@@ -53,6 +63,14 @@ def test_every_spelling_of_relu_has_one_form(spelling):
         ("erf", sp.erf(x / sp.sqrt(2))),
         ("erf(x)", sp.erf(x)),
         ("Sigmoid(x)", 1 / (1 + sp.exp(-x))),
+        ("x/(1+e^{-x})", x / (1 + sp.exp(-x))),
+        ("lambda x: x*sigmoid(x)", x / (1 + sp.exp(-x))),
+        ("pow(x, 3)", x**3),
+        ("hermite(3, x)", x**3 - 3 * x),
+        (r"\mathrm{He}_2(x) + x(1 + x)", 2 * x**2 + x - 1),
+        (r"\tanh^2 x + \sin 2x", sp.tanh(x) ** 2 + sp.sin(2 * x)),
+        ("F.softplus(x, beta=2)", sp.log(1 + sp.exp(2 * x)) / 2),
+        ("x*sigmoid(βx)", x / (1 + sp.exp(-sp.Symbol("β", real=True) * x))),
     ],
 )
 def test_grammar(formula, expected):
@@ -66,6 +84,26 @@ def test_a_parameter_may_have_any_name(name):
     (symbol,) = g.symbols
     assert g.expr == x / (1 + sp.exp(-symbol * x))
     assert g.values == (2.0,)
+
+
+@pytest.mark.parametrize(
+    ("pasted", "plain"),
+    [
+        ("torch.where(x > 0, x, 0.1*x)", "max(x, x/10)"),
+        ("F.leaky_relu(x, negative_slope=0.1)", "max(x, x/10)"),
+        ("F.gelu(x, approximate='tanh')", "gelu_tanh"),
+        ("jax.nn.gelu(x)", "gelu_tanh"),
+        ("jax.nn.gelu(x, approximate=False)", "gelu"),
+        (r"x\Phi(x)", "gelu"),
+        ("lambda u, b=2: u*torch.sigmoid(b*u)", "x*sigmoid(b*x), b=2"),
+        (r"\frac{x}{1 + \exp(-\beta x)}, \beta=2", "x*sigmoid(beta*x), beta=2"),
+    ],
+)
+def test_what_is_pasted_is_read_and_given_back(pasted, plain):
+    g = activation(pasted)
+    assert g.values == activation(plain).values
+    assert sp.simplify(g.expr - activation(plain).expr) == 0
+    assert activation(str(g)) == g
 
 
 def test_named_parameters():
@@ -120,7 +158,10 @@ def test_text_and_pickle_give_the_activation_back(name):
         ("abs(sin(x))", "more than 16"),
         ("__import__('os').getcwd()", "code is not run"),
         ("x.real", "code is not run"),
-        ("x if x > 0 else 0", "found 'if'"),
+        ("x if x > 0", "expected 'else'"),
+        ("np.load(x)", "unknown function"),
+        (r"\sin x/2", "not clear"),
+        ("F.relu(x, dim=1)", "takes the arguments"),
         ("x^17", "limit of 16"),
         ("((x + 1)^8 + 1)^8", "limit of 16"),
         ("9^9^9^9*x", "limit of 16"),
@@ -153,7 +194,8 @@ def test_what_cannot_be_trained(formula, cause):
         activation(formula).require_trainable()
 
 
-WORDS = "x x x a 0 1 2 .5 1e9 + - * / ^ ( ( ) ) , | > & = max( abs( log( where( piecewise(( true"
+WORDS = "x x x a 0 1 2 .5 1e9 + - * / ^ ( ( ) ) , | > & = max( abs( log( "
+WORDS += "where( piecewise(( true \\frac { } if else . np lambda : _"
 
 
 @settings(max_examples=400)

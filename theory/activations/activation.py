@@ -14,7 +14,7 @@ from typing import Any
 import sympy as sp
 
 from theory.activations.catalogue import ALIASES, NAMED
-from theory.activations.parser import named, parameter, parse, unknown, x
+from theory.activations.parser import named, parameter, parse, unknown, without_values, x
 from theory.activations.pieces import Delta, Pieces, Values, split
 from theory.activations.validity import growth_rate, is_finite, require_real
 from theory.activations.vetting import rebuild, require_small
@@ -165,7 +165,7 @@ def _from_text(text: str, given: frozenset[str]) -> tuple[str, sp.Expr, dict[str
         _, values = parse(f"x, {match[2] or match[3] or ''}")
         return ALIASES.get(word, word), expr, defaults | values
     expr, values = parse(text, given)
-    return re.split(r"[,;]\s*(?:\w+\s*=|$)", text)[0].strip(), expr, values
+    return without_values(text), expr, values
 
 
 def _from_sympy(expr: sp.Expr) -> sp.Expr:

@@ -20,6 +20,30 @@ NAMED = {
     "silu": "x*sigmoid(x)",
     "softplus": "log(1 + exp(x))",
     "mish": "x*tanh(softplus(x))",
+    "celu": "piecewise((x, x > 0), (alpha*(exp(x/alpha) - 1), true)), alpha=1",
+    "softsign": "x/(1 + abs(x))",
+    "squareplus": "(x + sqrt(x^2 + b))/2, b=4",
+    "softshrink": "max(x - lambd, 0) + min(x + lambd, 0), lambd=0.5",
+    "logcosh": "log(cosh(x))",
+    "snake": "x + sin(a*x)^2/a, a=1",
+    "gelu_tanh": "x*(1 + tanh(sqrt(2/pi)*(x + 0.044715*x^3)))/2",
+    "hardsigmoid": "relu6(x + 3)/6",
 }
 
-ALIASES = {"swish": "silu", "identity": "linear", "expit": "sigmoid", "leakyrelu": "leaky_relu"}
+ALIASES = {
+    "swish": "silu",
+    "identity": "linear",
+    "expit": "sigmoid",
+    "leakyrelu": "leaky_relu",
+    "soft_sign": "softsign",
+    "hard_tanh": "hardtanh",
+    "hard_swish": "hardswish",
+    "hard_sigmoid": "hardsigmoid",
+    "log_cosh": "logcosh",
+}
+
+# Where a call in PyTorch takes more arguments than the name has parameters.
+ARGUMENTS = {
+    "softplus": "log(1 + exp(beta*x))/beta, beta=1",
+    "hardtanh": "min(max(x, min_val), max_val), min_val=-1, max_val=1",
+}

@@ -1,60 +1,46 @@
-"""Formulas as people type them. The text is read by this grammar, and never run as Python.
+"""Formulas in x, as people type them or paste them from code or LaTeX.
 
-text       = formula {("," | ";") name "=" sum}
-condition  = comparison {("&" | "|" | "and" | "or") comparison}
-comparison = sum {("<" | "<=" | ">" | ">=") sum}
-sum        = product {("+" | "-") product}
-product    = signed {("*" | "/") signed}
-signed     = ("+" | "-") signed | number power | power
-power      = atom [("^" | "**") signed]
-atom       = number | name | name "(" arguments ")" | "(" arguments ")" | "|" sum "|"
+text = [header] formula {("," | ";") name "=" sum}, where a header is "g(x) =" or "lambda x:".
 """
 
 import difflib
 import functools
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, NoReturn
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import sympy as sp
-from sympy.logic.boolalg import Boolean
 
-from theory.activations.catalogue import ALIASES, NAMED
-from theory.activations.vetting import MAX_LENGTH, MAX_NESTING, SMOOTH, build, rebuild
+from theory.activations.catalogue import ALIASES, ARGUMENTS, NAMED
+from theory.activations.vetting import MAX_LENGTH, build, rebuild
 from theory.errors import InputError
+from theory.reading.functions import BRANCHING, FUNCTIONS
+from theory.reading.grammar import Reader
+from theory.reading.tokens import Token
 
 x = sp.Symbol("x", real=True)
 
-_TOKEN = re.compile(
-    r"\s*(?:([0-9]+\.?[0-9]*(?:[eE][+-]?[0-9]+)?|\.[0-9]+(?:[eE][+-]?[0-9]+)?)"
-    r"|([^\W\d_]\w*)|(\*\*|<=|>=|[-+*/^(),;=<>&|]))"
-)
-_TYPOGRAPHY = str.maketrans(
-    {"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "²": "^2", "³": "^3", "π": "pi"}
-)
-_CONSTANTS = {"x": x, "pi": sp.pi, "e": sp.E, "true": sp.true, "false": sp.false}
-_COMPARISONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge}
-_FUNCTIONS: dict[str, Callable[..., sp.Expr]] = {
-    **{function.__name__: function for function in SMOOTH},
-    **dict.fromkeys(["max", "maximum"], lambda a, b, *more: sp.Max(a, b, *more)),
-    **dict.fromkeys(["min", "minimum"], lambda a, b, *more: sp.Min(a, b, *more)),
-    **dict.fromkeys(["heaviside", "step"], sp.Heaviside),
-    **dict.fromkeys(["clip", "clamp"], lambda u, low, high: sp.Min(sp.Max(u, low), high)),
-    "abs": sp.Abs,
-    "sign": sp.sign,
-    "sqrt": lambda u: sp.sqrt(u),
-    "ln": sp.log,
-    "log1p": lambda u: sp.log(1 + u),
-    "expm1": lambda u: sp.exp(u) - 1,
-    "erfc": lambda u: 1 - sp.erf(u),
-    "arctan": sp.atan,
-    "arcsinh": sp.asinh,
+_CONSTANTS = {"pi": sp.pi, "e": sp.E, "true": sp.true, "false": sp.false, "none": sp.nan}
+_FROM_CODE: dict[str, Any] = {
+    **dict.fromkeys(["pow", "power"], lambda u, n: build(sp.Pow, u, n)),
+    "zeros_like": lambda _: sp.S.Zero,
+    "ones_like": lambda _: sp.S.One,
+    **dict.fromkeys(["float", "tensor", "array", "asarray"], lambda u: u),
+    **dict.fromkeys(["ndtr", "phi"], lambda u: (1 + sp.erf(u / sp.sqrt(2))) / 2),
+    "logaddexp": lambda a, b: sp.log(sp.exp(a) + sp.exp(b)),
+    "rsqrt": lambda u: 1 / sp.sqrt(u),
 }
-_BRANCHING: dict[str, Callable[..., sp.Expr]] = {
-    "piecewise": sp.Piecewise,
-    "where": lambda condition, a, b: sp.Piecewise((a, condition), (b, True)),
-}
-WORDS = sorted({*_FUNCTIONS, *_BRANCHING, *NAMED, *ALIASES})
+_MODULES = {"np", "numpy", "jnp", "jax", "lax", "torch", "nn", "functional", "f", "math"}
+_MODULES |= {"scipy", "special", "tf", "sp", "sympy"}
+_HEADER = re.compile(
+    r"(?:return\s+|(?:[\w\\]+\s*=\s*)?lambda\s+(\w+)\s*(?:,([^:]*))?:|[\\\w{}]+\((\w)\)\s*:?=)\s*"
+)
+WORDS = sorted({*FUNCTIONS, *BRANCHING, *NAMED, *ALIASES} - {"he", "indicator"})
+
+
+class _Keyword(NamedTuple):
+    name: str
+    value: Any
 
 
 def parameter(name: str) -> sp.Symbol:
@@ -79,9 +65,23 @@ def parse(
     """
     if len(text) > MAX_LENGTH:
         raise InputError(f"the formula has {len(text)} characters; the limit is {MAX_LENGTH}")
-    assigned = {name.lower() for name in re.findall(r"[,;]\s*(\w+)\s*=", text)}
-    reader = _Reader(text, given | assigned, {**_FUNCTIONS, **(functions or {})})
-    return reader.expression(reader.condition()), reader.assignments()
+    variable, defaults = "x", dict[str, float]()
+    if header := _HEADER.match(text.strip()):
+        text, variable = text.strip()[header.end() :], header[1] or header[3] or "x"
+        defaults = parse(f"x, {header[2] or ''}")[1]
+    assigned = {name.lower() for name in re.findall(r"[,;]\s*\\?(\w+)\s*=", text)}
+    reader = _FormulaReader(text, variable, given | assigned | {*defaults}, functions or {})
+    return reader.expression(reader.item()), defaults | reader.assignments()
+
+
+def without_values(text: str) -> str:
+    """A formula without the values that follow it."""
+    for match in re.finditer(r"[,;]\s*(?:\\?\w+\s*=|$)", text):
+        before = text[: match.start()]
+        is_in_header = before.lstrip().startswith("lambda") and ":" in text[match.start() :]
+        if before.count("(") == before.count(")") and not is_in_header:
+            return before.strip()
+    return text
 
 
 @functools.cache
@@ -90,178 +90,125 @@ def named(name: str) -> tuple[sp.Expr, dict[str, float]]:
     return parse(NAMED[ALIASES.get(name, name)])
 
 
-class _Reader:
-    """A recursive-descent parser: one method for each rule of the grammar."""
+def applied(name: str, arguments: list[sp.Expr], keywords: Mapping[str, Any]) -> sp.Expr:
+    """A named activation at its first argument. Others, and `keywords`, set its parameters."""
+    name = ALIASES.get(name, name)
+    keywords = {key: value for key, value in keywords.items() if key != "inplace"}
+    if name == "gelu" and keywords.pop("approximate", sp.false) in ("tanh", sp.true):
+        name = "gelu_tanh"
+    body, defaults = parse(ARGUMENTS[name]) if name in ARGUMENTS else named(name)
+    values = {key: sp.Rational(repr(value)) for key, value in defaults.items()}
+    keywords = {"slope" if k == "negative_slope" else k: value for k, value in keywords.items()}
+    if len(arguments) > 1 + len(values) or keywords.keys() - values.keys():
+        raise InputError(f"{name} takes the arguments ({', '.join(['x', *values])})")
+    values |= dict(zip(["x", *values], arguments, strict=False)) | keywords
+    return rebuild(body, {parameter(key): value for key, value in values.items()})
 
-    def __init__(self, text: str, parameters: frozenset[str], functions: dict[str, Any]) -> None:
-        self.text = text.translate(_TYPOGRAPHY).strip()
-        self.parameters, self.functions = parameters - {"x"}, functions
-        self.depth = 0
-        self.tokens: list[str] = []
-        position = 0
-        while position < len(self.text):
-            match = _TOKEN.match(self.text, position)
-            if match is None:
-                character = self.text[position:].lstrip()[0]
-                self.fail(f"the character {character!r} is not mathematics, and code is not run")
-            self.tokens.append(match.group().strip())
-            position = match.end()
-        self.tokens.append("")
 
-    def fail(self, cause: str) -> NoReturn:
-        raise InputError(f"cannot read the formula {self.text!r}: {cause}")
+class _FormulaReader(Reader):
+    def __init__(
+        self, text: str, variable: str, parameters: frozenset[str], functions: Mapping[str, Any]
+    ) -> None:
+        self.variable, self.parameters = variable.lower(), parameters - {variable}
+        self.functions = {**FUNCTIONS, **_FROM_CODE, **functions}
+        self.has_jax = bool(re.search(r"\bjax\.nn\.", text))
+        names = () if "\\" in text or "{" in text else re.findall(r"[A-Za-z]\w*", text, re.ASCII)
+        super().__init__(text, {*WORDS, *self.functions, *parameters, "pi", *map(str.lower, names)})
 
-    def unexpected(self, expected: str) -> NoReturn:
-        found = repr(self.tokens[0]) if self.tokens[0] else "the end"
-        self.fail(f"expected {expected}, but found {found}")
+    def build(self, function: Any, *arguments: Any) -> Any:
+        return build(function, *arguments)
 
-    def take(self, *options: str) -> str | None:
-        return self.tokens.pop(0).lower() if self.tokens[0].lower() in options else None
-
-    def require(self, token: str) -> None:
-        if not self.take(token):
-            self.unexpected(repr(token))
-
-    def expression(self, value: Any) -> sp.Expr:
-        """`value` as a number: a condition counts as 1 where it holds, and 0 elsewhere."""
-        if isinstance(value, sp.Expr):
-            return value
-        if not isinstance(value, Boolean):
-            self.fail("a pair in brackets belongs in piecewise(...)")
-        return sp.Piecewise((1, value), (0, True))
-
-    def apply(self, function: Any, *arguments: Any) -> Any:
-        return build(function, *map(self.expression, arguments))
+    def is_function(self, token: Token) -> bool:
+        word = token.text.lower()
+        return word in (*WORDS, *self.functions) and word != "phi"
 
     def assignments(self) -> dict[str, float]:
         values: dict[str, float] = {}
-        while self.take(",", ";") and self.tokens[0]:
-            if not self.tokens[0].isidentifier() or self.tokens[1] != "=":
+        while self.take(",", ";") and self.next.text:
+            if not self.next.is_name or self.tokens[1].text != "=":
                 self.unexpected("a parameter and its value, as in beta=2")
-            name = self.tokens.pop(0).lower()
+            name = self.pop().text.lower()
             self.require("=")
             value = self.expression(self.sum())
             if not value.is_number or name in values:
-                self.fail(f"{name} needs exactly one value, and it must be a number")
+                self.fail(f"{name} needs exactly one value, and it must be a number", self.last)
             values[name] = float(value)
-        if self.tokens[0]:
+        if self.next.text:
             self.unexpected("an operator")
         return values
 
-    def condition(self) -> Any:
-        value = self.comparison()
-        if operator := self.take("&", "and", "|", "or"):
-            operands = [value, self.comparison()]
-            while self.take(operator):
-                operands.append(self.comparison())
-            if any(isinstance(operand, sp.Expr | tuple) for operand in operands):
-                self.fail(f"{operator!r} joins comparisons, such as x > 0")
-            return build(sp.And if operator in ("&", "and") else sp.Or, *operands)
-        return value
-
-    def comparison(self) -> Any:
-        left, links = self.sum(), []
-        while operator := self.take(*_COMPARISONS):
-            right = self.sum()
-            links.append(self.apply(_COMPARISONS[operator], left, right))
-            left = right
-        return sp.And(*links) if links else left
-
-    def sum(self) -> Any:
-        value = self.product()
-        while operator := self.take("+", "-"):
-            term = self.expression(self.product())
-            value = self.apply(sp.Add, value, term if operator == "+" else -term)
-        return value
-
-    def product(self) -> Any:
-        value = self.signed()
-        while operator := self.take("*", "/"):
-            if operator == "*":
-                value = self.apply(sp.Mul, value, self.signed())
-            else:
-                divisor = self.signed(juxtapose=False)
-                value = self.apply(sp.Mul, value, self.apply(sp.Pow, divisor, sp.S.NegativeOne))
-        return value
-
-    def signed(self, juxtapose: bool = True) -> Any:
-        self.depth += 1
-        if self.depth > MAX_NESTING:
-            self.fail(f"it is nested more than {MAX_NESTING} deep")
-        if sign := self.take("+", "-"):
-            value = self.expression(self.signed(juxtapose)) * (-1 if sign == "-" else 1)
-        else:
-            starts_with_number = self.tokens[0][:1] in tuple("0123456789.")
-            value = self.power()
-            after = self.tokens[0].lower()
-            if starts_with_number and after not in ("and", "or") and re.match(r"[^\W\d]|\(", after):
-                if not juxtapose:
-                    self.fail("1/2x and x^2y can be read in two ways; add brackets or *")
-                value = self.apply(sp.Mul, value, self.power())
-        self.depth -= 1
-        return value
-
-    def power(self) -> Any:
-        base = self.atom()
-        if self.take("^", "**"):
-            exponent = self.signed(juxtapose=False)
-            return (
-                self.apply(sp.exp, exponent) if base is sp.E else self.apply(sp.Pow, base, exponent)
-            )
-        return base
+    def item(self) -> Any:
+        """A condition; Python's "a if condition else b"; or in a call, a keyword."""
+        if self.next.is_name and self.tokens[1].text == "=" and self.last.text in ("(", ","):
+            name, _ = self.pop().text.lower(), self.pop()
+            is_text = self.next.text[:1] in ("'", '"')
+            return _Keyword(name, self.pop().text[1:-1] if is_text else self.condition())
+        value = self.condition()
+        if not self.take("if"):
+            return value
+        condition = self.condition()
+        self.require("else")
+        return self.wrap("if", BRANCHING["where"], [condition, value, self.item()])
 
     def atom(self) -> Any:
-        if self.take("("):
-            items = self.arguments()
-            return items[0] if len(items) == 1 else tuple(items)
-        if self.take("|"):
-            inner = self.sum()
-            self.require("|")
-            return self.apply(sp.Abs, inner)
-        token = self.tokens[0]
-        if re.match(r"[0-9.]", token):
-            if re.search(r"[eE][+-]?0*[1-9][0-9]{2}", token):
-                self.fail(f"the number {token} is outside 1e-30 to 1e30")
-            return build(sp.Add, sp.Rational(self.tokens.pop(0)))
-        if not token.isidentifier():
-            self.unexpected("a number, a name or a bracket")
-        word = self.tokens.pop(0).lower()
-        if self.take("("):
-            return self.call(token)
-        if word in _CONSTANTS and word not in self.parameters:
+        """With any methods, as in x.clamp(min=0)."""
+        value = super().atom()
+        while self.take("."):
+            if not self.is_function(self.next) or self.tokens[1].text != "(":
+                self.fail(f"{self.next.text!r} is not mathematics, and code is not run")
+            method = self.pop()
+            has_none = self.tokens[1].text == ")" and self.take("(") and self.take(")")
+            value = self.call(method, [value, *([] if has_none else self.arguments())])
+        return value
+
+    def name(self) -> Any:
+        while self.next.text.lower() in _MODULES - self.parameters and self.tokens[1].text == ".":
+            del self.tokens[:2]
+        if not self.next.is_name:
+            self.unexpected("a name")
+        token = self.pop()
+        word, is_called = token.text.lower(), self.next.text == "("
+        if word == self.variable or (word in self.parameters and not (is_called and word in WORDS)):
+            return x if word == self.variable else parameter(word)
+        if self.is_function(token) or (is_called and token.text in ("Phi", "Φ")):
+            order = [self.single()] if word == "he" and self.take("_") else []
+            power = self.function_power()
+            return self.apply(sp.Pow, self.call(token, order + self.operand(token)), power)
+        if word in _CONSTANTS:
             return _CONSTANTS[word]
-        if word in WORDS and word not in self.parameters:
-            self.fail(f"{word} is a function here; write {word}(x)")
+        if is_called and not (self.is_latex or word in ("y", "t", "phi")):
+            raise unknown(token.text)
+        if word == "x":
+            self.fail(f"the variable is {self.variable}, so x cannot be a parameter", token)
+        if self.is_latex and self.take("_"):
+            word += f"_{self.single()}"
         return parameter(word)
 
-    def arguments(self) -> list[Any]:
-        items = [self.condition()]
-        while self.take(","):
-            items.append(self.condition())
-        self.require(")")
-        return items
-
-    def call(self, token: str) -> sp.Expr:
-        word = token.lower()
-        if word == "x" or word in self.parameters - set(WORDS):
-            self.fail(f"{word} is not a function; for a product write {word}*(...)")
-        if word not in (*WORDS, *self.functions):
-            raise unknown(token)
-        arguments = self.arguments()
-        if word in _BRANCHING:
-            return self.expression(self.wrap(word, _BRANCHING[word], arguments))
+    def call(self, token: Token, items: list[Any]) -> sp.Expr:
+        word = token.text.lower().replace("φ", "phi")
+        keywords = dict(item for item in items if isinstance(item, _Keyword))
+        arguments = [item for item in items if not isinstance(item, _Keyword)]
+        if word in BRANCHING:
+            return self.wrap(word, BRANCHING[word], arguments)
         arguments = [self.expression(argument) for argument in arguments]
+        if word in ("clip", "clamp"):  # None stands for no bound
+            keywords = {key.removeprefix("a_"): value for key, value in keywords.items()}
+            bounds = dict(zip(("min", "max"), arguments[1:], strict=False)) | keywords
+            arguments, keywords = (
+                arguments[:1],
+                {k: v for k, v in bounds.items() if v is not sp.nan},
+            )
         if word in self.functions:
-            return self.wrap(word, self.functions[word], arguments)
-        body, defaults = named(word)
-        if len(arguments) > 1 + len(defaults):
-            self.fail(f"{word} takes the arguments ({', '.join(['x', *defaults])})")
-        values = {parameter(name): sp.Rational(repr(value)) for name, value in defaults.items()}
-        return rebuild(body, values | dict(zip([x, *values], arguments, strict=False)))
+            return self.wrap(word, functools.partial(self.functions[word], **keywords), arguments)
+        if word == "gelu" and self.has_jax:
+            keywords.setdefault("approximate", sp.true)  # JAX's default, unlike PyTorch's
+        return self.wrap(word, applied, [word, arguments, keywords])
 
     def wrap(self, word: str, function: Any, arguments: list[Any]) -> sp.Expr:
         try:
             value = function(*arguments)
-        except (TypeError, ValueError, AttributeError, NotImplementedError):
-            self.fail(f"{word} cannot take the arguments {tuple(arguments)}")
-        return build(sp.Add, self.expression(value))
+        except InputError as error:
+            self.fail(str(error), self.last)
+        except (TypeError, ValueError, AttributeError, KeyError, NotImplementedError):
+            self.fail(f"{word} cannot take these arguments", self.last)
+        return self.apply(sp.Add, value)

@@ -10,7 +10,6 @@ from sympy.logic.boolalg import BooleanAtom
 from theory.errors import InputError
 
 MAX_LENGTH = 500  # characters
-MAX_NESTING = 20
 MAX_NODES = 400  # once named activations are written out
 MAX_DEGREE = 16  # of one exponent, and of a product of powers
 MAX_NUMBER = 10**30

@@ -12,7 +12,7 @@ import sympy as sp
 
 from theory.activations.activation import Activation, activation
 from theory.activations.parser import parameter, parse, x
-from theory.activations.vetting import MAX_DEGREE, rebuild
+from theory.activations.vetting import rebuild
 from theory.errors import InputError
 
 Direction = tuple[sp.Expr, ...]
@@ -47,7 +47,7 @@ def with_values(g: Activation) -> Activation:
 def parts_of(text: str, width: int) -> Parts:
     """The parts of a formula in x1, …, x`width`. With one field, x may stand for x1."""
     fields = [parameter(f"x{i + 1}") for i in range(width)]
-    formula, values = parse(text, functions={"hermite": _hermite})
+    formula, values = parse(text)
     numbers = {parameter(name): sp.Rational(repr(value)) for name, value in values.items()}
     for stray in numbers.keys() - (formula.free_symbols - {x, *fields}):
         raise InputError(f"the teacher's formula {text!r} has no parameter {stray}")
@@ -66,12 +66,6 @@ def parts_of(text: str, width: int) -> Parts:
         term.as_independent(*outer.free_symbols, as_Add=False) for term in sp.Add.make_args(outer)
     )
     return Parts(tuple(splitter.ridges), tuple((float(c), term) for c, term in pairs))
-
-
-def _hermite(order: sp.Expr, u: sp.Expr) -> sp.Expr:
-    if not (order.is_Integer and 0 <= order <= MAX_DEGREE):
-        raise ValueError(order)
-    return sp.hermite_prob(order, x).xreplace({x: u})
 
 
 class _Splitter:

@@ -1,0 +1,183 @@
+"""Text as tokens, with the spellings of LaTeX and Unicode reduced to plain ones."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, NoReturn
+
+from theory.errors import InputError
+
+GREEK = [
+    "alpha",
+    "beta",
+    "gamma",
+    "delta",
+    "epsilon",
+    "zeta",
+    "eta",
+    "theta",
+    "iota",
+    "kappa",
+    "lambda",
+    "mu",
+    "nu",
+    "xi",
+    "pi",
+    "rho",
+    "sigma",
+    "tau",
+    "upsilon",
+    "phi",
+    "chi",
+    "psi",
+    "omega",
+    "Gamma",
+    "Delta",
+    "Theta",
+    "Lambda",
+    "Xi",
+    "Pi",
+    "Sigma",
+    "Phi",
+    "Psi",
+    "Omega",
+]
+
+# Each plain token, and the other ways to write it. Those for "" are dropped.
+_SPELLINGS = {
+    "": r"\left \right \big \Big \bigg \Bigg \bigl \bigr \Bigl \Bigr \biggl \biggr \, \; \: \! $ "
+    r"\displaystyle \limits \nonumber \( \) \[ \] \forall ∀",
+    "-": "− –",
+    "*": r"× · ⋅ \cdot \times",
+    "^": "**",
+    "<=": r"≤ \le \leq \leqslant",
+    ">=": r"≥ \ge \geq \geqslant",
+    "!=": r"≠ \ne \neq",
+    "<": r"\lt",
+    ">": r"\gt",
+    "=": r"== := ≡ \equiv \coloneqq",
+    "~": r"∼ \sim",
+    "'": "′",
+    ";": r"\quad \qquad",
+    "(": r"\{ \lbrace",
+    ")": r"\} \rbrace",
+    "⟨": r"\langle",
+    "⟩": r"\rangle",
+    "|": r"\vert \mid",
+    "|(": r"\lvert \left|",
+    ")|": r"\rvert \right|",
+    "frac": r"\frac \dfrac \tfrac",
+    "sqrt": "√",
+    "oo": r"∞ \infty",
+    "in": "∈",
+    "sum": "∑",
+    "int": "∫",
+    "partial": "∂",
+    "T": r"⊤ \top \intercal",
+    "pi": "π",
+    "epsilon": r"\varepsilon ϵ",
+    "phi": r"\varphi ϕ",
+    "theta": r"\vartheta",
+    "rho": r"\varrho",
+    "E": "𝔼",
+    "N": "𝒩",
+}
+_PLAIN = {spelling: plain for plain, all_ in _SPELLINGS.items() for spelling in all_.split()}
+_SCRIPTS = {"^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺ⁿᵀ", "_": "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₗₘₙ"}
+_FONTS = "mathrm|operatorname|text|textrm|mathit|mathsf|mathbb|mathcal|mathbf|boldsymbol|bm|mathbbm"
+_TOKEN = re.compile(
+    r"(?P<space>\s+|\\\s)"
+    r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
+    rf"|\\(?:{_FONTS})\*?\s*(?:\{{(?P<words>[^{{}}]*)\}}|(?P<letter>\w))"
+    r"|\\(?P<environment>(?:begin|end)\{\w+\*?\})"
+    rf"|(?P<script>[{_SCRIPTS['^']}]+|[{_SCRIPTS['_']}]+)"
+    r"|(?P<command>\\(?:left|right)\||\\[A-Za-z]+|\\.)"
+    r"|(?P<name>[A-Za-z][A-Za-z0-9_]*|[^\W\d_])"
+    r"|(?P<quoted>'[a-z]{4,9}'|\"[a-z]{4,9}\")"
+    r"|(?P<sign>\*\*|__|[<>!=:]=|.)",
+    re.DOTALL,
+)
+_SIGNS = {*"+-*/^_()[]{},;:=<>&|~'!.⟨⟩", "<=", ">=", "!=", "|(", ")|", r"\\"}
+
+
+class Token(NamedTuple):
+    """A number, a name or a sign; and where it starts and ends. The last token is empty."""
+
+    text: str
+    start: int
+    end: int
+
+    @property
+    def is_number(self) -> bool:
+        return bool(re.match(r"\.?[0-9]", self.text))
+
+    @property
+    def is_name(self) -> bool:
+        return self.text.isidentifier() and self.text != "_"
+
+
+def is_latex(text: str) -> bool:
+    """Then letters in a row are a product, and a script is one character unless it has braces."""
+    return "\\" in text or "{" in text
+
+
+def refuse(subject: str, text: str, place: int, cause: str) -> NoReturn:
+    """Raise the error for text that cannot be read, with a mark under the place."""
+    line = "".join(c if c.isprintable() else " " for c in text)
+    first = max(place - 50, 0)
+    shown = f"\n    {line[first : place + 40]}\n    {' ' * (place - first)}^" if text else ""
+    raise InputError(f"cannot read the {subject}: {cause}{shown}")
+
+
+def tokens(subject: str, text: str, words: Collection[str]) -> list[Token]:
+    """`words`, in lower case, are names that stay whole whatever they are made of."""
+    found, position = [], 0
+    while position < len(text):
+        match = _TOKEN.match(text, position)
+        assert match is not None
+        kind, written = str(match.lastgroup), match.group(str(match.lastgroup))
+        if kind == "name":
+            written = _first_name(text, position, written, words)
+        end = position + len(written) if kind == "name" else match.end()
+        for plain in _spelled(kind, written, text.startswith(r"\math", position)):
+            is_known = plain in _SIGNS or re.fullmatch(r"[^\W_]\w*", plain)
+            if not (is_known or kind in ("number", "environment", "quoted")):
+                cause = f"{plain!r} is not mathematics that is known here, and code is not run"
+                refuse(subject, text, position, cause)
+            found.append(Token(plain, position, end))
+        position = end
+    return [*found, Token("", len(text), len(text))]
+
+
+def _first_name(text: str, position: int, letters: str, words: Collection[str]) -> str:
+    """As much of a run of letters as is one name."""
+    run = re.match(r"\w*", text[position:])
+    whole = run.group() if run else letters
+    for name in (whole, letters, letters.partition("_")[0]):
+        if name.lower() in words:
+            return name
+    return letters[0] if is_latex(text) else letters.partition("_")[0]
+
+
+def _spelled(kind: str, written: str, has_font: bool) -> Iterator[str]:
+    if kind == "script":
+        yield "^" if written[0] in _SCRIPTS["^"] else "_"
+        yield "{"
+        yield from re.findall(r"\d+|.", unicodedata.normalize("NFKC", written).replace("−", "-"))
+        yield "}"
+    elif kind in ("words", "letter"):
+        for word in re.findall(
+            r"\\?[^\W\d]\w*|\S", written.replace(r"\_", "_").replace("\\ ", " ")
+        ):
+            yield from _spelled("command", "indicator" if has_font and word == "1" else word, False)
+    elif kind != "space" and (plain := _PLAIN.get(written, written)):
+        yield plain[1:] if re.fullmatch(r"\\[A-Za-z]+", plain) else plain
+
+
+def greek_name(name: str) -> str:
+    """sigma for σ. Any other name stays."""
+    match = re.fullmatch(r"GREEK (\w+) LETTER (\w+)", unicodedata.name(name[0], ""))
+    if not match or len(name) > 1:
+        return name
+    letter = match[2].lower().replace("lamda", "lambda")
+    return letter if match[1] == "SMALL" else letter.title()
