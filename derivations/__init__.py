@@ -1,7 +1,8 @@
 """A machine-checked edition of the paper, and the same checks for your own claims."""
 
-from derivations.checking.statement import Claim, E
+from derivations import symbols
+from derivations.checking.claim import Claim, E
 from derivations.equation import Result
-from derivations.verification import verify
+from derivations.verification import check_rates, verify
 
-__all__ = ["Claim", "E", "Result", "verify"]
+__all__ = ["Claim", "E", "Result", "check_rates", "symbols", "verify"]

@@ -8,7 +8,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from derivations.algebra.definitions import Definitions
-from derivations.checking.statement import Claim, Evidence, Method, Outcome, Statement
+from derivations.checking.claim import Claim
+from derivations.checking.statement import Evidence, Method, Outcome, Statement
 
 
 class Role(StrEnum):
@@ -83,6 +84,9 @@ class Result:
         "holds", "assumes", "corrected" or "definition", or else "refuted" or "undecided".
     method
         The weakest method on which the verdict rests.
+    diagnosis, correction
+        For a refuted claim: what is wrong, and the claim without that slip, which has passed the
+        search for a counter-example. They are None if no slip was found.
     """
 
     equation: str
@@ -90,6 +94,8 @@ class Result:
     method: str
     source: Equation
     checks: Sequence[Check]
+    diagnosis: str | None = None
+    correction: Statement | None = None
 
     @property
     def passed(self) -> bool:
@@ -110,6 +116,12 @@ class Result:
         )
         return next((dict(values) for values in found if values), None)
 
+    @property
+    def range(self) -> str:
+        """For a verdict of "agrees", the values over which it does."""
+        ranges = (check.evidence.range for check in self.checks if self.verdict == Outcome.AGREES)
+        return "; ".join(dict.fromkeys(filter(None, ranges)))
+
     def as_dict(self) -> dict[str, Any]:
         """The result as plain data, as `mixdyn verify --json` prints it."""
         return {
@@ -120,6 +132,10 @@ class Result:
             "note": self.source.note,
             "assumptions": self.assumptions,
             "counterexample": self.counterexample,
+            "range": self.range,
+            "read_as": next((repr(s) for s in self.source.stated if isinstance(s, Claim)), None),
+            "diagnosis": self.diagnosis,
+            "correction": self.correction and repr(self.correction),
             "checks": [
                 {"role": role, "name": statement.name, **vars(evidence)}
                 for role, statement, evidence in self.checks
@@ -127,10 +143,15 @@ class Result:
         }
 
     def __repr__(self) -> str:
-        return f"<{self.equation}: {self.verdict} ({self.method})>"
+        more = self.diagnosis or (self.range and f"for {self.range}")
+        return f"<{self.equation}: {self.verdict} ({self.method}){f'; {more}' if more else ''}>"
 
 
-def judged(subject: Equation | Claim, settle: Callable[[Statement], Evidence]) -> Result:
+def judged(
+    subject: Equation | Claim,
+    settle: Callable[[Statement], Evidence],
+    diagnose: Callable[[Statement], tuple[str, Statement] | None] = lambda _: None,
+) -> Result:
     """Settle each statement of an equation, or a user's claim, and draw the verdict."""
     equation = (
         subject if isinstance(subject, Equation) else Equation(subject.name, "", stated=[subject])
@@ -143,7 +164,8 @@ def judged(subject: Equation | Claim, settle: Callable[[Statement], Evidence]) -
     else:
         verdict, grounds = checks[0].evidence.outcome.value, checks
     method = Method.weakest(*(check.evidence.method for check in grounds))
-    return Result(equation.name, verdict, method.value, equation, checks)
+    slip = diagnose(subject) if isinstance(subject, Claim) and verdict == Outcome.REFUTED else None
+    return Result(equation.name, verdict, method.value, equation, checks, *(slip or ()))
 
 
 def _verdict(checks: Sequence[Check]) -> tuple[str, Sequence[Check]]:

@@ -56,6 +56,7 @@ def quick_imports() -> Iterator[None]:
     and again, would take a tenth of a short command's time."""
     # OpenBLAS's idle threads would spin for a tenth of a second after each use.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
+    os.environ.setdefault("SYMPY_CACHE_SIZE", "100000")  # proofs meet the same terms often
     is_first = gc.isenabled() and "numerics" not in sys.modules
     if is_first:
         gc.disable()

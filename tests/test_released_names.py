@@ -77,6 +77,9 @@ def released(request):
 
 def accepts_the_same_calls(old, new):
     """Old parameters keep their order, kind and default, and new ones are optional."""
+    # A parameter that was required may have gained a default.
+    required = {entry.rsplit(" ", 1)[0]: entry for entry in old if entry.endswith(REQUIRED)}
+    new = [required.get(" ".join(entry.split()[:2]), entry) for entry in new]
     by_position = [entry for entry in old if "POSITIONAL" in entry]
     added = [entry for entry in new if entry not in old]
     return (

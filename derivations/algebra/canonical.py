@@ -10,6 +10,7 @@ from typing import Any
 import sympy as sp
 
 from derivations.algebra.averages import Average
+from derivations.algebra.symmetries import Swap, in_order
 from theory.dynamics.indices import Limit, Monomial, monomials
 from theory.gaussian.unevaluated import Expectation
 
@@ -39,6 +40,8 @@ class Conventions:
         sp.IndexedBase, ...
     ] = ()  # square matrices, summed over whole rows or columns
 
+    swaps: tuple[Swap, ...] = ()
+
     def total(self, product: sp.Expr, index: sp.Symbol) -> sp.Expr | None:
         """The sum of `product` over `index`, if it is known."""
         if any(product == weight[index] for weight in self.weights):
@@ -57,11 +60,8 @@ class Conventions:
 
     def applied(self, expr: sp.Expr) -> sp.Expr:
         """`expr` with symmetric indices in order, and no square of a sign."""
-        ordered = {
-            entry: entry.base[*entry.indices[:-2], *sorted(entry.indices[-2:], key=str)]
-            for entry in expr.atoms(sp.Indexed)
-            if entry.base in self.symmetric
-        }
+        swaps = [*self.swaps, *(Swap(base.name, -2, -1) for base in self.symmetric)]
+        ordered = {entry: in_order(entry, swaps) for entry in expr.atoms(sp.Indexed)}
         reduced = {
             power: power.base ** (power.exp % 2)
             for power in expr.atoms(sp.Pow)

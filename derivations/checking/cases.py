@@ -1,7 +1,8 @@
 """From a statement in index notation to scalar cases, in plain real symbols."""
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
@@ -9,10 +10,17 @@ import sympy as sp
 from derivations.algebra.averages import Average
 from derivations.algebra.canonical import SumOthers
 from derivations.algebra.definitions import rebound, unfold
-from derivations.checking.statement import Statement
+from derivations.algebra.matrices import entries, sizes_of
+from derivations.algebra.vectors import VectorMean
+from derivations.checking.statement import Hypothesis, Statement
 from theory.dynamics.symbols import g
 from theory.gaussian.unevaluated import Expectation
 
+_SIGNS = {
+    ">": ("positive", "negative"),
+    ">=": ("nonnegative", "nonpositive"),
+    "!=": ("nonzero",) * 2,
+}
 _ACTIVATION, _ARGUMENT = sp.Function("g"), sp.Dummy("u", real=True)
 
 
@@ -28,11 +36,21 @@ class Limit:
 
 @dataclass(frozen=True)
 class Case:
-    """The two sides, with the sizes and indices that had to be `fixed` to write them out."""
+    """The two sides, with the sizes and indices that had to be `fixed` to write them out.
+
+    They are asserted where the hypotheses are `given`, and the `covariances` are valid ones.
+    """
 
     sides: sp.Tuple
     fixed: dict[sp.Symbol, sp.Expr]
     limit: Limit | None
+    given: tuple[Hypothesis, ...]
+    covariances: tuple[sp.ImmutableMatrix, ...]
+
+    @property
+    def sizes(self) -> dict[sp.Symbol, sp.Expr]:
+        """What was fixed at a plain number."""
+        return {s: sp.S(value) for s, value in self.fixed.items() if sp.S(value).is_number}
 
     @property
     def gap(self) -> sp.Expr:
@@ -40,31 +58,88 @@ class Case:
 
 
 def cases(statement: Statement) -> Iterator[Case]:
-    """The statement itself if it has no sums, and otherwise small instances of it."""
+    """The statement itself if it has no sums or matrices, and otherwise small instances of it."""
     definitions = {**statement.where, **statement.at}
-    sides = unfold(sp.Tuple(statement.lhs, statement.rhs), definitions)
-    given = {key: value for key, value in statement.at.items() if key.is_Symbol}
-    indexed = statement.at or sides.has(sp.Sum, SumOthers, sp.KroneckerDelta)
-    for chosen in _choices(sides, statement.error) if indexed else [{}]:
-        scalar = unfold(sides, definitions | chosen) if chosen else sides
-        if scalar.has(Average):
-            scalar = unfold(scalar.replace(_is_average, lambda a: a.gaussian()), definitions)
-        scalar = statement.conventions.applied(scalar).replace(g, _as_derivative)
-        scalar, limit = _in_small(_real(_bound_apart(scalar)), statement.error)
-        yield Case(scalar, given | chosen, limit)
+    gaps = (hypothesis.gap for hypothesis in statement.given)
+    whole = _named_apart(unfold(sp.Tuple(statement.lhs, statement.rhs, *gaps), definitions))
+    known = {key: value for key, value in statement.at.items() if key.is_Symbol}
+    for chosen in _choices(whole, statement):
+        lhs, rhs, *written = unfold(whole.xreplace(chosen), definitions) if chosen else whole
+        given = [old._replace(gap=gap) for old, gap in zip(statement.given, written, strict=True)]
+        if any(gap.is_number and not sp.Rel(gap, 0, relation) for gap, relation in given):
+            continue
+        for place, sides in entries(lhs, rhs, statement.conventions.swaps):
+            if sides.has(Average):
+                sides = unfold(sides.replace(_is_average, lambda a: a.gaussian()), definitions)
+            yield scalar_case(
+                statement, sides, _for_each_entry(given, sides), known | chosen | place
+            )
 
 
-def _choices(sides: sp.Tuple, error: sp.Expr | None) -> list[dict[sp.Symbol, sp.Expr]]:
+def scalar_case(
+    statement: Statement, sides: sp.Tuple, given: list[Hypothesis], fixed: dict
+) -> Case:
+    """Two sides without sums or matrices, in plain symbols."""
+    # The whole of each law bounds the domain, even if the sides use only a part of it.
+    laws = sorted({law.args[3] for law in sides.atoms(Expectation)}, key=sp.default_sort_key)
+    laws = [rows for rows in laws if rows.free_symbols and rows.free_symbols <= sides.free_symbols]
+    parts = sp.Tuple(sides, sp.Tuple(*(gap for gap, _ in given)), sp.Tuple(*laws))
+    parts = _bound_apart(statement.conventions.applied(parts).replace(g, _as_derivative))
+    relations = [relation for _, relation in given]
+    (sides, gaps, laws), limit = _in_small(_real(parts, relations), statement.error)
+    covariances = (sp.ImmutableMatrix([[*row] for row in rows]) for rows in laws)
+    return Case(sides, fixed, limit, tuple(map(Hypothesis, gaps, relations)), tuple(covariances))
+
+
+def _choices(whole: sp.Tuple, statement: Statement) -> list[dict[sp.Symbol, sp.Expr]]:
     """Values for the sizes and the free indices: first with indices apart, then all equal."""
-    free = sides.free_symbols - (error or sp.S.One).free_symbols
+    sides = whole[:2]
+    if not (
+        statement.at or sides.has(sp.Sum, SumOthers, sp.KroneckerDelta, sp.MatrixExpr, VectorMean)
+    ):
+        return [{}]
+    shapes = sizes_of(sides)
+    free = (sides.free_symbols | shapes) - (statement.error or sp.S.One).free_symbols
     limits = sp.Tuple(*(total.limits for total in sides.atoms(sp.Sum)))
     slots = sp.Tuple(*(entry.indices for entry in sides.atoms(sp.Indexed, sp.KroneckerDelta)))
-    sizes = sorted(limits.free_symbols & free, key=str)
+    sizes = sorted((limits.free_symbols | shapes) & free, key=str)
     indices = sorted(slots.free_symbols & free - set(sizes), key=str)
-    apart = {index: 1 + n % 2 for n, index in enumerate(indices)}
-    apart |= {size: 3 + n % 2 for n, size in enumerate(sizes)}
-    equal = dict.fromkeys(indices, 1) | dict.fromkeys(sizes, 2)
-    return [apart] if apart == equal else [apart, equal]
+    apart = {index: 1 + n % (4 if statement.is_hunted else 2) for n, index in enumerate(indices)}
+    largest = max([2 if sides.has(sp.Inverse) else 3, *apart.values()])
+    choices = [apart | {size: largest + n % 2 for n, size in enumerate(sizes)}]
+    choices.append(dict.fromkeys(indices, 1) | dict.fromkeys(sizes, 2))
+    if statement.is_hunted:
+        choices += [
+            apart | dict.fromkeys(sizes, largest) | {i: apart[j]}
+            for i, j in itertools.combinations(indices[:4], 2)
+        ]
+        choices.append(dict.fromkeys([*indices, *sizes], 1))
+        is_bounded = any(gap.has(*sizes) for gap in whole[2:])
+        choices += [apart | dict.fromkeys(sizes, size) for size in (4, 6) if is_bounded]
+    exact = [{symbol: sp.Integer(value) for symbol, value in choice.items()} for choice in choices]
+    return [choice for n, choice in enumerate(exact) if choice not in exact[:n]]
+
+
+def _for_each_entry(given: list[Hypothesis], sides: sp.Tuple) -> list[Hypothesis]:
+    """A hypothesis such as v[i] > 0 or Q[i, i] > 0 holds for every entry that fits it."""
+    found = []
+    for hypothesis in given:
+        patterns = sorted(hypothesis.gap.atoms(sp.Indexed), key=str)[:1]
+        entries_ = [e for p in patterns for e in sides.atoms(sp.Indexed) if e.base == p.base]
+        for entry in sorted(entries_, key=str):
+            slots = dict(zip(patterns[0].indices, entry.indices, strict=False))
+            if all(slot.is_Symbol for slot in slots) and patterns[0].xreplace(slots) == entry:
+                found.append(hypothesis._replace(gap=hypothesis.gap.xreplace(slots)))
+    return [*dict.fromkeys(h for h in [*given, *found] if not h.gap.is_number)]
+
+
+def _named_apart(expr: sp.Basic) -> sp.Basic:
+    """Variables such as λ[i] and λ[j] must stay two when their indices are made equal."""
+
+    def renamed(law: Expectation) -> sp.Expr:
+        return rebound(law, {u: sp.Dummy(real=True) for u in law.variables if u.is_Indexed})
+
+    return expr.replace(lambda node: isinstance(node, Expectation), renamed)
 
 
 def _is_average(node: sp.Basic) -> bool:
@@ -92,19 +167,26 @@ def _bound_apart(expr: sp.Basic) -> sp.Basic:
     return expr.replace(lambda node: isinstance(node, Expectation | sp.Integral), renamed)
 
 
-def _real(expr: sp.Basic) -> sp.Basic:
+def _real(expr: sp.Tuple, relations: Sequence[str]) -> sp.Tuple:
     """Make each entry a symbol, each symbol real, and each variance positive.
 
-    Symbols of one name become one, as in `theory.expect`.
+    `expr` holds the sides, the gaps of the hypotheses and the covariances. Symbols of one name
+    become one, as in `theory.expect`.
     """
     expr = expr.xreplace(
         {e: sp.Symbol(str(e), **e.base.assumptions0) for e in expr.atoms(sp.Indexed)}
     )
     variances = {entry for law in expr.atoms(Expectation) for entry in law.cov.diagonal()}
+    variances |= {row[i] for rows in expr[2] for i, row in enumerate(rows)}
+    signs = {
+        side * gap: fact
+        for gap, relation in zip(expr[1], relations, strict=True)
+        for side, fact in zip((1, -1), _SIGNS[relation], strict=True)
+    }
     facts: dict[str, dict[str, bool]] = {}
     for symbol in expr.atoms(sp.Symbol):
-        extra = {"positive": True} if symbol in variances else {"real": True}
-        facts.setdefault(symbol.name, {}).update(symbol.assumptions0 | extra)
+        extra = {"positive": True} if symbol in variances else {signs.get(symbol, "real"): True}
+        facts.setdefault(symbol.name, {}).update(symbol.assumptions0 | extra | {"real": True})
     return expr.xreplace(
         {
             s: sp.Dummy(**facts[s.name]) if s.is_Dummy else sp.Symbol(s.name, **facts[s.name])

@@ -89,7 +89,33 @@ def closed(expr: sp.Basic) -> sp.Basic:
 
 @functools.lru_cache(maxsize=4096)
 def _closed_form(expectation: Expectation) -> sp.Expr:
+    steps = expectation.body.atoms(sp.sign, sp.Heaviside)
+    split = {step: _by_factors(step, expectation.variables) for step in steps}
     try:
-        return expectation.doit()
+        value = expectation.xreplace(split).doit()
     except NoClosedFormError:
+        return _term_by_term(expectation)
+    # A curved kink is placed numerically, and its digits would then pass for exact ones.
+    return expectation if value.has(sp.Float) else value
+
+
+def _by_factors(step: sp.Expr, variables: tuple[sp.Symbol, ...]) -> sp.Expr:
+    """The sign of a product of random factors, as a product of signs. They are zero too rarely
+    for an expectation to feel a step's value there."""
+    factors = sp.Mul.make_args(step.args[0])
+    random = [factor for factor in factors if factor.has(*variables)]
+    if len(random) < 2 or not all(f.is_number or f in variables for f in factors):
+        return step
+    sign = sp.Mul(*map(sp.sign, factors))
+    return sign if isinstance(step, sp.sign) else (1 + sign) / 2
+
+
+def _term_by_term(expectation: Expectation) -> sp.Expr:
+    """The same as a sum of expectations, if each is then over fewer variables."""
+    terms = sp.Add.make_args(sp.expand(expectation.body, deep=False))
+    terms = sp.Add.make_args(sp.Add(*map(sp.expand_mul, terms)))
+    parts = [term.as_independent(*expectation.variables, as_Add=False) for term in terms]
+    means = [expectation.over(part) for _, part in parts]
+    if any(getattr(mean, "variables", ()) == expectation.variables for mean in means):
         return expectation
+    return closed(sp.Add(*(weight * mean for (weight, _), mean in zip(parts, means, strict=True))))

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import mpmath as mp
@@ -11,6 +11,7 @@ import sympy as sp
 from scipy import integrate
 
 from derivations.checking.statement import Inconclusive, Method
+from theory.activations.vetting import SWITCHES
 from theory.gaussian.unevaluated import Expectation
 
 DIGITS = 34
@@ -45,7 +46,9 @@ def estimate(node: Expectation | sp.Integral) -> Estimate:
     correlation = np.array(node.cov, dtype=float) / np.outer(scales, scales)
     function = sp.lambdify(node.variables, body, ["scipy", "numpy"])
     with np.errstate(all="ignore"):
-        if len(spreads) <= 3 and np.linalg.eigvalsh(correlation)[0] > 1e-6:
+        # Adaptive cubature can step over what is narrow, and not know it.
+        is_broad = all(width > 0.05 for u in node.variables for _, width in _features(body, u))
+        if len(spreads) <= 3 and is_broad and np.linalg.eigvalsh(correlation)[0] > 2e-3:
             cuts = [[-np.inf, *map(float, _kinks(body, u)), np.inf] for u in node.variables]
             if found := _cubature(function, correlation, cuts):
                 return found
@@ -63,17 +66,27 @@ def sampled(sampler: Callable[[np.random.Generator], Any]) -> Estimate:
     if not squares.max() < 0.2 * squares.sum():
         raise Inconclusive("the samples are constant, or too heavy-tailed for a confidence bound")
     error = STANDARD_ERRORS * np.sqrt(squares.mean() / (samples.size - 1))
+    error += 10 * np.abs(samples).max() / samples.size  # for what is too rare to be drawn
     return Estimate(sp.Float(samples.mean(), DIGITS), float(error), Method.SAMPLING)
 
 
 def _on_line(body: sp.Expr, u: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Estimate:
-    function = sp.lambdify(u, body, "mpmath")
+    function = sp.lambdify(u, body, "mpmath", docstring_limit=0)
     ends = sorted((low, high))
-    inside = sorted(cut for cut in {*_kinks(body, u), -4, 4} if ends[0] < cut < ends[1])
+    marks = {*_kinks(body, u), *_curved_kinks(body, u), -4, 0, 4}
+    for centre, width in _features(body, u):
+        steps = [width * 8**n for n in range(12) if width * 8**n < 0.5]
+        is_felt = abs(centre) < 40 or not body.has(sp.exp(-(u**2) / 2))
+        marks |= {centre + side * step for side in (-1, 0, 1) for step in steps or [0] if is_felt}
+    inside = sorted(cut for cut in marks if ends[0] < cut < ends[1])
     with mp.workdps(DIGITS):
         cuts = [sp.S(cut)._to_mpmath(mp.mp.prec) for cut in (ends[0], *inside, ends[1])]
-        value, error = mp.quad(function, cuts, error=True)
-        if not isinstance(value, mp.mpf) or not mp.isfinite(value) or error > 1e-10:
+        value, error = mp.quad(_or_beside(function), cuts, error=True)
+        if (
+            not isinstance(value, mp.mpf)
+            or not mp.isfinite(value)
+            or error > 1e-10 * (1 + abs(value))
+        ):
             raise Inconclusive("an integral diverges, or quadrature did not converge")
         bound = _SAFETY * float(error) + 10.0 ** (3 - DIGITS) * (1 + float(abs(value)))
         return Estimate(sp.Float(value if low < high else -value, DIGITS), bound, Method.DIGITS)
@@ -109,10 +122,56 @@ def _cubature(
     return Estimate(sp.Float(value, DIGITS), float(bound), Method.CUBATURE)
 
 
+def _or_beside(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A node may fall on a removable singularity, as in sin(u)/u."""
+
+    def safe(u: Any) -> Any:
+        try:
+            return function(u)
+        except ZeroDivisionError:
+            return function(u + mp.eps * (abs(u) + mp.eps))
+
+    return safe
+
+
+def _features(body: sp.Expr, u: sp.Symbol) -> list[tuple[sp.Expr, sp.Expr]]:
+    """The centre and the width of each function of something linear in `u`, or of its square."""
+    inner = [call.args[0] for call in body.atoms(sp.Function) if not isinstance(call, SWITCHES)]
+    inner += [power.base for power in body.atoms(sp.Pow) if not power.exp.is_positive]
+    found = []
+    for argument in inner:
+        if argument.is_polynomial(u) and (slope := argument.diff(u)).free_symbols <= {u} and slope:
+            rest = argument.xreplace(dict.fromkeys(argument.free_symbols, sp.S.Zero))
+            if slope.is_number:
+                found.append((-rest / slope, 1 / abs(slope)))
+            elif (curvature := slope.diff(u)).is_number and curvature:
+                found.append((-slope.subs(u, 0) / curvature, abs(curvature) ** -sp.S.Half))
+    return [(centre.n(DIGITS), width.n(DIGITS)) for centre, width in found]
+
+
+def _curved_kinks(body: sp.Expr, u: sp.Symbol) -> Iterator[sp.Float]:
+    """Where any other switch changes sides, within the reach of a standard normal."""
+    grid = np.linspace(-12, 12, 2401) + 1e-4
+    for gap in switches(body):
+        if gap.free_symbols == {u} and not gap.diff(u).is_number:
+            with np.errstate(all="ignore"):
+                signs = np.sign(sp.lambdify(u, gap, ["scipy", "numpy"])(grid))
+            function = sp.lambdify(u, gap, "mpmath")
+            for i in np.flatnonzero(signs[:-1] * signs[1:] < 0)[:40]:
+                with mp.workdps(DIGITS):
+                    root = mp.findroot(function, (grid[i], grid[i + 1]), "anderson", verify=False)
+                yield sp.Float(root, DIGITS)
+
+
+def switches(expr: sp.Basic) -> list[sp.Expr]:
+    """What changes sign where `expr` has a kink or a jump."""
+    gaps = [switch.args[0] for switch in expr.atoms(sp.Abs, sp.sign, sp.Heaviside)]
+    for switch in expr.atoms(sp.Max, sp.Min, sp.core.relational.Relational):
+        gaps += [a - b for a, b in itertools.combinations(switch.args, 2)]
+    return sorted(set(gaps), key=sp.default_sort_key)
+
+
 def _kinks(body: sp.Expr, u: sp.Symbol) -> list[sp.Expr]:
     """Where a switch that is linear in `u` alone changes sides."""
-    gaps = [switch.args[0] for switch in body.atoms(sp.Abs, sp.sign, sp.Heaviside)]
-    for switch in body.atoms(sp.Max, sp.Min, sp.core.relational.Relational):
-        gaps += [a - b for a, b in itertools.combinations(switch.args, 2)]
-    linear = (gap for gap in gaps if gap.free_symbols == {u} and gap.diff(u).is_number)
+    linear = (gap for gap in switches(body) if gap.free_symbols == {u} and gap.diff(u).is_number)
     return sorted({-gap.subs(u, 0) / gap.diff(u) for gap in linear})

@@ -1,85 +1,102 @@
 """Running the checks of a statement within a time limit."""
 
-from __future__ import annotations
-
+import contextlib
+import ctypes
 import math
 import numbers
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-import loky
+import mpmath
 
+from derivations.checking.domain import EmptyDomainError
 from derivations.checking.proofs import prove
 from derivations.checking.refutation import search
+from derivations.checking.slips import Slip, find_slip
 from derivations.checking.statement import Evidence, Inconclusive, Method, Outcome, Statement
 from theory.errors import InputError, NoClosedFormError
 
 Check = Callable[[Statement], Evidence]
 
 
-class Judge:
-    """Settles statements in a worker process, since SymPy can only be stopped by ending it.
+class _OutOfTime(BaseException):
+    """Not an `Exception`, or SymPy would catch it and try something else."""
 
-    With no `time_limit`, in seconds for each statement, they are settled in this process.
-    """
+
+@contextlib.contextmanager
+def _limited(seconds: float) -> Iterator[None]:
+    """Raise `_OutOfTime` in this thread once the time is up. Unlike an alarm, that works in any
+    thread and on any system; and unlike a worker process, it costs nothing to start."""
+    thread, done, lock = ctypes.c_ulong(threading.get_ident()), threading.Event(), threading.Lock()
+    interrupt, precision = ctypes.pythonapi.PyThreadState_SetAsyncExc, mpmath.mp.prec
+
+    def watch() -> None:
+        wait = seconds
+        while not done.wait(wait):
+            with lock:
+                if not done.is_set():
+                    interrupt(thread, ctypes.py_object(_OutOfTime))
+            wait = 1.0  # in case a bare `except` has swallowed it
+
+    if seconds < math.inf:
+        threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        with lock:
+            done.set()
+        mpmath.mp.prec = precision
+
+
+class Judge:
+    """Settles statements, each within the `time_limit` in seconds if there is one."""
 
     def __init__(self, time_limit: float | None) -> None:
         valid = isinstance(time_limit, numbers.Real) and 0 < time_limit < math.inf
         if time_limit is not None and not valid:
             raise InputError(f"the time limit must be a positive number, not {time_limit!r}")
-        self._time_limit = time_limit
-        self._worker: loky.ProcessPoolExecutor | None = None
-
-    def __enter__(self) -> Judge:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._stop()
+        self._time_limit = time_limit or math.inf
 
     def settle(self, statement: Statement) -> Evidence:
         """The strongest evidence that can be had. No proof overrules a counter-example."""
-        allowed = self._time_limit or 0.0
-        tried, spent = self._run(search, statement, allowed / 2)
-        if tried.outcome == Outcome.REFUTED:
-            return tried
-        argued, _ = self._run(prove, statement, allowed - spent)
-        if argued.outcome != Outcome.UNDECIDED:
-            return argued
-        return replace(tried, detail=f"{tried.detail}; {argued.detail}")
-
-    def _run(self, check: Check, statement: Statement, seconds: float) -> tuple[Evidence, float]:
-        if self._time_limit is None:
-            return _guarded(check, statement), 0.0
-        if self._worker is None:
-            self._worker = loky.ProcessPoolExecutor(1, env={"SYMPY_CACHE_SIZE": "100000"})
-            self._worker.submit(_undecided, "").result()  # its imports are not on the clock
         start = time.monotonic()
         try:
-            found = self._worker.submit(_guarded, check, statement).result(seconds)
-        except Exception as error:
-            self._stop()
-            stage = "the proof" if check is prove else "the numerical check"
-            fault = "ran out of time" if isinstance(error, TimeoutError) else f"failed: {error}"
-            found = _undecided(f"{stage} {fault}")
-        return found, min(time.monotonic() - start, seconds)
+            tried = _guarded(search, statement, self._time_limit / 2)
+        except EmptyDomainError as error:
+            return _undecided(str(error))
+        if tried.outcome == Outcome.REFUTED:
+            return tried
+        left = max(self._time_limit - (time.monotonic() - start), self._time_limit / 2)
+        argued = _guarded(prove, statement, left)
+        if argued.outcome != Outcome.UNDECIDED:
+            return argued
+        return replace(tried, detail="; ".join(dict.fromkeys([tried.detail, argued.detail])))
 
-    def _stop(self) -> None:
-        if self._worker is not None:
-            self._worker.shutdown(kill_workers=True)
-            self._worker = None
+    def slip(self, statement: Statement) -> Slip | None:
+        """What is wrong with a refuted statement, if that can be found in half of its time."""
+        with contextlib.suppress(Exception, _OutOfTime), _limited(self._time_limit / 2):
+            return find_slip(statement)
+        return None
 
 
-def _guarded(check: Check, statement: Statement) -> Evidence:
+def _guarded(check: Check, statement: Statement, seconds: float) -> Evidence:
     """A statement on which SymPy breaks down is undecided. It must not stop the others."""
+    stage = "the proof" if check is prove else "the numerical check"
     try:
-        return check(statement)
-    except Inconclusive as obstacle:
+        with _limited(seconds):
+            return check(statement)
+    except _OutOfTime:
+        return _undecided(f"{stage} ran out of time")
+    except (Inconclusive, InputError) as obstacle:
+        if isinstance(obstacle, EmptyDomainError) and check is search:
+            raise
         return _undecided(str(obstacle))
     except NoClosedFormError:
         return _undecided("no proof, as an expectation has no closed form")
-    except Exception as error:
-        return _undecided(f"{type(error).__name__}: {error}")
+    except Exception:
+        return _undecided(f"{stage} met a kind of expression that it cannot handle")
 
 
 def _undecided(reason: str) -> Evidence:

@@ -1,52 +1,108 @@
 """Symbolic proofs: by the algebra of sums, or by closed forms for generic functions."""
 
 import itertools
-from collections import defaultdict
 
 import sympy as sp
 
+from derivations.algebra.averages import Average
 from derivations.algebra.canonical import canonical
 from derivations.algebra.definitions import unfold
-from derivations.checking.cases import Case, Limit, cases
+from derivations.algebra.vectors import VectorMean
+from derivations.checking.cases import Case, Limit, cases, scalar_case
 from derivations.checking.functions import closed, degree, instantiated, stand_ins, undefined
+from derivations.checking.normal_form import NormalForm, by_exponent
 from derivations.checking.refutation import search
 from derivations.checking.statement import Evidence, Inconclusive, Method, Outcome, Statement
 from theory.gaussian.cdf import NormalCDF
 from theory.gaussian.unevaluated import Expectation
 
 _SMOOTH = (sp.exp, sp.sin, sp.cos, sp.sinh, sp.cosh, sp.tanh, sp.atan, sp.erf, sp.erfc, NormalCDF)
+_REWRITTEN = (sp.asin, sp.acos, sp.atan, sp.log, sp.Abs, sp.Max, sp.Min, sp.erfc)
+_WAVES = (sp.sin, sp.cos, sp.tan, sp.sinh, sp.cosh, sp.tanh)
 
 
 def prove(statement: Statement) -> Evidence:
     """Prove the statement, or raise `Inconclusive`."""
     if not (statement.provable and statement.by_rules) or statement.sampler:
         raise Inconclusive("no proof was tried")
-    gap = unfold(statement.lhs - statement.rhs, statement.where)
-    if canonical(gap, statement.conventions) == 0:
+    if statement.relation in ("<", ">"):
+        raise Inconclusive("a strict inequality is only tried")
+    if _holds_for_all_sizes(statement):
         detail = "by linearity and the algebra of sums, for all functions and sizes"
         return Evidence(Outcome.PROVED, Method.PROOF, detail)
     instances = list(cases(statement))
     sides = instances[0].sides
     if any(degree(sides, f) == sp.oo for f in undefined(sides)):
         raise Inconclusive("no proof applies, since it is not a polynomial in its functions")
-    if not all(map(_holds, instances)):
+    if statement.relation != "=" and undefined(sides):
+        raise Inconclusive("an inequality for all functions is only tried")
+    if not all(_holds(case, statement) for case in instances):
         # Sums of two exponentials can satisfy a false identity of a higher degree.
-        if undefined(sides) and not (found := search(statement, thorough=True)).passed:
+        is_rich = any(degree(sides, f) > 2 for f in undefined(sides))
+        if is_rich and not (found := search(statement, thorough=True)).passed:
             return found
-        raise Inconclusive("SymPy did not reduce the difference to zero")
+        raise Inconclusive("no proof was found")
     names = ", ".join(map(str, undefined(sides)))
     detail = f"for all smooth {names}" if names else "from closed forms"
-    if not statement.at and not instances[0].fixed:
+    fixed = [case.sizes for case in instances]
+    if not statement.at and not fixed[0]:
         return Evidence(Outcome.PROVED, Method.PROOF, detail)
-    sizes = (", ".join(f"{s} = {n}" for s, n in case.fixed.items()) for case in instances)
-    return Evidence(Outcome.AGREES, Method.CASES, f"{detail}, at {'; and at '.join(sizes)}")
+    sizes = dict.fromkeys(", ".join(f"{s} = {n}" for s, n in own.items()) for own in fixed)
+    where = "; and at ".join(sizes)
+    return Evidence(Outcome.AGREES, Method.CASES, f"{detail}, at {where}", range="; ".join(sizes))
 
 
-def _holds(case: Case) -> bool:
+def _holds_for_all_sizes(statement: Statement) -> bool:
+    if statement.lhs.is_Matrix or sp.Tuple(statement.lhs, statement.rhs).has(sp.MatrixExpr):
+        gap = (statement.lhs - statement.rhs).doit().expand()
+        return gap == 0 or isinstance(gap, sp.ZeroMatrix)
+    gap = unfold(statement.lhs - statement.rhs, statement.where)
+    rest = canonical(gap, statement.conventions)
+    if rest == 0 or not gap.has(VectorMean) or rest.has(Average):
+        return bool(rest == 0)
+    # What is left of a Gaussian vector are closed forms, whose terms may cancel one by one.
+    sums = rest.atoms(sp.Sum)
+    if rest != sp.Add(*sums) or any(total.function.has(sp.Sum) for total in sums):
+        return False
+    terms = (statement.changed(lhs=_symmetrised(total), rhs=sp.S.Zero, where={}) for total in sums)
+    return all(_holds(_with_variances(term, gap), term) for term in terms)
+
+
+def _symmetrised(total: sp.Sum) -> sp.Expr:
+    """The sum of its body over all orders of the indices that have one range."""
+    indices, ranges = total.variables, [limit[1:] for limit in total.limits]
+    orders = (o for o in itertools.permutations(total.limits) if [n[1:] for n in o] == ranges)
+    renamings = (dict(zip(indices, (n[0] for n in order), strict=True)) for order in orders)
+    return sp.Add(*(total.function.xreplace(names) for names in renamings))
+
+
+def _with_variances(term: Statement, gap: sp.Expr) -> Case:
+    """The one case of a term without sums, in which the vectors' covariances are valid."""
+    indices = sorted({i for entry in term.lhs.atoms(sp.Indexed) for i in entry.indices}, key=str)
+    variables = sp.Tuple(*(sp.Dummy() for _ in indices))
+    laws = (
+        Expectation(
+            sp.S.Zero,
+            variables,
+            sp.Tuple(*[0] * len(indices)),
+            sp.Tuple(*(sp.Tuple(*(mean.args[3](i, j) for j in indices)) for i in indices)),
+        )
+        for mean in gap.atoms(VectorMean)
+    )
+    return scalar_case(term, sp.Tuple(term.lhs, sp.Add(*laws)), [], {})
+
+
+def _holds(case: Case, statement: Statement) -> bool:
     gap = closed(instantiated(case.gap, stand_ins(case.sides)))
     if gap.has(sp.Integral, sp.Sum) and not gap.has(Expectation):
         gap = gap.doit()
-    return all(map(_vanishes, _taylor(gap, case.limit) if case.limit else [gap]))
+    form = NormalForm(case) if statement.is_hunted else None
+    if form and statement.relation != "=":
+        room = form(gap if ">" in statement.relation else -gap)
+        return form.sign(room) == 1 or form.sign(sp.factor(room)) == 1
+    return all(
+        _vanishes(part, form) for part in (_taylor(gap, case.limit) if case.limit else [gap])
+    )
 
 
 def _taylor(gap: sp.Expr, limit: Limit) -> list[sp.Expr]:
@@ -75,28 +131,14 @@ def _is_analytic(expr: sp.Expr, small: sp.Symbol) -> bool:
     return isinstance(expr, (sp.Add, sp.Mul, *_SMOOTH))
 
 
-def _vanishes(expr: sp.Expr) -> bool:
-    """Whether SymPy can reduce `expr` to zero. Sorting by exponentials keeps the work small."""
+def _vanishes(expr: sp.Expr, form: NormalForm | None = None) -> bool:
+    """Whether `expr` reduces to zero. Sorting by exponentials keeps SymPy's work small."""
     expr = expr.xreplace({cdf: cdf.rewrite(sp.erf) for cdf in expr.atoms(NormalCDF)})
-    rests = {power: sp.cancel(sp.together(part)) for power, part in _by_exponent(expr).items()}
+    has_roots = any(not p.exp.is_integer and p.free_symbols for p in expr.atoms(sp.Pow))
+    if form and (has_roots or expr.has(*_REWRITTEN)) and form.vanishes(expr):
+        return True
+    rests = {power: sp.cancel(sp.together(part)) for power, part in by_exponent(expr).items()}
     rest = sp.Add(*(part * sp.exp(power) for power, part in rests.items()))
-    return rest == 0 or sp.simplify(rest) == 0
-
-
-def _by_exponent(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
-    """`expr` as Σ coefficient × exp(exponent)."""
-    if isinstance(expr, sp.exp):
-        return {sp.expand(expr.args[0]): sp.S.One}
-    is_power = expr.is_Pow and expr.exp.is_Integer and expr.exp > 0
-    if not expr.has(sp.exp) or not (expr.is_Add or expr.is_Mul or is_power):
-        return {sp.S.Zero: expr}
-    parts = [_by_exponent(part) for part in ([expr.base] * expr.exp if is_power else expr.args)]
-    terms = defaultdict(list)
-    if expr.is_Add:
-        for power, coefficient in itertools.chain(*(part.items() for part in parts)):
-            terms[power].append(coefficient)
-    else:
-        for choice in itertools.product(*(part.items() for part in parts)):
-            powers, coefficients = zip(*choice, strict=True)
-            terms[sp.Add(*powers)].append(sp.Mul(*coefficients))
-    return {power: sp.Add(*coefficients) for power, coefficients in terms.items()}
+    if rest == 0 or sp.simplify(rest) == 0:
+        return True
+    return rest.has(*_WAVES) and sp.cancel(sp.expand(rest.rewrite(sp.exp))) == 0

@@ -1,157 +1,207 @@
-"""The search for a counter-example: compare the two sides at a few points."""
+"""The search for a counter-example. Doubles propose points, and exact arithmetic judges them."""
 
-import itertools
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+import contextlib
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
 
+import numpy as np
 import sympy as sp
 
 from derivations.checking import integration
-from derivations.checking.cases import Case, Limit, cases
+from derivations.checking.cases import Case, cases
+from derivations.checking.domain import Domain, EmptyDomainError, Point, Rows
+from derivations.checking.doubles import Doubles
 from derivations.checking.functions import closed, instantiated, stand_ins
-from derivations.checking.points import draw
+from derivations.checking.hunt import Survey, surveyed, violation
+from derivations.checking.orders import DECADES, approach
 from derivations.checking.statement import Evidence, Inconclusive, Method, Outcome, Statement
+from derivations.checking.values import Values, at_point, decimal, values
 from theory.errors import InputError
+from theory.gaussian.cdf import NormalCDF
 from theory.gaussian.unevaluated import Expectation
 
-_DECADES = (1, 2, 3, 4, 6, 8, 12, 20)  # the approach to a limit goes through these powers of 1/10
+
+class Trial:
+    """One case, with sums of so many `terms` for its undefined functions, and a limit's `side`."""
+
+    def __init__(self, statement: Statement, case: Case, terms: int | None, side: int = 1) -> None:
+        self.statement, self.case, self.side = statement, case, side
+        self.functions = stand_ins(case.sides, terms)
+        self.sides = instantiated(case.sides, self.functions)
+        start = {case.limit.small: sp.Rational(side, 10 ** DECADES[0])} if case.limit else {}
+        bodies = sp.Tuple(*(function.expr for function in self.functions.values()))
+        hidden = {s for s in bodies.free_symbols if s.name.startswith("#")}
+        given = [h._replace(gap=h.gap.xreplace(start)) for h in case.given]
+        covariances = [cov.xreplace(start) for cov in case.covariances]
+        self.domain = Domain((self.sides.free_symbols | hidden) - {*start}, given, covariances)
+        self.doubles = Doubles(self.sides, self.domain.symbols)
+        self.agreed: list[Rows] = []
+
+    @functools.cached_property
+    def survey(self) -> Survey | None:
+        """None if doubles cannot evaluate the sides."""
+        with contextlib.suppress(Inconclusive, InputError):
+            return surveyed(self.domain, self.doubles, self.statement.relation)
+        return None
+
+    def mild_points(self, count: int, is_stretched: bool = False) -> list[Point]:
+        rows = self.domain.mild(2 * count, is_stretched)
+        return [point for row in rows if (point := self.domain.exact(row)) is not None][:count]
+
+    def users_points(self) -> Iterator[Point]:
+        """Each is filled up with mild values."""
+        for wanted in self.statement.points:
+            filled = (self.domain.exact(row, wanted) for row in self.domain.mild(40))
+            if (point := next((p for p in filled if p is not None), None)) is None:
+                raise EmptyDomainError(f"the point {wanted} does not fit the hypotheses")
+            yield point
+
+    def hunted_points(self) -> Iterator[Point]:
+        """The suspects that still seem false with exact numbers in their closed forms."""
+        if self.survey is None:
+            yield from self.mild_points(8, is_stretched=True)[2:]
+            return
+        self.agreed += [*self.survey.rows[self.survey.agrees]]
+        yield from self._where_a_mean_diverges()
+        usual = self.doubles.closed(self.doubles.key(self.survey.rows[0]))
+        is_slow = usual.has(Expectation, sp.Integral, NormalCDF)
+        for row in self.survey.suspects(2 if is_slow else 8):
+            if (point := self.domain.exact(row)) is not None:
+                with contextlib.suppress(Inconclusive):
+                    found = values(at_point(self.doubles.closed(self.doubles.key(row)), point))
+                    if self._is_false(found, None):
+                        yield point
+
+    def _where_a_mean_diverges(self) -> Iterator[Point]:
+        """A closed form may stay finite where its expectation is not."""
+        means = (mean for mean in self.sides.atoms(Expectation) if mean.body.has(sp.exp))
+        for mean in (mean for mean in means if mean.free_symbols and not self.functions):
+            for point in self.mild_points(8, is_stretched=True):
+                with contextlib.suppress(Inconclusive):
+                    if at_point(sp.Tuple(mean), point).has(sp.nan):
+                        yield point
+
+    def _is_false(self, found: Values, sides: sp.Tuple | None) -> bool:
+        """Without the exact `sides`, a tie counts against a strict inequality."""
+        if found.lhs is None or found.rhs is None:
+            return found.lhs is not found.rhs
+        relation = self.statement.relation
+        if relation in ("<", ">") and found.gap <= found.noise:
+            return sides is None or sides[0] == sides[1]
+        return bool(violation(found.lhs, found.rhs, relation) > found.noise)
+
+    def judged(self, point: Point) -> Evidence:
+        """What one point shows."""
+        sides = at_point(self.sides, point, self.statement.by_rules)
+        if self.case.limit:
+            found = approach(sides, self.case.limit, self.side)
+        else:
+            found = self._compared(sides, point)
+        if not found.counterexample:
+            self.agreed.append(np.array([float(point[s]) for s in self.domain.symbols]))
+            return found
+        named = {s: value for s, value in point.items() if not s.name.startswith("#")}
+        shown = {str(s): decimal(value) for s, value in (self.case.fixed | named).items()}
+        members = {
+            str(f(*member.variables)): decimal(member.expr.xreplace(point))
+            for f, member in self.functions.items()
+        }
+        example = members | dict(sorted(shown.items())) | dict(found.counterexample)
+        return replace(found, counterexample=example)
+
+    def _compared(self, sides: sp.Tuple, point: Point) -> Evidence:
+        found = values(sides)
+        if self._is_false(found, sides) and (found.lhs is None or found.rhs is None):
+            self._require_no_hole(point)
+            detail = "one side is a finite real number, and the other is not"
+            return Evidence(Outcome.REFUTED, found.method, detail, found.shown())
+        if self._is_false(found, sides):
+            found = values(sides, is_careful=True)
+        return _verdict(found, self._is_false(found, sides), self.statement.relation)
+
+    def _require_no_hole(self, point: Point) -> None:
+        """A value such as sin(0)/0 says nothing, if the sides agree all around it."""
+        row = np.array([float(point[s]) for s in self.domain.symbols])
+        for _ in range(40):
+            steps = 1e-4 * (np.abs(row) + 1e-4) * self.domain.rng.standard_normal(len(row))
+            if (near := self.domain.exact(row + steps * ~self.domain.is_whole)) is not None:
+                found = values(at_point(self.sides, near, self.statement.by_rules))
+                if (found.lhs is None) != (found.rhs is None):
+                    return
+                break
+        raise Inconclusive("a side is not defined at the very point")
 
 
-@dataclass(frozen=True)
-class Values:
-    """The two sides at one point. A gap under `noise` means nothing."""
-
-    lhs: sp.Float
-    rhs: sp.Float
-    noise: sp.Float
-    method: Method
-
-    @property
-    def gap(self) -> sp.Float:
-        return abs(self.lhs - self.rhs)
-
-    def shown(self) -> dict[str, str]:
-        """The sides, with enough digits to tell them apart."""
-        lost = sp.log(max(abs(self.lhs), abs(self.rhs)) / self.gap, 10) if self.gap else 0
-        digits = max(5, int(lost) + 3)
-        return {"left side": str(self.lhs.n(digits)), "right side": str(self.rhs.n(digits))}
+def _verdict(found: Values, is_false: bool, relation: str) -> Evidence:
+    bound = f"{found.noise:.1g}"
+    detail = f"the sides differ by {found.gap:.3g}, and are known to {bound}"
+    if is_false:
+        detail = detail if found.gap else "the sides are equal"
+        return Evidence(Outcome.REFUTED, found.method, detail, found.shown())
+    detail = "the sides agree" if relation == "=" else "the inequality holds"
+    return Evidence(Outcome.AGREES, found.method, f"{detail} within {bound}")
 
 
+def trials(statement: Statement, thorough: bool = False) -> Iterator[Trial]:
+    """If `thorough`, with functions as rich as a proof's."""
+    for case in cases(statement):
+        sides = (1, -1) if case.limit and not case.limit.small.is_positive else (1,)
+        yield from (Trial(statement, case, None if thorough else 2, side) for side in sides)
+
+
+@np.errstate(all="ignore")
 def search(statement: Statement, thorough: bool = False) -> Evidence:
-    """Try the statement at its points. If `thorough`, with functions as rich as a proof's."""
+    """Try the statement at mild points, at the user's, and if it `is_hunted` at its corners."""
     if statement.sampler:
         sides = closed(next(cases(statement)).sides)
-        return _compared(_values(sides, {sides[0]: integration.sampled(statement.sampler)}))
-    agreeing, obstacles = [], []
-    trials = ((case, trial) for case in cases(statement) for trial in range(statement.points))
-    for case, trial in trials:
-        try:
-            found = _trial(statement, case, trial, None if thorough else min(trial + 1, 2))
-        except (Inconclusive, InputError) as obstacle:  # the second: a divergent expectation
-            obstacles.append(str(obstacle))
-            continue
-        if found.outcome == Outcome.REFUTED:
-            return found
-        agreeing.append(found)
-    if len(agreeing) < max(1, len(obstacles) / 3):
+        found = values(sides, {sides[0]: integration.sampled(statement.sampler)})
+        return _verdict(found, found.gap > found.noise, "=")
+    agreeing, obstacles, done = list[Evidence](), list[str](), list[Trial]()
+    for trial in trials(statement, thorough):
+        done.append(trial)
+        for point, is_needed in _points(trial):
+            try:
+                evidence = trial.judged(point)
+            except Inconclusive as obstacle:
+                obstacles += [str(obstacle)] * is_needed
+                continue
+            if evidence.outcome == Outcome.REFUTED:
+                return evidence
+            agreeing += [evidence] * is_needed
+    if not (agreeing or obstacles):
+        raise EmptyDomainError("no values were found that fit the hypotheses and the covariances")
+    surveyed_ = sum(len(trial.agreed) for trial in done) - len(agreeing)
+    if not agreeing or (len(agreeing) < len(obstacles) / 3 and not surveyed_):
         raise Inconclusive(obstacles[0])
-    method = Method.weakest(*(found.method for found in agreeing))
-    detail = next(found.detail for found in agreeing if found.method == method)
-    tried = f"{len(agreeing)} of {len(agreeing) + len(obstacles)}" if obstacles else len(agreeing)
-    skipped = f"; at the others, {obstacles[0]}" if obstacles else ""
-    return Evidence(Outcome.AGREES, method, f"{detail} (trials: {tried}{skipped})")
+    method = Method.weakest(*(evidence.method for evidence in agreeing))
+    detail = next(evidence.detail for evidence in agreeing if evidence.method == method)
+    detail += f" at {len(agreeing)} point{'s' * (len(agreeing) > 1)}"
+    detail += f", and in double precision at {surveyed_} more" * (surveyed_ > len(agreeing))
+    detail += f"; at {len(obstacles)} more, {obstacles[0]}" if obstacles else ""
+    return Evidence(Outcome.AGREES, method, detail, range=_range(done))
 
 
-def _trial(statement: Statement, case: Case, trial: int, terms: int | None) -> Evidence:
-    functions = stand_ins(case.sides, terms)
-    sides = instantiated(case.sides, functions)
-    limit = case.limit
-    side = (-1) ** trial if limit and not limit.small.is_positive else 1
-    start = {limit.small: sp.Rational(side, 10 ** _DECADES[0])} if limit else {}
-    bodies = sp.Tuple(*(function.expr for function in functions.values()))
-    hidden = [s for s in bodies.free_symbols if s.name.startswith("#")]
-    point = draw(sp.Tuple(sides, *hidden), trial, start)
-    sides = sides.xreplace(point)
-    if statement.by_rules:
-        sides = closed(sides)
-    found = _approach(sides, limit, side) if limit else _compared(_values(sides))
-    if not found.counterexample:
-        return found
-    named = {s: value for s, value in point.items() if not s.name.startswith("#")}
-    values = {str(s): _decimal(value) for s, value in (case.fixed | named).items()}
-    members = {
-        str(f(*member.variables)): _decimal(member.expr.xreplace(point))
-        for f, member in functions.items()
-    }
-    return replace(
-        found, counterexample=members | dict(sorted(values.items())) | dict(found.counterexample)
-    )
+def _points(trial: Trial) -> Iterator[tuple[Point, bool]]:
+    """Each with whether it counts towards agreement; a mere suspect does not."""
+    statement, limit = trial.statement, trial.case.limit
+    if limit:
+        count = (8 if statement.is_hunted else 2) // (1 if limit.small.is_positive else 2)
+    else:
+        count = 2 + (statement.is_hunted and not trial.case.fixed)
+    mild = trial.mild_points(count, is_stretched=bool(limit) and statement.is_hunted)
+    yield from ((point, True) for point in [*mild, *trial.users_points()])
+    if statement.is_hunted and not limit and trial.domain.symbols:
+        yield from ((point, trial.survey is None) for point in trial.hunted_points())
 
 
-def _decimal(value: sp.Expr) -> str:
-    """The fractions that are drawn are short decimals, and read better as such."""
-    fractions = {number for number in sp.S(value).atoms(sp.Rational) if number.q > 1}
-    return str(sp.sstr(sp.S(value).xreplace({q: q.n() for q in fractions}), full_prec=False))
-
-
-def _values(sides: sp.Tuple, known: dict[sp.Expr, integration.Estimate] | None = None) -> Values:
-    integrals = sides.atoms(Expectation, sp.Integral)
-    estimates = known or {node: integration.estimate(node) for node in integrals}
-    central = {node: found.value for node, found in estimates.items()}
-    lhs, rhs = _numbers(sides.xreplace(central))
-    # SymPy gives up on a sum that cancels exactly at about this size.
-    noise = sp.Float(1e-30) * max(abs(lhs), abs(rhs)) + sp.Float(1e-100)
-    for node, found in estimates.items():
-        left, right = _numbers(sides.xreplace(central | {node: found.value + found.error}))
-        noise += abs(left - lhs) + abs(right - rhs)
-    methods = (found.method for found in estimates.values())
-    return Values(lhs, rhs, noise, Method.weakest(Method.DIGITS, *methods))
-
-
-def _numbers(sides: Iterable[sp.Expr]) -> list[sp.Float]:
-    numbers = [side.evalf(integration.DIGITS) for side in sides]
-    if not all(number.is_Number and number.is_finite for number in numbers):
-        raise Inconclusive("a side is not a finite real number")
-    return [sp.Float(number, integration.DIGITS) for number in numbers]
-
-
-def _compared(values: Values) -> Evidence:
-    bound = f"{values.noise:.1g}"
-    if values.gap > values.noise:
-        detail = f"the sides differ by {values.gap:.3g}, and are known to {bound}"
-        return Evidence(Outcome.REFUTED, values.method, detail, values.shown())
-    return Evidence(Outcome.AGREES, values.method, f"the sides agree within {bound}")
-
-
-def _approach(sides: sp.Tuple, limit: Limit, side: int) -> Evidence:
-    """Measure the power with which the gap falls, on the way to the limit from one side."""
-    clear: dict[int, Values] = {}
-    for decades in _DECADES:
-        small = sp.Rational(side, 10**decades)
-        values = _values(sides.xreplace({limit.small: small}))
-        if values.gap > 100 * values.noise:
-            clear[decades] = values
-        elif values.noise > 1e-6 * abs(small) ** limit.order:
-            break
-        elif decades > 1:
-            return Evidence(Outcome.AGREES, Method.ORDER, "the gap is far below the stated error")
-    slopes = [
-        float(sp.log(clear[a].gap / clear[b].gap, 10)) / (b - a)
-        for a, b in itertools.pairwise(clear)
-    ]
-    if not slopes:
-        raise Inconclusive("the integrals are not accurate enough to measure an order")
-    detail = f"the gap scales as {limit.symbol}^{round(slopes[-1] / limit.power, 2) + 0:.2f}"
-    # A logarithm in the gap would lower the slope by four times this tolerance.
-    if slopes[-1] > limit.order - 0.1 / max(clear):
-        return Evidence(Outcome.AGREES, Method.ORDER, detail)
-    if len(slopes) < 2 or slopes[-1] > limit.order - 0.2 or abs(slopes[-1] - slopes[-2]) > 0.1:
-        raise Inconclusive(f"{detail}, which neither meets nor clearly misses the stated order")
-    decades, values = next(iter(clear.items()))
-    return Evidence(
-        Outcome.REFUTED,
-        Method.ORDER,
-        f"{detail}, not as {limit.symbol}^{limit.order / limit.power:g}",
-        {str(limit.symbol): _decimal(sp.Rational(side, 10**decades) ** limit.power)}
-        | values.shown(),
-    )
+def _range(done: list[Trial]) -> str:
+    """The extent of the points that agreed. The entries of a table count as one."""
+    seen: dict[str, list[float]] = {}
+    for trial in done:
+        columns = zip(trial.domain.symbols, np.transpose(trial.agreed), strict=False)
+        fixed = ((s, [float(value)]) for s, value in trial.case.sizes.items())
+        for symbol, column in (*fixed, *columns):
+            seen.setdefault(symbol.name.partition("[")[0], []).extend(column)
+    ends = {n: (min(own), max(own)) for n, own in sorted(seen.items()) if not n.startswith("#")}
+    return ", ".join(f"{low:.4g} ≤ {name} ≤ {high:.4g}" for name, (low, high) in ends.items())

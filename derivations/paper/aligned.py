@@ -7,7 +7,8 @@ has the norm √s in both layers. The limit is η → 0.
 
 import sympy as sp
 
-from derivations.checking.statement import E, Statement
+from derivations.checking.claim import E
+from derivations.checking.statement import Statement
 from derivations.equation import Equation
 from theory.dynamics.symbols import kappa
 from theory.xor.ansatz import sigma

@@ -53,7 +53,6 @@ EQUATIONS = [
                 mixed(over_input(N(c, alpha, point) * f(point))),
                 where={p_x(point): mixed(N(c, alpha, point))},
                 at={C: 1, N(c, alpha, point): normal},
-                points=1,
             )
         ],
         note="Here the weights P are conditional on the label.",

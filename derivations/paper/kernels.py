@@ -12,7 +12,8 @@ import numpy as np
 import sympy as sp
 
 from derivations.algebra.averages import Average
-from derivations.checking.statement import E, Statement
+from derivations.checking.claim import E
+from derivations.checking.statement import Statement
 from derivations.equation import Equation
 from derivations.paper.common import COMPUTED
 from derivations.paper.low_snr import CONSTANTS, psi, u_i, u_j
@@ -100,9 +101,7 @@ EQUATIONS = [
         "C.23",
         "The ReLU kernel",
         stated=[Statement("", relu_kernel, c23, where=RELU)],
-        corrected=[
-            Statement("", relu_kernel, kernels.kernel("relu"), where=RELU, by_rules=False, points=4)
-        ],
+        corrected=[Statement("", relu_kernel, kernels.kernel("relu"), where=RELU, by_rules=False)],
         steps=[
             Statement(
                 "in polar coordinates", norm_x * norm_y / (sp.pi * D) * arc, kernels.kernel("relu")

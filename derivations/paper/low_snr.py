@@ -9,7 +9,8 @@ import functools
 
 import sympy as sp
 
-from derivations.checking.statement import E, Statement
+from derivations.checking.claim import E
+from derivations.checking.statement import Statement
 from derivations.equation import Equation
 from derivations.paper.common import TESTED, WhiteNoise, omega
 from theory.features import low_snr

@@ -120,18 +120,20 @@ def b25(unit: sp.Symbol = l, integral: sp.IndexedBase = I22, factor: sp.Expr = r
     return half + half.xreplace({k: l, l: k}) + b24(factor) - 2 * kappa * eta * q[tau, k, l]
 
 
-def integral(entry: sp.Indexed, integrand: sp.Expr | None = None) -> Statement:
-    """An integral, in the value that the rates need, against its definition."""
-    key = next(key for key in MEANINGS if key.base == entry.base)
-    units = dict(zip(key.indices, entry.indices, strict=True))
-    meaning = MEANINGS[key].xreplace(units) if integrand is None else Cluster(integrand, alpha)
-    return Line(str(entry.base), entry, meaning, where=BY_PARTS, at={})
+def by_clusters(integrated: sp.Expr, name: sp.Expr, within: sp.Expr) -> Statement:
+    """The rate that is integrated against the mean of the paper's own rate `within` a cluster."""
+    where = Rate.keywords["where"] | {name: within}
+    return Rate("", integrated, arranged.over_clusters(name), where=where)
 
 
-B21 = {
-    I3[alpha, k, j, l]: g(1, field[k]) * field[k] * field[j],
-    I32[alpha, k, j]: g(1, field[k]) * field[j],
-}
+def with_b21(I3_integrand: sp.Expr) -> Statement:
+    """The rate that is integrated against B.20, whose integrals are taken as they are defined."""
+    defined = {I3[alpha, k, j, l]: I3_integrand, I32[alpha, k, j]: g(1, field[k]) * field[j]}
+    others = {entry: meaning for entry, meaning in MEANINGS.items() if entry.base not in (I3, I32)}
+    meanings = others | {entry: Cluster(integrand, alpha) for entry, integrand in defined.items()}
+    where = RATES | arranged.RUNNING_AVERAGES | meanings
+    return Rate("B.20 with these integrals", m_rate, b20(), where=where)
+
 
 # B.23, for one mode. G is any product of functions of four fields, such as g′g′gg.
 product = sp.Mul(*(sp.Function(f"f_{a}")(field[unit]) for a, unit in enumerate((k, l, j, n), 1)))
@@ -181,7 +183,8 @@ EQUATIONS = [
     Equation(
         "B.19",
         "The rate of m, cluster by cluster",
-        stated=[Rate("", RUNNING.dm, arranged.over_clusters(m_rate))],
+        stated=[by_clusters(RUNNING.dm, m_rate, arranged.dm)],
+        note="The left side is the rate that is integrated, and the right has B.20 corrected.",
         steps=[State("from the mean weights", RUNNING.dm, mu[beta, tau] * RUNNING.dw)],
     ),
     Equation(
@@ -204,14 +207,15 @@ EQUATIONS = [
         "B.21",
         "The integrals of the drift",
         defines={entry: meaning for entry, meaning in MEANINGS.items() if entry.base in (I31, I22)},
-        stated=[integral(entry, integrand) for entry, integrand in B21.items()],
-        corrected=[integral(entry) for entry in B21],
+        stated=[with_b21(g(1, field[k]) * field[k] * field[j])],
+        corrected=[with_b21(g(1, field[k]) * field[j] * g(0, field[l]))],
         note="In B.21a, I3(k, j, l) is E g′(λk) λj g(λl). Only then does B.20 hold.",
     ),
     Equation(
         "B.22",
         "The rate of q, cluster by cluster",
-        stated=[Rate("", RUNNING.dq, arranged.over_clusters(q_rate))],
+        stated=[by_clusters(RUNNING.dq, q_rate, arranged.dq)],
+        note="The left side is the rate that is integrated, and the right has B.25 corrected.",
         steps=[State("from the mean weights and their covariance", RUNNING.dq, dq_from_state)],
     ),
     Equation(

@@ -11,7 +11,8 @@ import sympy as sp
 
 from derivations.algebra.averages import Average
 from derivations.algebra.canonical import Conventions
-from derivations.checking.statement import E, Statement
+from derivations.checking.claim import E
+from derivations.checking.statement import Statement
 from derivations.equation import Equation
 from derivations.paper.common import COMPUTED, TESTED, R, eigenvalues, rotation
 from theory.features import readout
@@ -128,13 +129,28 @@ def late_pmse(rng: np.random.Generator) -> np.ndarray:
 # D.8–D.11. In the small case, one cluster has the label +1 and two have −1.
 wrong = E(sp.Heaviside(-y[alpha] * field), field, M[alpha], Q[alpha])
 CLUSTERS = {C: 3, y: sp.Matrix([1, -1, -1])}
-by_label = sp.Sum(share[c] * conditional[c, alpha] * wrong, (alpha, 1, C), (c, 1, 2))
 by_cluster = sp.Sum(prior[alpha] * wrong, (alpha, 1, C))
+
+
+SMALL = {  # the share of each label, that of each cluster within it, and the output there
+    share: sp.Matrix([2, 3]) / 5,
+    conditional: sp.Matrix([[3, 0, 0], [0, 1, 2]]) / 3,
+    M: sp.Matrix([1, -2, 1]) / 2,
+    Q: sp.Matrix([1, 4, 2]),
+}
+
+
+def mistakes(rng: np.random.Generator) -> np.ndarray:
+    """Draw a label, then one of its clusters, then the output; and say whether that is wrong."""
+    shares, within, means, variances = (np.array(table, float) for table in SMALL.values())
+    is_negative = rng.random(10**6) < shares[1]
+    cluster = (rng.random((10**6, 1)) > within.cumsum(axis=1)[1 * is_negative]).sum(axis=1)
+    return (rng.normal(means[cluster, 0], np.sqrt(variances[cluster, 0])) < 0) != is_negative
 
 
 def weighted(name: str, weight: sp.Expr) -> Statement:
     where = {prior[alpha]: sp.Sum(weight, (c, 1, 2))}
-    return Line(name, by_label, by_cluster, where=where, at=CLUSTERS)
+    return Line(name, error, by_cluster, where=where, at=CLUSTERS | SMALL, sampler=mistakes)
 
 
 output_mean = Features(output, alpha)

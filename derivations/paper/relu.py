@@ -31,7 +31,7 @@ z_i, z_j = ReLU(u_i), ReLU(u_j)
 
 ANY_ROWS = {ReLU(u_i): sp.Max(u_i, 0), m_i: sigma * rho_i, m_j: sigma * rho_j} | WEAK
 Exact = functools.partial(Statement, where=ANY_ROWS | NORMALISED)
-Integrated = functools.partial(Exact, by_rules=False, points=3)
+Integrated = functools.partial(Exact, by_rules=False)
 
 
 def active(rho: sp.Expr) -> sp.Expr:
@@ -76,9 +76,9 @@ EQUATIONS = [
     Equation(
         "C.18",
         "Two ReLU features, by the lemma",
-        stated=[Exact("", between, c18(0, 0), 1 / D, points=1)],
+        stated=[Exact("", between, c18(0, 0), 1 / D)],
         corrected=[off_diagonal],
-        steps=[Exact("in the paper's form", between, c18(m_i, m_j), 1 / D, points=1)],
+        steps=[Exact("in the paper's form", between, c18(m_i, m_j), 1 / D)],
         note="The fields must be centred: each factor is E[(u − E u) ReLU(u)].",
     ),
     Equation(
@@ -86,7 +86,7 @@ EQUATIONS = [
         "The covariance of ReLU features",
         stated=[
             Exact("diagonal", variance, c17),
-            Exact("off the diagonal", between, c19, 1 / D, points=1),
+            Exact("off the diagonal", between, c19, 1 / D),
         ],
         corrected=[diagonal, off_diagonal],
         without=[

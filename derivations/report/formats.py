@@ -3,13 +3,11 @@
 import textwrap
 from collections.abc import Iterable
 
-import sympy as sp
-
 from derivations.report.escaping import latex_text, markdown_text
-from derivations.report.outline import TITLE, Block, Formula, Heading, Paragraph, Table
-from derivations.report.printers import Latex, Text
+from derivations.report.outline import TITLE, Block, Formula, Heading, Paragraph, Table, bare, line
+from derivations.report.printers import Latex
 
-_RELATIONS = {"=": "=", "≡": r"\equiv", "~": r"\sim"}
+_RELATIONS = {"≡": r"\equiv", "~": r"\sim", "≤": r"\leq", "≥": r"\geq", "→": r"\to"}
 _ROW = 260  # characters of LaTeX that about fill a line
 
 _PREAMBLE = r"""\documentclass[10pt,fleqn]{article}
@@ -33,12 +31,12 @@ _PREAMBLE = r"""\documentclass[10pt,fleqn]{article}
 def text(blocks: Iterable[Block], width: int) -> str:
     """For a terminal of this width."""
 
-    def wrapped(line: str, indent: int = 0, hanging: int = 0) -> str:
+    def wrapped(words: str, indent: int = 0, hanging: int = 0) -> str:
         margins = " " * indent, " " * (indent + hanging)
         wrapper = textwrap.TextWrapper(
             width, *margins, break_long_words=False, break_on_hyphens=False
         )
-        return wrapper.fill(line)
+        return wrapper.fill(words)
 
     def render(block: Block) -> str:
         match block:
@@ -48,10 +46,8 @@ def text(blocks: Iterable[Block], width: int) -> str:
                 return wrapped(words, 2)
             case Paragraph(label, words):
                 return "\n" + wrapped(f"{label}: {words}")
-            case Formula(lhs, relation, rhs, error, labels):
-                show = Text(labels).doprint
-                rest = "" if error is None else f" + O({show(error)})"
-                return wrapped(f"{show(_bare(lhs))} {relation} {show(rhs)}{rest}", 6, 4)
+            case Formula():
+                return wrapped(line(block), 6, 4)
         rows = [block.header, *block.rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rows.insert(1, ["-" * size for size in widths])
@@ -81,7 +77,7 @@ def markdown(blocks: Iterable[Block]) -> str:
                 return f"$$\n\\begin{{aligned}}\n{{}}{left} &{body}\n\\end{{aligned}}\n$$"
         lines = [list(map(markdown_text, row)) for row in (block.header, *block.rows)]
         lines.insert(1, ["---"] * len(block.header))
-        return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
     return "\n\n".join([f"# {TITLE}", *map(render, blocks)]) + "\n"
 
@@ -131,13 +127,8 @@ def _pieces(formula: Formula) -> list[str]:
     signed = (term if term.startswith("-") else f"+ {term}" for term in map(show, others))
     error = [] if formula.error is None else [rf"+ O\left({show(formula.error)}\right)"]
     return [
-        show(_bare(formula.lhs)),
-        f"{_RELATIONS[formula.relation]} {show(first)}",
+        show(bare(formula.lhs)),
+        f"{_RELATIONS.get(formula.relation, formula.relation)} {show(first)}",
         *signed,
         *error,
     ]
-
-
-def _bare(expr: sp.Basic) -> sp.Basic:
-    """A tuple of one variable needs no brackets."""
-    return expr[0] if isinstance(expr, sp.Tuple) and len(expr) == 1 else expr

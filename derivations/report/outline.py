@@ -7,9 +7,12 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from derivations.algebra.definitions import Definitions, head
+from derivations.algebra.vectors import VectorMean
+from derivations.checking.slips import described
 from derivations.checking.statement import Evidence, Method, Statement
 from derivations.equation import Result, Role
-from derivations.report.printers import Labels
+from derivations.report.differences import differences
+from derivations.report.printers import Labels, Text
 from theory.gaussian.unevaluated import Expectation
 
 
@@ -25,7 +28,7 @@ class Paragraph(NamedTuple):
 
 class Formula(NamedTuple):
     lhs: sp.Basic
-    relation: str  # "=", "≡" or "~"
+    relation: str  # "=", "≡", "~" or an inequality
     rhs: sp.Basic
     error: sp.Expr | None
     labels: Labels
@@ -68,31 +71,90 @@ def document(results: Sequence[Result]) -> Iterator[Block]:
 
 
 def summary(results: Sequence[Result]) -> Table:
-    rows = [(r.equation, r.verdict, r.method, r.source.title) for r in results]
-    columns = 4 if any(result.source.title for result in results) else 3
-    header = ("Equation", "Verdict", "Method", "Subject")
+    rows = [(r.equation, r.verdict, r.method, r.source.title or _remark(r)) for r in results]
+    columns = 4 if any(row[3] for row in rows) else 3
+    has_titles = any(result.source.title for result in results)
+    header = ("Equation", "Verdict", "Method", "Subject" if has_titles else "Remark")
     return Table(header[:columns], [row[:columns] for row in rows])
 
 
-def derivation(result: Result) -> Iterator[Block]:
-    """One equation step by step: each statement, what its names mean, and what was found."""
+def _remark(result: Result) -> str:
+    return result.diagnosis or (result.range and f"for {result.range}")
+
+
+def _opening(result: Result) -> Iterator[Block]:
     equation = result.source
     yield Heading(2, f"{equation.name} {equation.title}".strip())
     method = "" if result.method == Method.NONE else f" ({result.method})"
     assumed = f" It assumes that {'; '.join(result.assumptions)}." if result.assumptions else ""
     yield Paragraph("Verdict", f"{result.verdict}{method}. {equation.note}".strip() + assumed)
+
+
+def brief(result: Result) -> Iterator[Block]:
+    """A claim in full; of an equation, the verdict and the terms that its correction changes."""
+    if not result.source.section or not result.passed or result.verdict == "definition":
+        yield from derivation(result)
+        return
+    yield from _opening(result)
+    true = [c.statement for c in result.checks if c.evidence.passed and c.role != Role.STATED]
+    for role, statement, evidence in result.checks:
+        if role != Role.STATED:
+            continue
+        label, whole = f", {statement.name}" * bool(statement.name), (statement.lhs, statement.rhs)
+        rivals = [other for other in true if other.lhs == statement.lhs and not evidence.passed]
+        changes = {other: differences(statement.rhs, other.rhs) for other in rivals}
+        nearest = min(changes, key=lambda other: len(str(changes[other])), default=None)
+        is_long = nearest is not None and 3 * len(str(changes[nearest])) < len(str(whole))
+        if nearest and is_long:
+            yield Paragraph(f"Transcribed → corrected{label}", "")
+            yield from (Formula(old, "→", new, None, {}) for old, new in changes[nearest])
+        else:
+            yield Paragraph(f"{_ROLES[role]}{label}", "")
+            yield Formula(statement.lhs, "=", statement.rhs, statement.error, {})
+        yield from _evidence(evidence, most_values=0 if is_long else 12)
+        if nearest and not is_long:
+            yield Paragraph(f"{_ROLES[Role.CORRECTED]}{label}", "")
+            yield Formula(nearest.lhs, "=", nearest.rhs, nearest.error, {})
+    yield Paragraph("More", "--steps shows every statement, and what its names mean.")
+
+
+def derivation(result: Result) -> Iterator[Block]:
+    """One equation step by step: each statement, what its names mean, and what was found."""
+    equation = result.source
+    yield from _opening(result)
     yield from (Formula(key, "≡", value, None, {}) for key, value in equation.defines.items())
     yield from _laws(_distinct_laws(equation.defines.values()), {})
     known: dict[object, Formula] = {}
     for role, statement, evidence in result.checks:
         if not equation.section:
-            yield Paragraph("Claimed", "")
+            yield Paragraph("Read as", "")
         elif role == Role.WITHOUT:
             yield Paragraph(f"{_ROLES[role]} {statement.name}", "")
         else:
             yield Paragraph(", ".join(filter(None, (_ROLES[role], statement.name))), "")
         yield from _statement(statement, known)
         yield from _evidence(evidence)
+    if result.correction:
+        yield Paragraph("The slip", f"{result.diagnosis}. This passes the same search:")
+        yield from _statement(result.correction, known)
+
+
+def reading(statement: Statement) -> str:
+    """A statement on one line, with all that it takes for granted."""
+    blocks = (block for block in _statement(statement, {}) if block != Paragraph("", "where"))
+    return "; ".join(line(b) if isinstance(b, Formula) else str(b[1]) for b in blocks)
+
+
+def line(formula: Formula) -> str:
+    """A formula as plain text."""
+    show = Text(formula.labels).doprint
+    rest = "" if formula.error is None else f" + O({show(formula.error)})"
+    return f"{show(bare(formula.lhs))} {formula.relation} {show(formula.rhs)}{rest}"
+
+
+def bare(expr: sp.Basic) -> sp.Basic:
+    """A tuple of one variable needs no brackets."""
+    return expr[0] if isinstance(expr, sp.Tuple) and len(expr) == 1 else expr
 
 
 def _statement(statement: Statement, known: dict[object, Formula]) -> Iterator[Block]:
@@ -105,12 +167,15 @@ def _statement(statement: Statement, known: dict[object, Formula]) -> Iterator[B
         mean: next(n for n, law in enumerate(laws, 1) if _is_marginal(mean, law))
         for mean in (_expectations(parts) if len(set(variables)) < len(variables) else [])
     }
-    yield Formula(statement.lhs, "=", statement.rhs, statement.error, labels)
+    relation = statement.relation.replace("<=", "≤").replace(">=", "≥")
+    yield Formula(statement.lhs, relation, statement.rhs, statement.error, labels)
     meanings = [Formula(key, "≡", value, None, labels) for key, value in used.items()]
-    meanings += _laws(laws, labels)
+    meanings += [*_laws(laws, labels), *_vectors(parts)]
     if fresh := [m for m in meanings if known.get(head(m.lhs), ())[:3] != m[:3]]:
         yield Paragraph("", "where")
         yield from fresh
+    if statement.is_hunted and (facts := _facts(statement)):
+        yield Paragraph("", f"given {', '.join(facts)}")
     if freed := sorted(known.keys() & heads - set(map(head, used)), key=str):
         yield Paragraph("", f"with no condition on {', '.join(map(str, freed))}")
     known.update({head(meaning.lhs): meaning for meaning in meanings})
@@ -118,11 +183,31 @@ def _statement(statement: Statement, known: dict[object, Formula]) -> Iterator[B
         del known[name]
 
 
-def _evidence(evidence: Evidence) -> Iterator[Block]:
+def _facts(statement: Statement) -> list[str]:
+    """The hypotheses, the whole numbers and the symmetries."""
+    free = sp.Tuple(statement.lhs, statement.rhs).free_symbols
+    whole = sorted(str(s) for s in free if s.is_Symbol and s.is_integer)
+    tables = dict.fromkeys(swap.table for swap in statement.conventions.swaps)
+    kinds = [f"{name} whole" for name in whole] + [f"{name} symmetric" for name in tables]
+    return [*map(described, statement.given), *kinds]
+
+
+def _vectors(exprs: list[sp.Basic]) -> Iterator[Formula]:
+    i, j = sp.symbols("i j", integer=True)
+    for name, mean, cov in sorted(
+        {m.args[1:] for m in sp.Tuple(*exprs).atoms(VectorMean)}, key=str
+    ):
+        yield Formula(sp.IndexedBase(name)[i], "~", sp.Function("N")(mean(i), cov(i, j)), None, {})
+
+
+def _evidence(evidence: Evidence, most_values: int = 1000) -> Iterator[Block]:
     method = "" if evidence.method == Method.NONE else f" ({evidence.method})"
     yield Paragraph("", f"{evidence.outcome.capitalize()}{method}: {evidence.detail}.")
+    if evidence.outcome == "agrees" and evidence.range and evidence.method != Method.CASES:
+        yield Paragraph("", f"Range: {evidence.range}.")
     if evidence.counterexample:
-        values = (f"{name} = {value}" for name, value in evidence.counterexample.items())
+        values = [f"{name} = {value}" for name, value in evidence.counterexample.items()]
+        values = values if len(values) <= most_values + 2 else values[-2:]
         yield Paragraph("", f"Counter-example: {'; '.join(values)}.")
 
 

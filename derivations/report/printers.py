@@ -12,6 +12,7 @@ from sympy.printing.str import StrPrinter
 
 from derivations.algebra.averages import Average, I
 from derivations.algebra.canonical import SumOthers
+from derivations.algebra.vectors import VectorMean
 from derivations.report.escaping import latex_name
 from theory.gaussian.unevaluated import Expectation
 
@@ -20,6 +21,11 @@ Labels = Mapping[Expectation, int]
 
 _ORDINARY = re.compile(r"[A-Za-z|][A-Za-z0-9_^|]*")
 _CALLIGRAPHIC = {"Acal": "𝒜", "Bcal": "ℬ", "Ccal": "𝒞"}
+
+
+def _which(average: Average) -> tuple[sp.Basic, ...]:
+    """What tells it from other averages. The law of a vector is stated apart."""
+    return () if isinstance(average, VectorMean) else average.args[1:]
 
 
 def _primed(expr: Any) -> tuple[str, int, sp.Expr] | None:
@@ -42,7 +48,7 @@ class Latex(LatexPrinter):
 
     def _print(self, expr: Any, **options: Any) -> str:
         if isinstance(expr, Expectation | Average):
-            labels = expr.args[1:] if isinstance(expr, Average) else [self._labels.get(expr, "")]
+            labels = _which(expr) if isinstance(expr, Average) else [self._labels.get(expr, "")]
             which = ",".join(self._print(label) for label in labels if label != "")
             power = f"^{{{options['exp']}}}" if options.get("exp") else ""
             return rf"\mathbb{{E}}_{{{which}}}\left[{self._print(expr.args[0])}\right]{power}"
@@ -84,13 +90,14 @@ class Text(StrPrinter):
         self._labels = labels
 
     def doprint(self, expr: sp.Basic) -> str:
-        return self._print(expr).replace("**", "^").replace("*", "·").replace("sqrt(", "√(")
+        text = self._print(expr).replace("**", "^").replace("*", "·").replace("sqrt(", "√(")
+        return re.sub(r"√\((\d+|\w)\)", r"√\1", text)
 
     def _print(self, expr: Any, **options: Any) -> str:
         if isinstance(expr, Expectation):
             return f"E{self._labels.get(expr, '')}[{self._print(expr.body)}]"
         if isinstance(expr, Average):
-            body, *which = map(self._print, expr.args)
+            body, *which = map(self._print, (expr.args[0], *_which(expr)))
             return "_".join(["E", *which]) + f"[{body}]"
         if found := _primed(expr):
             return f"{_pretty(found[0])}{'′' * found[1]}({self._print(found[2])})"

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from derivations import Result
+from derivations import Claim, Result
 from derivations.report import formats, outline
 from derivations.verification import TIME_LIMIT, verify
 from mixdyn import console
@@ -21,10 +21,15 @@ def command(
     subjects: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[EQUATION or FILE.py ...]",
+            metavar="[EQUATION or FILE ...]",
             help="B.20, C for a whole appendix, or a file of claims. By default, the paper.",
         ),
     ] = None,
+    claim: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help='A claim, such as "E[x^4] = 3; x ~ N(0, 1)".'),
+    ] = None,
+    steps: Annotated[bool, typer.Option("--steps", help="Show every step of an equation.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
     report: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write report.tex and report.md there.")
@@ -36,19 +41,19 @@ def command(
 ) -> None:
     """Check the equations of the paper, or your own claims.
 
-    An equation or a file that you name is shown step by step. A file of claims is run as Python.
+    A text file has a claim on each line, in plain text or LaTeX. Only a .py file is run as Python.
     The exit status is 1 if a statement that is claimed true is refuted or stays undecided.
     """
-    subjects = subjects or []
+    subjects, claims = subjects or [], [Claim.parse(text) for text in claim or []]
     files = {report / name: render for name, render in REPORTS.items()} if report else {}
     for path in files:
         require_writable(path, overwrite)
     with console.progress("Checking") as progress:
-        results = verify(*subjects, time_limit=time_limit, progress=progress)
+        results = verify(*subjects, *claims, time_limit=time_limit, progress=progress)
     if as_json:
         print(json.dumps([result.as_dict() for result in results], indent=2))
     else:
-        show(results, stepwise=any(len(subject) > 1 for subject in subjects))
+        show(results, steps or bool(claims) or any(len(subject) > 1 for subject in subjects), steps)
     for path, render in files.items():
         write(path, render(outline.document(results)).encode(), overwrite)
         console.note(f"Wrote {path}")
@@ -56,16 +61,16 @@ def command(
         raise typer.Exit(1)
 
 
-def show(results: list[Result], stepwise: bool) -> None:
+def show(results: list[Result], each: bool, steps: bool) -> None:
     """Print the derivations that were asked for or that failed, and then the verdicts."""
     blocks: list[outline.Block] = []
     for result in results:
-        if stepwise or not result.passed:
-            heading, *rest = outline.derivation(result)
+        if each or not result.passed:
+            heading, *rest = (outline.derivation if steps else outline.brief)(result)
             section = result.source.section
             blocks += [
                 heading,
-                *([outline.Paragraph("", section.notation)] if section else []),
+                *([outline.Paragraph("", section.notation)] if section and steps else []),
                 *rest,
             ]
     if len(results) > 1:

@@ -1,7 +1,9 @@
 """Every equation gets the verdict that is expected of it, by checks that can fail."""
 
 import re
-from dataclasses import replace
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -34,7 +36,7 @@ def mutants(statement):
         side, part = "lhs", max(numerator, key=sp.count_ops)
     terms = sp.Add.make_args(part)
     for change in (-2 * terms[0], terms[-1] / 20):
-        yield replace(statement, **{side: part + change})
+        yield statement.changed(**{side: part + change})
 
 
 def test_all_63_equations_are_covered_in_order():
@@ -64,3 +66,21 @@ def test_the_docs_give_each_correction_and_each_assumption():
         assert rows[name].startswith(EQUATIONS[name].note)
     for name, text in rows.items():
         assert all(statement.name in text for statement in EQUATIONS[name].without)
+
+
+def test_the_ledger_fails_when_the_theory_is_changed(tmp_path):
+    root = Path(__file__).parents[2]
+    shutil.copytree(root / "theory", tmp_path / "theory")
+    mean = tmp_path / "theory" / "dynamics" / "mean.py"
+    source, stein = mean.read_text(encoding="utf-8"), "+ with_field * _by_parts"
+    assert source.count(stein) == 1
+    mean.write_text(source.replace(stein, "- 7 * with_field * _by_parts"), encoding="utf-8")
+    # Each of these must fail by its own statement, not only by a step of its derivation.
+    script = (
+        "from derivations import verify\n"
+        "for result in verify('B.19', 'B.21', 'B.22'):\n"
+        "    own = [c for c in result.checks if c.role in ('stated', 'corrected')]\n"
+        "    print(result.verdict, *{c.evidence.outcome for c in own})"
+    )
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert run.stdout.decode().splitlines() == ["refuted refuted"] * 3, run.stderr

@@ -31,6 +31,33 @@ def test_an_equation_is_shown_step_by_step_and_reported(tmp_path, capsys):
     assert "--overwrite" in capsys.readouterr().err
 
 
+def test_a_long_equation_leads_with_the_terms_that_differ(capsys):
+    assert main(["verify", "B.20"]) == 0
+    brief = capsys.readouterr().out
+    assert "T[α,β] → t[τ,α,β]" in brief and "I₃₂[α,k,j] → I₂₂[α,k,j]" in brief
+    assert main(["verify", "B.20", "--steps"]) == 0
+    assert len(capsys.readouterr().out) > 5 * len(brief)
+
+
+def test_a_claim_is_shown_as_it_was_read_with_its_slip_or_its_range(capsys):
+    claims = "E[x³] = m^3 - 3 m q; x ~ N(m, q)", "E[sigmoid(x)] = 1/2; x ~ N(0, q)"
+    assert main(["verify", "--claim", claims[0], "--claim", claims[1]]) == 1
+    each, summary = capsys.readouterr().out.split("Equation  ")
+    assert "E[x^3] = m^3 - 3·m·q" in each and "E[x^3] = m^3 + 3·m·q" in each
+    assert "wrong sign" in summary and "≤ q ≤" in summary
+    assert main(["verify", "--claim", "1/2x = y"]) == 2
+
+
+def test_a_claim_may_use_a_class_from_a_file_beside_it(tmp_path):
+    (tmp_path / "my_functions.py").write_text(
+        "import sympy as sp\nclass Twice(sp.Function):\n"
+        "    def _eval_evalf(self, prec):\n        return (2 * self.args[0])._eval_evalf(prec)"
+    )
+    claims = "from my_functions import Twice\nc = Claim('c', Twice(x), 2 * x)"
+    (tmp_path / "claims.py").write_text(HEADER + claims)
+    assert main(["verify", str(tmp_path / "claims.py")]) == 0
+
+
 def test_a_file_may_list_its_claims_print_and_import_its_neighbours(tmp_path, capsys):
     (tmp_path / "my_moments.py").write_text("VALUES = {2: 1, 4: 3}")
     (tmp_path / "claims.py").write_text(

@@ -1,0 +1,191 @@
+"""A user's claim, checked as it is made."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+from sympy.core.relational import Relational
+
+from derivations.algebra.canonical import Conventions
+from derivations.algebra.symmetries import Swap, known_swaps, swap_of
+from derivations.algebra.vectors import VectorMean
+from derivations.checking.statement import Hypothesis, Statement
+from theory.errors import InputError
+from theory.gaussian.unevaluated import Expectation, scalar
+
+RELATIONS = ("=", "<", "<=", ">", ">=")
+
+
+class Claim(Statement):
+    """An identity lhs = rhs, or an expansion lhs = rhs + O(`error`), for `verify` to check.
+
+    It is asserted for all real values that the hypotheses and the assumptions of its symbols allow,
+    and for all smooth choices of its undefined functions. `Claim.parse` reads one from text.
+
+    Parameters
+    ----------
+    lhs, rhs
+        SymPy expressions, which may hold `E`, or matrices. For an inequality, give it as `lhs`
+        alone: ``Claim("Jensen", E(f(x), x)**2 <= E(f(x)**2, x))``.
+    error
+        A power of one symbol: `eps**2` as ε → 0, or `1/D` as D → ∞.
+    where
+        Definitions of symbols, functions or entries, such as `{f(x): sympy.Max(x, 0)}`.
+    given
+        Hypotheses: inequalities, `sympy.Ne(a, b)`, or a symmetry: `sympy.Eq(Q[i, j], Q[j, i])`.
+    points
+        More values to try, such as `[{x: 3.7}]`.
+    relation
+        Between two sides: "=", "<", "<=", ">" or ">=".
+    """
+
+    def __init__(
+        self,
+        name: str,
+        lhs: Any,
+        rhs: Any = None,
+        error: Any = None,
+        *,
+        where: Mapping[Any, Any] | None = None,
+        given: Any = (),
+        points: Iterable[Mapping[Any, Any]] = (),
+        relation: str = "=",
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise InputError(f"the first argument of a Claim is its name, not {name!r}")
+        if not isinstance(where, Mapping | None):
+            raise InputError(f"where must map names to their definitions, not {where!r}")
+        if rhs is None and isinstance(lhs, Relational):
+            lhs, rhs, relation = lhs.lhs, lhs.rhs, lhs.rel_op.replace("==", "=")
+        if relation not in RELATIONS or (error is not None and relation != "="):
+            raise InputError(f"the relation must be one of {RELATIONS}, and = for an expansion")
+        sides = _sides(_exact("lhs", lhs, True), _exact("rhs", rhs, True), relation)
+        meanings = {_key(key): _exact("where", value) for key, value in (where or {}).items()}
+        hypotheses, swaps = _hypotheses(given, meanings)
+        swaps += known_swaps(sp.Tuple(*sides, *meanings.values()))
+        super().__init__(
+            name,
+            *sides,
+            None if error is None else _power(error),
+            where=meanings,
+            conventions=Conventions(swaps=tuple(dict.fromkeys(swaps))),
+            relation=relation,
+            given=hypotheses,
+            is_hunted=True,
+            points=[*map(_point, [points] if isinstance(points, Mapping) else points)],
+        )
+
+    @classmethod
+    def parse(cls, text: str, name: str | None = None) -> Claim:
+        """A claim from plain text or LaTeX, which is never run as Python. Print it to see how it
+        was read: ``Claim.parse("E[max(x, 0)] = s/sqrt(2*pi); x ~ N(0, s^2); s > 0")``."""
+        from derivations.reading.clauses import read_claim
+
+        return read_claim(text, name)
+
+    def __repr__(self) -> str:
+        from derivations.report.outline import reading
+
+        return reading(self)
+
+
+def E(expr: Any, variables: Any, mean: Any = None, cov: Any = None) -> sp.Expr:
+    """E[expr] for `variables` ~ N(`mean`, `cov`), left as it is written.
+
+    The arguments are those of `theory.expect`. By default the variables are standard normal. For a
+    vector of any size, `variables` is an `IndexedBase`, and so are `cov` and any `mean`.
+    """
+    if isinstance(expr, sp.MatrixBase):
+        return sp.ImmutableMatrix(expr).applyfunc(lambda entry: E(entry, variables, mean, cov))
+    if VectorMean.takes(variables, cov):
+        return VectorMean.of(scalar("expr", expr), variables, mean, cov)
+    size = len(sp.flatten([variables]))
+    mean = [0] * size if mean is None else mean
+    return Expectation.of(expr, variables, mean, sp.eye(size) if cov is None else cov)
+
+
+def _sides(lhs: sp.Expr, rhs: sp.Expr, relation: str) -> tuple[sp.Expr, sp.Expr]:
+    if lhs.is_Matrix and rhs == 0:
+        rhs = sp.ZeroMatrix(*lhs.shape)
+    if len({side.shape if side.is_Matrix else () for side in (lhs, rhs)}) > 1:
+        raise InputError("the two sides must both be numbers, or matrices of one shape")
+    if lhs.is_Matrix and relation != "=":
+        raise InputError("an inequality compares numbers, not matrices")
+    return lhs, rhs
+
+
+def _hypotheses(given: Any, meanings: dict[Any, sp.Expr]) -> tuple[list[Hypothesis], list[Swap]]:
+    """Equations that define a symbol or a table go to the `meanings`."""
+    hypotheses, swaps = [], []
+    for fact in _facts(given):
+        if not isinstance(fact, sp.Eq):
+            gap = fact.lhs - fact.rhs if isinstance(fact, sp.Ne) else fact.gts - fact.lts
+            hypotheses.append(Hypothesis(_exact("given", gap), fact.rel_op.replace("<", ">")))
+        elif swap := swap_of(*fact.args):
+            swaps.append(swap)
+        elif isinstance(fact.lhs, sp.Symbol | sp.Indexed) and not fact.rhs.has(fact.lhs):
+            meanings[_key(fact.lhs)] = _exact("given", fact.rhs)
+        else:
+            raise InputError(f"solve the hypothesis {fact.lhs} = {fact.rhs} for one of its symbols")
+    return hypotheses, swaps
+
+
+def _facts(given: Any) -> Iterator[Relational]:
+    if isinstance(given, list | tuple | set | sp.And):
+        for part in given.args if isinstance(given, sp.And) else given:
+            yield from _facts(part)
+    elif isinstance(given, Relational):
+        yield given
+    elif given is False or given is sp.false:
+        raise InputError("a hypothesis is false as it stands; for an equation write sympy.Eq(a, b)")
+    elif given is not True and given is not sp.true:
+        raise InputError(f"given must list inequalities or equations, not {given!r}")
+
+
+def _point(values: Any) -> dict[str, sp.Expr]:
+    if not isinstance(values, Mapping):
+        raise InputError(f"points must list values by symbol, as in [{{x: 3.7}}], not {values!r}")
+    point = {str(key): scalar("a point", value) for key, value in values.items()}
+    if not all(value.is_number and value.is_real for value in point.values()):
+        raise InputError(f"a point must hold real numbers, not {values!r}")
+    return {name: sp.nsimplify(v, rational=True) if v.is_Float else v for name, v in point.items()}
+
+
+def _exact(name: str, value: Any, may_be_matrix: bool = False) -> sp.Expr:
+    is_matrix = may_be_matrix and isinstance(value, sp.MatrixBase | sp.MatrixExpr)
+    expr = sp.sympify(value) if is_matrix else scalar(name, value)
+    if expr.has(sp.Order):
+        raise InputError(f"{name} holds an O(...); give it as the error, as in error=eps**2")
+    if expr.has(sp.nan, sp.zoo):
+        raise InputError(f"{name} is not finite: {expr}")
+    return expr.xreplace({number: _fraction(number) for number in expr.atoms(sp.Float)})
+
+
+def _fraction(number: sp.Float) -> sp.Rational:
+    """What a float was meant to be. Taking a rounded √2 at its word would refute a true claim."""
+    decimal = sp.Rational(f"{float(number):.12g}")
+    for candidate in (decimal, sp.Rational(number).limit_denominator(10_000)):
+        if abs(candidate - number) <= 4e-16 * abs(number):
+            return candidate
+    raise InputError(
+        f"{number} looks like a rounded number; write it exactly, as in sympy.sqrt(2) or sympy.pi"
+    )
+
+
+def _power(error: Any) -> sp.Expr:
+    expr = _exact("error", error)
+    base, exponent = expr.as_base_exp()
+    if not base.is_Symbol or not exponent.is_Rational:
+        raise InputError(f"error must be a power of one symbol, such as eps**2 or 1/D, not {expr}")
+    return expr
+
+
+def _key(key: Any) -> sp.Expr:
+    slots = key.args[1:] if isinstance(key, sp.Indexed) else getattr(key, "args", ())
+    known = isinstance(key, sp.Symbol | sp.Indexed | AppliedUndef)
+    if not known or not all(slot.is_Symbol for slot in slots):
+        raise InputError(f"where can define a symbol, f(x) or w[i], but not {key!r}")
+    return key

@@ -1,0 +1,44 @@
+"""The order of an expansion's error, measured on the way to its limit."""
+
+import itertools
+
+import sympy as sp
+
+from derivations.checking.cases import Limit
+from derivations.checking.statement import Evidence, Inconclusive, Method, Outcome
+from derivations.checking.values import Values, decimal, values
+
+DECADES = (1, 2, 3, 4, 6, 8, 12, 20)  # the approach goes through these powers of 1/10
+
+
+def approach(sides: sp.Tuple, limit: Limit, side: int) -> Evidence:
+    """Measure the power with which the gap falls, on the way to the limit from one side."""
+    clear: dict[int, Values] = {}
+    for decades in DECADES:
+        small = sp.Rational(side, 10**decades)
+        found = values(sides.xreplace({limit.small: small}))
+        if found.gap > 100 * found.noise:
+            clear[decades] = found
+        elif found.noise > 1e-6 * abs(small) ** limit.order:
+            break
+        elif decades > 1:
+            return Evidence(Outcome.AGREES, Method.ORDER, "the gap is far below the stated error")
+    slopes = [
+        float(sp.log(clear[a].gap / clear[b].gap, 10)) / (b - a)
+        for a, b in itertools.pairwise(clear)
+    ]
+    if not slopes:
+        raise Inconclusive("the integrals are not accurate enough to measure an order")
+    detail = f"the gap scales as {limit.symbol}^{round(slopes[-1] / limit.power, 2) + 0:.2f}"
+    # A logarithm in the gap would lower the slope by four times this tolerance.
+    if slopes[-1] > limit.order - 0.1 / max(clear):
+        return Evidence(Outcome.AGREES, Method.ORDER, detail)
+    if len(slopes) < 2 or slopes[-1] > limit.order - 0.2 or abs(slopes[-1] - slopes[-2]) > 0.1:
+        raise Inconclusive(f"{detail}, which neither meets nor clearly misses the stated order")
+    decades, first = next(iter(clear.items()))
+    return Evidence(
+        Outcome.REFUTED,
+        Method.ORDER,
+        f"{detail}, not as {limit.symbol}^{limit.order / limit.power:g}",
+        {str(limit.symbol): decimal(sp.Rational(side, 10**decades) ** limit.power)} | first.shown(),
+    )

@@ -1,0 +1,96 @@
+"""Claims as text: how they are read, and what is refused."""
+
+import contextlib
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from derivations import Claim, verify
+from theory import InputError
+
+LINES = (Path(__file__).parent / "identities.txt").read_text(encoding="utf-8").splitlines()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "E[max(x, 0)] = sigma/sqrt(2*pi); x ~ N(0, sigma^2); sigma > 0",
+        "⟨max(x, 0)⟩ = σ/√(2π), x ∼ 𝒩(0, σ²), σ > 0",
+        r"$\mathbb{E}\left[\max(x,0)\right] = \frac{\sigma}{\sqrt{2\pi}}, \quad"
+        r" x \sim \mathcal{N}(0, \sigma^2), \; \sigma > 0$",
+        r"\langle \max\{x, 0\} \rangle = \dfrac\sigma{\sqrt{2 \pi}} \text{ where } "
+        r"x \sim \mathcal N(0, \sigma^{2}) \text{ and } \sigma \in (0, \infty)",
+    ],
+)
+def test_each_spelling_is_read_alike(text):
+    assert repr(Claim.parse(text)) == "E[Max(0, x)] = √2·σ/(2·√π); x ~ N(0, σ^2); given σ > 0"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause", "place"),
+    [
+        ("1/2x = y", "two ways", "x = y"),
+        ("sin x/2 = y", "where the argument of sin ends", "/2 = y"),
+        (r"x^10 = \pi", "first digit", r"10 = \pi"),
+        ("ab = a*b", "one name or a product", "ab = a*b"),
+        ("k(x + 1) = x", "a function or a product", "k(x + 1) = x"),
+        (r"\sin^{-1} x = y", "a power or an inverse", "} x = y"),
+        (r"\foo{x} = 1", "not a function or a command", r"\foo{x} = 1"),
+        ("E[x] = 0", "nothing is random", "E[x] = 0"),
+        ("E[x] = x; x ~ N(0, 1)", "outside every", "E[x] = x; x ~ N(0, 1)"),
+        ("x + 1", "expected = or an inequality", ""),
+        ("__import__('os') = 1", "code is not run", "__import__('os') = 1"),
+        ("9^9^9 = 1", "limit", "9 = 1"),
+    ],
+)
+def test_a_refusal_shows_the_place(text, cause, place):
+    with pytest.raises(InputError, match=cause) as caught:
+        Claim.parse(text)
+    *_, shown, mark = str(caught.value).split("\n")
+    assert shown[mark.index("^") :] == place
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_text_is_read_or_refused(seed):
+    source = random.Random(seed)
+    claims = [re.findall(r"\\?[A-Za-z]+|.", line.partition(": ")[2]) for line in LINES]
+    claims = [pieces for pieces in claims if 0 < len(pieces) < 150]
+    vocabulary = sorted({piece for pieces in claims for piece in pieces} | {"\0", "\\", "∞", "&"})
+    read = 0
+    for _ in range(400):
+        pieces = [*source.choice(claims)]
+        for _ in range(source.randint(1, 3)):
+            at = source.randrange(len(pieces))
+            pieces[at : at + source.randint(0, 2)] = source.sample(vocabulary, source.randint(0, 1))
+        with contextlib.suppress(InputError):
+            read += bool(repr(Claim.parse("".join(pieces))))
+    assert 20 < read < 380
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_text_file_has_a_claim_on_each_line(tmp_path, encoding):
+    path = tmp_path / "claims.txt"
+    lines = "# moments\r\n\r\nsecond: E[x²] = 1; x ~ N(0, 1)  # easy\r\n% false\r\n1 = 2"
+    path.write_bytes(lines.encode(encoding))
+    assert [(r.equation, r.verdict) for r in verify(path)] == [
+        ("second", "proved"),
+        ("1 = 2", "refuted"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"1 = 1\nx +* 2 = 1", "line 2: cannot read the claim"),
+        (b"# nothing", "has no claims"),
+        (b"\xe9 = 1", "not text in UTF-8"),
+        (b"1 = 1\n" * 10**6, "too large"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_text_file_is_named(tmp_path, content, cause):
+    (tmp_path / "claims.txt").write_bytes(content)
+    with pytest.raises(InputError, match=cause):
+        verify(tmp_path / "claims.txt")
