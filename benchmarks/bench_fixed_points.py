@@ -5,16 +5,11 @@ release is taken from git, and needs some ten minutes; name jobs to run only tho
 is 1 if a job is less than eight times as fast.
 """
 
-import io
-import os
-import subprocess
 import sys
-import tarfile
-import tempfile
-from pathlib import Path
 
-RELEASE, FLOOR = "a9ab3c3", 8
-ROOT = Path(__file__).resolve().parents[1]
+from release import ROOT, checked_out, seconds
+
+FLOOR = 8
 
 TIMER = """
 import sys, time, warnings
@@ -63,19 +58,11 @@ JOBS = {
 }
 
 
-def seconds(source, job):
-    settings = os.environ | {"PYTHONPATH": str(source), "OPENBLAS_NUM_THREADS": "1"}
-    command = [sys.executable, "-c", TIMER, *JOBS[job]]
-    return float(subprocess.check_output(command, cwd=source, env=settings))
-
-
 def main(jobs):
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
     ratios = []
-    with tempfile.TemporaryDirectory() as release, tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        tar.extractall(release, filter="data")
+    with checked_out() as release:
         for job in jobs:
-            now, before = seconds(ROOT, job), seconds(release, job)
+            now, before = (seconds(source, TIMER, *JOBS[job]) for source in (ROOT, release))
             ratios.append(before / now)
             print(f"{job}: {now:.2f} s, the release {before:.1f} s: {ratios[-1]:.1f}×", flush=True)
     return int(min(ratios) < FLOOR)

@@ -11,8 +11,10 @@ from theory.dynamics.symbols import (
     B,
     C,
     K,
+    M,
     N,
     P,
+    R,
     S,
     a,
     alpha,
@@ -28,6 +30,7 @@ from theory.dynamics.symbols import (
     n,
     q,
     rho,
+    sigma,
     t,
     tau,
     u,
@@ -35,7 +38,6 @@ from theory.dynamics.symbols import (
     y,
 )  # fmt: skip
 
-M, R = sp.IndexedBase("M"), sp.IndexedBase("R")
 Q, T = Symmetric("Q"), Symmetric("T")
 I1, I2, I22, I31, I4, I42, I43, J1, J2 = sp.symbols(
     "I1 I2 I22 I31 I4 I42 I43 J1 J2", cls=sp.IndexedBase
@@ -44,5 +46,5 @@ I1, I2, I22, I31, I4, I42, I43, J1, J2 = sp.symbols(
 __all__ = [
     "I1", "I2", "I4", "I22", "I31", "I42", "I43", "J1", "J2", "B", "C", "K", "M", "N", "P", "Q",
     "R", "S", "T", "a", "alpha", "b", "beta", "eta", "eta_v", "j", "k", "kappa", "l", "m", "n", "q",
-    "rho", "t", "tau", "u", "v", "y",
+    "rho", "sigma", "t", "tau", "u", "v", "y",
 ]  # fmt: skip

@@ -1,7 +1,15 @@
 import numpy as np
 import pytest
 
-from examples import committee, decaying_rate, logistic_xor, phase_retrieval, three_clusters_bias
+import numerics as nm
+from examples import (
+    best_rate,
+    committee,
+    decaying_rate,
+    logistic_xor,
+    phase_retrieval,
+    three_clusters_bias,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::numerics.AccuracyWarning")
 
@@ -40,3 +48,15 @@ def test_phase_retrieval_has_its_threshold():
 def test_a_decaying_rate_beats_a_constant_one():
     constant, decaying = (decaying_rate.curves(eta, 0).pmse[-1] for eta in (1.0, "1/(1 + t/10)"))
     assert decaying < constant / 30
+
+
+def test_the_gradient_of_a_final_pmse():
+    def library(eta):
+        inputs, sgd = nm.Mixture.gaussian(best_rate.TEACHER), nm.SGD(eta, eta_v=0)
+        return nm.integrate(inputs, best_rate.NETWORK, sgd, [best_rate.TIME], rtol=1e-9).pmse.item()
+
+    function = best_rate.pmse_and_slope()
+    pmse, slope = function(0.5)
+    assert slope == pytest.approx((function(0.50001)[0] - function(0.49999)[0]) / 2e-5, rel=1e-7)
+    true = library(0.5), (library(0.501) - library(0.499)) / 0.002
+    assert (pmse, slope) == pytest.approx(true, rel=3e-3)  # the error of its 100 steps

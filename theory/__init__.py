@@ -5,6 +5,7 @@ from theory.activations.parser import x
 from theory.dynamics.equations import equations_of_motion
 from theory.errors import InputError, MixdynError, NoClosedFormError
 from theory.gaussian.cdf import NormalCDF
+from theory.gaussian.hermite import hermite
 from theory.gaussian.moments import integral
 from theory.gaussian.rules import expect
 from theory.gaussian.weak import weak_expansion
@@ -18,6 +19,7 @@ __all__ = [
     "activation",
     "equations_of_motion",
     "expect",
+    "hermite",
     "integral",
     "weak_expansion",
     "x",

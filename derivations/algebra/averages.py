@@ -5,11 +5,10 @@ from typing import Any, ClassVar
 
 import sympy as sp
 
-from theory.dynamics.symbols import D, alpha, field, g, j, k, l, mu, n, rho, tau, w
+from theory.dynamics.symbols import D, M, Q, alpha, field, g, j, k, l, mu, n, rho, tau, w
 from theory.gaussian.moments import FIELD, INTEGRALS
 from theory.gaussian.unevaluated import Expectation
 
-M, Q = sp.IndexedBase("M"), sp.IndexedBase("Q")
 x = sp.IndexedBase("x")  # x[τ] is the input along a mode
 I = {name: sp.IndexedBase(name) for name in INTEGRALS}
 

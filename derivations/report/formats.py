@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from derivations.report.escaping import latex_text, markdown_text
 from derivations.report.outline import TITLE, Block, Formula, Heading, Paragraph, Table, bare, line
-from derivations.report.printers import Latex
+from derivations.report.printers import InOrder, Latex, signed
 
 _RELATIONS = {"≡": r"\equiv", "~": r"\sim", "≤": r"\leq", "≥": r"\geq", "→": r"\to"}
 _ROW = 260  # characters of LaTeX that about fill a line
@@ -123,12 +123,15 @@ def _long_table(table: Table) -> str:
 def _pieces(formula: Formula) -> list[str]:
     """The left side in LaTeX, and then each term of the right with the sign before it."""
     show = Latex(formula.labels).doprint
-    first, *others = formula.rhs.as_ordered_terms() if formula.rhs.is_Add else [formula.rhs]
-    signed = (term if term.startswith("-") else f"+ {term}" for term in map(show, others))
+    rhs = formula.rhs
+    terms = (
+        rhs.args if isinstance(rhs, InOrder) else rhs.as_ordered_terms() if rhs.is_Add else [rhs]
+    )
+    first, *others = signed(map(show, terms))
     error = [] if formula.error is None else [rf"+ O\left({show(formula.error)}\right)"]
     return [
         show(bare(formula.lhs)),
-        f"{_RELATIONS.get(formula.relation, formula.relation)} {show(first)}",
-        *signed,
+        f"{_RELATIONS.get(formula.relation, formula.relation)} {first}",
+        *others,
         *error,
     ]

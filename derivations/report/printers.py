@@ -1,7 +1,7 @@
 """Formulas in LaTeX and on one line of text, in the notation of the paper."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import sympy as sp
@@ -14,6 +14,7 @@ from derivations.algebra.averages import Average, I
 from derivations.algebra.canonical import SumOthers
 from derivations.algebra.vectors import VectorMean
 from derivations.report.escaping import latex_name
+from theory import x
 from theory.gaussian.unevaluated import Expectation
 
 # The number of the law of each expectation, where one variable has several laws.
@@ -21,6 +22,40 @@ Labels = Mapping[Expectation, int]
 
 _ORDINARY = re.compile(r"[A-Za-z|][A-Za-z0-9_^|]*")
 _CALLIGRAPHIC = {"Acal": "𝒜", "Bcal": "ℬ", "Ccal": "𝒞"}
+
+
+class InOrder(sp.Expr):
+    """A sum whose terms are printed as they stand."""
+
+    is_commutative = True
+
+    def doit(self, **hints: Any) -> sp.Expr:
+        return sp.Add(*self.args)
+
+
+class InTurn(sp.Expr):
+    """A product whose factors are printed as they stand."""
+
+    is_commutative = True
+
+
+def _positive_first(terms: list[sp.Expr]) -> list[sp.Expr]:
+    """b − a, where SymPy would write −a + b."""
+    is_swapped = len(terms) == 2 and terms[0].could_extract_minus_sign()
+    return terms[::-1] if is_swapped and not terms[1].could_extract_minus_sign() else terms
+
+
+def _about_x(test: sp.Rel) -> sp.Rel:
+    """x < −a, where SymPy would write a < −x."""
+    if test.rhs not in (x, -x) or test.lhs.has(x):
+        return test
+    return test.reversed if test.rhs == x else test.func(x, -test.lhs, evaluate=False)
+
+
+def signed(terms: Iterable[str]) -> list[str]:
+    """Each term but the first with its sign, and a space, before it."""
+    first, *others = terms
+    return [first, *(f"- {t[1:].lstrip()}" if t.startswith("-") else f"+ {t}" for t in others)]
 
 
 def _which(average: Average) -> tuple[sp.Basic, ...]:
@@ -46,6 +81,23 @@ class Latex(LatexPrinter):
         super().__init__({"long_frac_ratio": 2, "mat_delim": "(", "inv_trig_style": "full"})
         self._labels = labels
 
+    def _as_ordered_terms(self, expr: sp.Add, order: Any = None) -> list[sp.Expr]:
+        return _positive_first(expr.as_ordered_terms())
+
+    def _print_Mul(self, expr: sp.Mul) -> str:
+        # A long numerator goes beside its fraction, where lines can break.
+        before = self._settings["long_frac_ratio"]
+        self._settings["long_frac_ratio"] = None if sp.count_ops(expr) < 8 else 2
+        text = str(super()._print_Mul(expr))
+        self._settings["long_frac_ratio"] = before
+        return text
+
+    def _print_Relational(self, expr: sp.Rel) -> str:
+        return str(super()._print_Relational(_about_x(expr)))
+
+    def _print_InTurn(self, expr: InTurn) -> str:
+        return " ".join(map(self._print, expr.args))
+
     def _print(self, expr: Any, **options: Any) -> str:
         if isinstance(expr, Expectation | Average):
             labels = _which(expr) if isinstance(expr, Average) else [self._labels.get(expr, "")]
@@ -56,6 +108,9 @@ class Latex(LatexPrinter):
             name, primes = self._hprint_Function(found[0]), "'" * found[1]
             return rf"{{{name}}}{primes}\left({self._print(found[2])}\right)"
         return str(super()._print(expr, **options))
+
+    def _print_InOrder(self, expr: InOrder) -> str:
+        return " ".join(signed(map(self._print, expr.args)))
 
     def _print_SumOthers(self, expr: SumOthers) -> str:
         body, index, excluded = map(self._print, (expr.args[0], expr.args[1][0], expr.args[2]))
@@ -89,9 +144,15 @@ class Text(StrPrinter):
         super().__init__()
         self._labels = labels
 
+    def _as_ordered_terms(self, expr: sp.Add, order: Any = None) -> list[sp.Expr]:
+        return _positive_first(expr.as_ordered_terms())
+
+    def _print_InTurn(self, expr: InTurn) -> str:
+        return "*".join(map(self._print, expr.args))
+
     def doprint(self, expr: sp.Basic) -> str:
         text = self._print(expr).replace("**", "^").replace("*", "·").replace("sqrt(", "√(")
-        return re.sub(r"√\((\d+|\w)\)", r"√\1", text)
+        return re.sub(r"√\((\d+|\w)\)", r"√\1", text).replace("(2·π)", "(2π)")
 
     def _print(self, expr: Any, **options: Any) -> str:
         if isinstance(expr, Expectation):
@@ -106,6 +167,20 @@ class Text(StrPrinter):
         if isinstance(expr, sp.Symbol):
             return _CALLIGRAPHIC.get(expr.name) or _pretty(expr.name)
         return str(super()._print(expr, **options))
+
+    def _print_InOrder(self, expr: InOrder) -> str:
+        return " ".join(signed(map(self._print, expr.args)))
+
+    def _print_NormalDensity(self, expr: sp.Function) -> str:
+        return f"{'φ' if len(expr.args) == 1 else 'φ₂'}({self.stringify(expr.args, ', ')})"
+
+    def _print_Relational(self, expr: sp.Rel) -> str:
+        expr = _about_x(expr)
+        sign = {"<=": "≤", ">=": "≥", "!=": "≠", "==": "="}.get(expr.rel_op, expr.rel_op)
+        return f"{self._print(expr.lhs)} {sign} {self._print(expr.rhs)}"
+
+    def _print_Exp1(self, _: sp.Expr) -> str:
+        return "e"
 
     def _print_Pi(self, _: sp.Expr) -> str:
         return "π"

@@ -6,14 +6,18 @@ from typing import Annotated
 
 import typer
 
+import derivations
 import numerics as nm
 import theory
 from derivations.report import formats
-from derivations.report.activation import sheet
+from derivations.sheet.figure import draw
+from derivations.sheet.sections import sheet
 from mixdyn import console
 from mixdyn.output import Overwrite
 from numerics.codegen import cache
-from numerics.results.writing import write
+from numerics.errors import InputError
+from numerics.plots import style
+from numerics.results.writing import require_writable, write
 
 
 def command(
@@ -24,28 +28,55 @@ def command(
             help='A name such as gelu, or a formula: "x*sigmoid(beta*x), beta=2".',
         ),
     ],
+    loss: Annotated[
+        str, typer.Option(metavar="TEXT", help="A name, or a formula in phi and y.")
+    ] = "squared",
+    teacher: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The activation of its units, or a formula in x1, x2, …"),
+    ] = None,
+    modes: Annotated[
+        bool, typer.Option("--modes", help="Give the equations of motion for each eigenmode.")
+    ] = False,
     latex: Annotated[bool, typer.Option("--latex", help="Print a LaTeX document.")] = False,
-    emit: Annotated[
+    plot: Annotated[
         Path | None,
-        typer.Option(metavar="FILE.py", help="Write a module that needs only NumPy and SciPy."),
+        typer.Option(metavar="FILE.png", help="Draw g, g′, the Hermite spectrum and the kernel."),
+    ] = None,
+    emit: Annotated[
+        Path | None, typer.Option(metavar="FILE.py", help="Write a stand-alone module.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For --emit: numpy (the default) or jax.")
     ] = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Print an activation's derivatives, moments, kernel and equations of motion.
+    """Print an activation's derivatives, moments, Hermite series and equations of motion.
 
-    Parameters stay symbolic. They need values only for --emit.
+    Parameters stay symbolic. They need values only for --plot and --emit.
     """
     g = theory.activation(formula)
-    if emit:
-        write(emit, nm.emit(g).encode(), overwrite)
+    if target and not emit:
+        raise InputError("--target says which module --emit writes; add --emit FILE.py")
+    for path in filter(None, (emit, plot)):
+        _ = g.values
+        require_writable(path, overwrite)
+    module = emit and nm.emit(g, target or "numpy", loss=loss, teacher=teacher)
     width = shutil.get_terminal_size((100, 24)).columns
 
     def typeset() -> str:
+        blocks = sheet(g, loss, teacher, modes)
         if latex:
-            return formats.latex(sheet(g), "The theory of an activation").rstrip()
-        return formats.text(sheet(g), width)
+            return formats.latex(blocks, "The theory of an activation").rstrip()
+        return formats.text(blocks, width)
 
-    typesetters = cache.fingerprint(Path(formats.__file__).parent)
-    console.say(cache.derived(("sheet", str(g), latex, width, typesetters), typeset))
-    if emit:
-        console.note(f"Wrote {emit}")
+    typesetters = cache.fingerprint(Path(derivations.__file__).parent)
+    request = "sheet", str(g), loss, teacher, modes, latex, width, typesetters
+    text = cache.derived(request, typeset)
+    if plot:
+        style.save(draw(g), plot, overwrite)
+    if emit and module:
+        write(emit, module.encode(), overwrite)
+    console.say(text)
+    for path in filter(None, (emit, plot)):
+        console.note(f"Wrote {path}")

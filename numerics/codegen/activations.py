@@ -10,10 +10,9 @@ import sympy as sp
 from numerics.checks import Array
 from numerics.codegen import cache, native
 from numerics.codegen.kinds import LANES
-from numerics.codegen.scalar import broadcasting, stable
+from numerics.codegen.scalar import broadcasting
 from numerics.codegen.source import loaded, over_columns, source
 from theory import Activation, x
-from theory.activations.pieces import Pieces
 from theory.activations.vetting import SMOOTH
 from theory.gaussian.moments import factor
 
@@ -32,17 +31,6 @@ def identity(g: Activation) -> str:
     return sp.srepr([g.symbols, forms[0].kinks, forms[0].branches, [f.deltas for f in forms]])
 
 
-def _cases(pieces: Pieces) -> sp.Expr:
-    """The function without its deltas. On a jump it takes the mean of both sides."""
-    cases = []
-    for branch, _, high in pieces.intervals():
-        cases.append((branch, x < high))
-        if high in pieces.kinks and sp.expand((sides := pieces.sides(high))[0] - sides[1]) != 0:
-            middle = sp.Add(*sides) / 2
-            cases.append((branch if middle.has(sp.zoo, sp.nan, sp.oo) else middle, x <= high))
-    return stable(sp.Piecewise(*cases))
-
-
 def _source(name: str, g: Activation, values: list[sp.Expr]) -> str:
     renamed = parameter_symbols(g)
     return source(name, [x, *renamed.values()], [value.xreplace(renamed) for value in values])
@@ -51,7 +39,7 @@ def _source(name: str, g: Activation, values: list[sp.Expr]) -> str:
 def factor_source(name: str, g: Activation, orders: tuple[int, ...]) -> str:
     """A function of x and the parameters: the product of those derivatives, without deltas."""
     request = "factor", name, identity(g), orders
-    return cache.derived(request, lambda: _source(name, g, [_cases(factor(g, orders))]))
+    return cache.derived(request, lambda: _source(name, g, [factor(g, orders).for_numbers()]))
 
 
 @functools.lru_cache(maxsize=256)
@@ -115,6 +103,6 @@ def compiled(g: Activation, fields: Array, out: Array, lanes: bool = True) -> na
 @functools.lru_cache(maxsize=256)
 def _kernel(g: Activation, orders: int, kind: str) -> Callable[..., None]:
     def derive() -> str:
-        return _source("g", g, [_cases(g.pieces(order)) for order in range(orders)])
+        return _source("g", g, [g.pieces(order).for_numbers() for order in range(orders)])
 
     return loaded(over_columns(cache.derived((orders, identity(g)), derive), 1, orders, kind))

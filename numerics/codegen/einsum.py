@@ -64,10 +64,15 @@ def _lowered(expr: sp.Expr) -> tuple[sp.Expr, Indices]:
     return expr.func(*(_aligned(code, indices, free) for code, indices in parts)), free
 
 
+def on_arrays(formulas: Formulas) -> dict[str, sp.Expr]:
+    """Each formula as operations on whole arrays."""
+    return {name: _aligned(*_lowered(expr), indices) for name, (expr, indices) in formulas.items()}
+
+
 def einsum_source(name: str, formulas: Formulas) -> str:
     """A function that takes each array and each scalar by name, and returns the results in order.
 
     The array of X[i, j] has the axes (i, j). A Kronecker delta needs the scalar K for its size.
     """
-    values = [_aligned(*_lowered(expr), indices) for expr, indices in formulas.values()]
+    values = [*on_arrays(formulas).values()]
     return source(name, sorted(sp.Tuple(*values).free_symbols, key=str), values)

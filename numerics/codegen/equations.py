@@ -8,8 +8,8 @@ import sympy as sp
 
 from numerics.codegen import cache
 from numerics.codegen.loops import Formulas, loops_source
-from numerics.codegen.overflow import without_overflow
 from numerics.codegen.source import over_columns, source
+from theory.activations.overflow import without_overflow
 from theory.dynamics import symbols as sym
 from theory.dynamics.loss import PHI, Loss, Y
 from theory.dynamics.model import Model

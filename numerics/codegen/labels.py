@@ -10,8 +10,8 @@ import sympy as sp
 from numerics.checks import Array
 from numerics.codegen import activations, native
 from numerics.codegen.kinds import LANES
-from numerics.codegen.overflow import without_overflow
 from numerics.codegen.source import loaded, over_columns, source
+from theory.activations.overflow import without_overflow
 from theory.dynamics.target import LabelForm
 
 

@@ -9,8 +9,8 @@ import sympy as sp
 
 from numerics.codegen import native
 from numerics.codegen.kinds import lane_zeros
-from numerics.codegen.overflow import largest
 from numerics.codegen.source import Printer, loaded
+from theory.activations.overflow import largest
 
 Indices = tuple[sp.Symbol, ...]
 Formulas = Mapping[str, tuple[sp.Expr, Indices]]  # each result, and the indices of its axes

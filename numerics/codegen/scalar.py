@@ -7,8 +7,8 @@ import sympy as sp
 from numpy.typing import ArrayLike
 
 from numerics.checks import Array
-from numerics.codegen.overflow import without_overflow
 from numerics.codegen.source import loaded, source
+from theory.activations.overflow import stable
 
 
 def vectorised(arguments: Sequence[sp.Symbol], expr: sp.Expr) -> Callable[..., Array]:
@@ -20,14 +20,6 @@ def vectorised(arguments: Sequence[sp.Symbol], expr: sp.Expr) -> Callable[..., A
     names = sp.symbols(f"a:{len(arguments)}", real=True)
     renamed = sp.sympify(expr).xreplace(dict(zip(arguments, names, strict=True)))
     return broadcasting(loaded(source("function", names, [stable(renamed)])))
-
-
-def stable(expr: sp.Expr) -> sp.Expr:
-    """`without_overflow`, case by case."""
-    cases = sp.piecewise_fold(expr)
-    if isinstance(cases, sp.Piecewise):
-        return sp.Piecewise(*((without_overflow(value), test) for value, test in cases.args))
-    return without_overflow(expr)
 
 
 def broadcasting(generated: Callable[..., Sequence[Array]]) -> Callable[..., Array]:

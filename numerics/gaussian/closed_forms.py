@@ -8,9 +8,9 @@ import sympy as sp
 
 import theory
 from numerics.codegen import activations, cache
-from numerics.codegen.overflow import maximum
 from numerics.codegen.source import Part, source
 from numerics.gaussian.tables import Pattern
+from theory.activations.overflow import maximum
 from theory.gaussian import moments as symbolic
 from theory.gaussian.cdf import Face
 from theory.gaussian.rules import average
@@ -31,7 +31,9 @@ def _factor_size(g: theory.Activation, orders: tuple[int, ...]) -> tuple[float, 
         return math.inf, 0, False
     monomials = sum(len(sp.Poly(p, theory.x, domain="EX").terms()) for p in terms.values())
     gates = max((len(gates) for _, gates in terms), default=0)
-    return monomials, gates, any(exponent.has(sp.I) for exponent, _ in terms)
+    waves = [exponent for exponent, _ in terms if exponent.has(sp.I)]
+    # A bell counts as a gate beside a sine: the real part of that closed form takes too long.
+    return monomials, max(gates, any(wave.coeff(theory.x, 2) for wave in waves)), bool(waves)
 
 
 def size_of(g: theory.Activation, pattern: Pattern, *others: theory.Activation) -> float:

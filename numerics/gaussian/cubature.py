@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 import numpy as np
+from numpy.random import default_rng
 from scipy.special import ndtri
 
 from numerics.gaussian.matrices import correlation, square_root
@@ -13,7 +14,7 @@ def sobol_normals(count: int, dim: int, seed: int = 0) -> Any:
     """The first `count` points, a power of two, of a scrambled Sobol sequence, as normals."""
     from scipy.stats import qmc  # slow to import
 
-    cells = qmc.Sobol(dim, rng=np.random.default_rng(seed)).random(count)
+    cells = qmc.Sobol(dim, rng=default_rng(seed)).random(count)
     return ndtri(cells + 2.0**-31)
 
 

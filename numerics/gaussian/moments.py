@@ -34,7 +34,7 @@ class Moments:
 
     def __init__(self, g: theory.Activation) -> None:
         self.g = g
-        self.quadrature = _quadrature(frozenset([g]))
+        self.quadrature = quadrature_for(frozenset([g]))
 
     @staticmethod
     @functools.lru_cache(maxsize=64)
@@ -76,7 +76,8 @@ class Moments:
 
 
 @functools.lru_cache(maxsize=64)
-def _quadrature(functions: frozenset[theory.Activation]) -> Quadrature:
+def quadrature_for(functions: frozenset[theory.Activation]) -> Quadrature:
+    """Rules that resolve all of these functions."""
     derivatives = [activations.function(g, order) for g in functions for order in range(3)]
     landmarks = sorted({place for g in functions for place in activations.landmarks(g)})
     return Quadrature(derivatives, landmarks, max(g.growth for g in functions))
@@ -95,7 +96,7 @@ def by_quadrature(
     integrands = [[Moments.of(f).factor(*orders) for f, orders in own] for own in fields]
     try:
         with np.errstate(all="ignore"):
-            return _quadrature(frozenset([g, *others]))(integrands, mean, cov, level)
+            return quadrature_for(frozenset([g, *others]))(integrands, mean, cov, level)
     except OverflowError as error:
         raise ComputationError(f"quadrature failed for {g}: {error}") from None
 

@@ -1,65 +1,34 @@
-import shutil
-import subprocess
+import re
 from pathlib import Path
 
 import pytest
-import sympy as sp
 
 import numerics as nm
-import theory
-from derivations.report.activation import sheet
-from derivations.report.outline import Formula
-from theory.activations.catalogue import NAMED
-from theory.gaussian.moments import INTEGRALS
 
 
 def test_the_sheet_of_relu(cli):
     done = cli("derive relu")
     assert done.status == 0
-    for text in ("g″(x) = δ(x)", "E[g′(λ)] = Φ(m/s)", "b = σ/2", "sin(θ)", "dq[τ,k,l]/dt"):
+    for text in (
+        "g″(x) = δ(x)",
+        "E[g(λ)] = m·Φ(m/s) + s·φ(m/s)",
+        "E[g′(λ₁)·g′(λ₂)] = 1/4 + asin(ρ)/(2π)",
+        "c[4] = -1/√(2π)",
+        "with c[n] ≠ 0, is 1.",
+        "dQ[k,l]/dt",
+    ):
         assert text in done.out
+    assert "dq[τ,k,l]/dt" in cli("derive relu --modes").out
 
 
-@pytest.mark.parametrize(
-    "formula", ["relu", "gelu", "elu", "relu6", "sin", "x*erf(rho*x), rho=0.7"]
-)
-def test_the_printed_moments_have_the_right_values(formula):
-    g = theory.activation(formula)
-    blocks = list(sheet(g))
-    named = {
-        b.lhs: b.rhs for b in blocks if isinstance(b, Formula) and str(b.lhs)[:2] in ("F_", "G_")
-    }
-    values = {
-        "m": 0.3,
-        "s": 1.2,
-        "m_1": 0.3,
-        "m_2": -0.2,
-        "s_1": 1.2,
-        "s_2": 0.5,
-        "rho": 0.5,
-        "rho_g": 0.7,
-        "alpha": 1,
-    }
-    for name in ("I1", "J1", "I22", "J2"):
-        printed = blocks[blocks.index((name, "")) + 1].rhs.xreplace(named).xreplace(named)
-        value = printed.xreplace(
-            {s: sp.Float(values[s.name]) for s in printed.free_symbols}
-        ).evalf()
-        n = len(INTEGRALS[name])
-        exact = nm.moment(
-            g, INTEGRALS[name], [0.3, -0.2][:n], [row[:n] for row in [[1.44, 0.3], [0.3, 0.25]][:n]]
-        )
-        assert float(value) == pytest.approx(exact, abs=1e-11)
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-@pytest.mark.parametrize("formula", ["hardtanh", "max(x, λ_a*x) + sign(x)", NAMED["mish"]])
-def test_the_latex_compiles(cli, formula):
-    Path("sheet.tex").write_text(cli("derive --latex", [formula]).out, encoding="utf-8")
-    done = subprocess.run(
-        ["pdflatex", "-halt-on-error", "sheet.tex"], capture_output=True, stdin=subprocess.DEVNULL
+def test_the_model_reaches_the_sheet_and_the_module(cli):
+    done = cli(
+        "derive erf --loss logistic --teacher sign(x1) --emit m.py --target jax --plot g.png"
     )
-    assert done.returncode == 0, done.stdout[-2000:]
+    assert "f = sign(ν[1])" in done.out and "dR[k,n]/dt" in done.out and "log(1 + exp(" in done.out
+    text = Path("m.py").read_text(encoding="utf-8")
+    assert text == nm.emit("erf", "jax", loss="logistic", teacher="sign(x1)")
+    assert re.search("^import jax$", text, re.M) and Path("g.png").read_bytes()[1:4] == b"PNG"
 
 
 def test_emit_does_not_replace_a_file_unasked(cli):
@@ -74,6 +43,9 @@ def test_emit_does_not_replace_a_file_unasked(cli):
         (["sigmod(x)"], "sigmoid"),
         (["exp(x**2)"], "diverge"),
         (["a*x", "--emit", "m.py"], "no value"),
+        (["relu", "--target", "jax"], "add --emit"),
+        (["relu", "--loss", "hinj"], "hinge"),
+        (["relu", "--plot", "g.bmp"], "extension"),
         (["sign(x)", "--emit", "m.py"], "jump"),
     ],
 )

@@ -1,5 +1,6 @@
 import pickle
 
+import numpy as np
 import pytest
 import sympy as sp
 from hypothesis import given, settings
@@ -234,3 +235,23 @@ def test_pieces_equal_the_formula_or_it_is_refused(text):
     for point in (sp.Rational(-23, 10), sp.Rational(3, 7)):
         at = {x: point, **dict.fromkeys(g.symbols, sp.Rational(7, 19))}
         assert float(g.expr.subs(at)) == pytest.approx(float(raw.subs(at)), rel=1e-12)
+
+
+def test_an_activation_can_be_called_on_arrays():
+    x = np.array([[-800.0, 0.0], [1.0, 800.0]])
+    np.testing.assert_array_equal(activation("relu")(x), np.maximum(x, 0))
+    np.testing.assert_allclose(activation("softplus")(x), np.logaddexp(x, 0), rtol=1e-15)
+    np.testing.assert_array_equal(
+        activation("leaky_relu").derivative(1, [-1, 0, 1]), [0.01, 0.505, 1]
+    )
+    np.testing.assert_array_equal(activation("linear").derivative(1, x), np.ones((2, 2)))
+    assert activation("relu")(2) == sp.Integer(2)
+
+
+def test_a_jump_of_rounding_size_does_not_stop_training():
+    assert activation("where(x > 20, x, log1p(exp(x)))").obstacle_to_training is None
+    assert "a jump" in activation("where(x > 10, x, log1p(exp(x)))").obstacle_to_training
+
+
+def test_a_greek_parameter_keeps_its_subscript():
+    assert [*activation("λ_a*x + β1*x^2").parameters] == ["β1", "λ_a"]

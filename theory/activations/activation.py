@@ -6,7 +6,7 @@ import functools
 import math
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any
@@ -67,12 +67,20 @@ class Activation:
         """g(x)."""
         return self._pieces.as_expr()
 
-    def __call__(self, u: Any) -> sp.Expr:
-        """g(u)."""
+    @property
+    def point(self) -> Values:
+        """The parameters as exact numbers. One that has no value stands in as a small one."""
+        return _point(self.symbols, self._values)
+
+    def __call__(self, u: Any) -> Any:
+        """g(u), for an expression or an array."""
         return self.derivative(0, u)
 
-    def derivative(self, order: int = 1, u: Any = x) -> sp.Expr:
-        """A derivative of g at `u`, with the delta functions that kinks give it."""
+    def derivative(self, order: int = 1, u: Any = x) -> Any:
+        """A derivative of g at `u`. An expression gets the delta functions that kinks give it; an
+        array gets numbers, without them."""
+        if isinstance(u, list | tuple) or (hasattr(u, "__array__") and hasattr(u, "__len__")):
+            return _on_arrays(self, order)(u)
         return self.pieces(order).as_expr().xreplace({x: sp.sympify(u, strict=True)})
 
     def with_parameters(self, **parameters: float) -> Activation:
@@ -86,7 +94,7 @@ class Activation:
     @functools.cached_property
     def obstacle_to_training(self) -> str | None:
         """Why SGD cannot follow the gradient of g, if it cannot."""
-        point, slope = _point(self.symbols, self._values), self.pieces(1)
+        point, slope = self.point, self.pieces(1)
         for kink in slope.kinks:
             jumps = any(delta.place == kink for delta in slope.deltas)
             if jumps or not all(is_finite(side.xreplace(point)) for side in slope.sides(kink)):
@@ -188,12 +196,25 @@ def _point(symbols: tuple[sp.Symbol, ...], values: tuple[float | None, ...]) -> 
     }
 
 
+@functools.lru_cache(maxsize=256)
+def _on_arrays(g: Activation, order: int) -> Callable[[Any], Any]:
+    values = dict(zip(g.symbols, map(sp.Float, g.values), strict=True))
+    function = sp.lambdify(x, g.pieces(order).for_numbers().xreplace(values), ["scipy", "numpy"])
+    names = function.__globals__  # NumPy's, which this package does not import for itself
+
+    def evaluate(u: Any) -> Any:
+        u = names["asarray"](u, dtype=float)
+        with names["errstate"](all="ignore"):  # of the branches that are not taken
+            return function(u) + names["where"](u == u, 0.0, u)
+
+    return evaluate
+
+
 @functools.lru_cache(maxsize=1024)
 def _derivative(g: Activation, order: int) -> Pieces:
     if order == 0:
         return g._pieces
-    lower = _derivative(g, order - 1)
-    point = _point(g.symbols, g._values)
+    lower, point = _derivative(g, order - 1), g.point
     nearby = {s: value + sp.Rational(1, 1009 + i) for i, (s, value) in enumerate(point.items())}
 
     def vanishes(jump: Delta) -> bool:
@@ -202,7 +223,9 @@ def _derivative(g: Activation, order: int) -> Pieces:
         sizes = [
             jump.weight.xreplace(at).evalf(30) for at in ([point] if local else [point, nearby])
         ]
-        return all(size.is_finite and abs(size) < 1e-13 for size in sizes)
+        # Code often switches to an asymptote where the two agree to nine digits.
+        height = abs(lower.sides(jump.place)[0].xreplace(point).evalf()) if order == 1 else 0
+        return all(size.is_finite and abs(size) < 1e-13 + 1e-9 * height for size in sizes)
 
     deltas = [Delta(place, weight, n + 1) for place, weight, n in lower.deltas]
     deltas += [jump for jump in lower.jumps() if not vanishes(jump)]

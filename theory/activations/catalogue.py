@@ -23,7 +23,7 @@ NAMED = {
     "celu": "piecewise((x, x > 0), (alpha*(exp(x/alpha) - 1), true)), alpha=1",
     "softsign": "x/(1 + abs(x))",
     "squareplus": "(x + sqrt(x^2 + b))/2, b=4",
-    "softshrink": "max(x - lambd, 0) + min(x + lambd, 0), lambd=0.5",
+    "softshrink": "max(x - l, 0) + min(x + l, 0), l=0.5",
     "logcosh": "log(cosh(x))",
     "snake": "x + sin(a*x)^2/a, a=1",
     "gelu_tanh": "x*(1 + tanh(sqrt(2/pi)*(x + 0.044715*x^3)))/2",
@@ -41,6 +41,9 @@ ALIASES = {
     "hard_sigmoid": "hardsigmoid",
     "log_cosh": "logcosh",
 }
+
+# PyTorch's names for parameters.
+KEYWORDS = {"negative_slope": "slope", "lambd": "l"}
 
 # Where a call in PyTorch takes more arguments than the name has parameters.
 ARGUMENTS = {

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import sympy as sp
 
-from theory.activations.catalogue import ALIASES, ARGUMENTS, NAMED
+from theory.activations.catalogue import ALIASES, ARGUMENTS, KEYWORDS, NAMED
 from theory.activations.vetting import MAX_LENGTH, build, rebuild
 from theory.errors import InputError
 from theory.reading.functions import BRANCHING, FUNCTIONS
@@ -35,6 +35,8 @@ _MODULES |= {"scipy", "special", "tf", "sp", "sympy"}
 _HEADER = re.compile(
     r"(?:return\s+|(?:[\w\\]+\s*=\s*)?lambda\s+(\w+)\s*(?:,([^:]*))?:|[\\\w{}]+\((\w)\)\s*:?=)\s*"
 )
+# Greek letters in a row are a product, as in βx, but one may have a subscript. He_2 is two tokens.
+_PLAIN_NAME = re.compile(r"(?<![A-Za-z])(?![Hh]e_\d)(?:[A-Za-z]|[^\W\d_](?=[_0-9]))[A-Za-z0-9_]*")
 WORDS = sorted({*FUNCTIONS, *BRANCHING, *NAMED, *ALIASES} - {"he", "indicator"})
 
 
@@ -98,7 +100,7 @@ def applied(name: str, arguments: list[sp.Expr], keywords: Mapping[str, Any]) ->
         name = "gelu_tanh"
     body, defaults = parse(ARGUMENTS[name]) if name in ARGUMENTS else named(name)
     values = {key: sp.Rational(repr(value)) for key, value in defaults.items()}
-    keywords = {"slope" if k == "negative_slope" else k: value for k, value in keywords.items()}
+    keywords = {KEYWORDS.get(key, key): value for key, value in keywords.items()}
     if len(arguments) > 1 + len(values) or keywords.keys() - values.keys():
         raise InputError(f"{name} takes the arguments ({', '.join(['x', *values])})")
     values |= dict(zip(["x", *values], arguments, strict=False)) | keywords
@@ -112,7 +114,7 @@ class _FormulaReader(Reader):
         self.variable, self.parameters = variable.lower(), parameters - {variable}
         self.functions = {**FUNCTIONS, **_FROM_CODE, **functions}
         self.has_jax = bool(re.search(r"\bjax\.nn\.", text))
-        names = () if "\\" in text or "{" in text else re.findall(r"[A-Za-z]\w*", text, re.ASCII)
+        names = () if "\\" in text or "{" in text else _PLAIN_NAME.findall(text)
         super().__init__(text, {*WORDS, *self.functions, *parameters, "pi", *map(str.lower, names)})
 
     def build(self, function: Any, *arguments: Any) -> Any:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import sympy as sp
 from sympy.core.relational import Relational
 
+from theory.activations.overflow import stable
 from theory.activations.parser import x
 from theory.activations.probing import MAX_ZEROS, numerical, zeros
 from theory.activations.vetting import SWITCHES
@@ -69,6 +70,17 @@ class Pieces:
         cases = [(branch, x < high) for branch, _, high in self.intervals()]
         spikes = [d.weight * sp.DiracDelta(x - d.place, d.order) for d in self.deltas]
         return sp.Add(sp.Piecewise(*cases), *spikes)
+
+    def for_numbers(self) -> sp.Expr:
+        """The function without its deltas, and safe from overflow. On a jump it takes the mean of
+        both sides."""
+        cases = []
+        for branch, _, high in self.intervals():
+            cases.append((branch, x < high))
+            if high in self.kinks and sp.expand((sides := self.sides(high))[0] - sides[1]) != 0:
+                middle = sp.Add(*sides) / 2
+                cases.append((branch if middle.has(sp.zoo, sp.nan, sp.oo) else middle, x <= high))
+        return stable(sp.Piecewise(*cases))
 
 
 def split(expr: sp.Expr, values: Values) -> tuple[Pieces, tuple[sp.Basic, ...]]:

@@ -9,6 +9,7 @@ import sympy as sp
 from theory.dynamics import symbols as sym
 from theory.dynamics.model import Model
 from theory.dynamics.motion import Motion
+from theory.dynamics.overlaps import for_isotropic
 from theory.dynamics.rule import Rule
 from theory.dynamics.symbols import alpha, b, beta, k, l, m, n, q, tau, v
 from theory.dynamics.target import Target
@@ -48,6 +49,7 @@ def equations_of_motion(
     batch: int | sp.Symbol = 1,
     spherical: bool = False,
     gradient_flow: bool = False,
+    isotropic: bool = False,
 ) -> Equations:
     """The equations of motion for general K, in index form. η, η_v and κ may depend on t.
 
@@ -59,7 +61,12 @@ def equations_of_motion(
     With a `teacher`, y = f(ν) + σ_y ξ. Its fields are numbered from K + 1, and "r" is the rate of
     q[τ, k, n] for such an n. "B_teacher" is B[α, k, K + r]. The other arguments are those of
     `numerics.SGD`; on the sphere, "Lambda" is the decay that keeps each unit there.
+
+    For `isotropic` inputs of variance σ², the keys "M", "Q" and "R" take the densities' place.
+    Then c[α, β] is the product of two centres, and M_teacher the means of the teacher's fields.
     """
+    if isotropic and not shared:
+        raise InputError("isotropic inputs have one variance, so it must be shared")
     if teacher and many_outputs:
         raise InputError("a teacher has one output, so it does not go with many_outputs")
     if not (
@@ -79,6 +86,8 @@ def equations_of_motion(
     if spherical:
         norm = (sp.Sum(e.xreplace({l: k}), (tau, 1, sym.D)) for e in (q[tau, k, l], motion.dq))
         sides["Lambda"] = sym.Lambda[k], motion.shrinking(*norm)
+    if isotropic:
+        sides = dict(for_isotropic(name, *pair) for name, pair in sides.items())
     if not model.has_moments:
         sides["h"] = (sym.h[k], model.h)
     for name, (integrand, indices) in model.integrands.items():

@@ -32,6 +32,10 @@ a, B, N, u = (sp.IndexedBase(name) for name in "aBNu")
 # t = μ̃μ̃, m = μ̃w̃ and q = w̃w̃. S is the covariance of w̃ around its mean.
 rho, mu, w, t, m, q, S = (sp.IndexedBase(name) for name in ("rho", "mu", *"wtmqS"))
 
+# The order parameters, which are means over the modes; and the variance of isotropic inputs.
+M, Q, R = (sp.IndexedBase(name) for name in "MQR")
+sigma = sp.Symbol("sigma", positive=True)
+
 
 class g(sp.Function):
     """g(order, λ): a derivative of a generic activation."""

@@ -6,6 +6,7 @@ u₀ = x2 and u₁ = relu(x1 − x2).
 """
 
 import functools
+import re
 from typing import NamedTuple
 
 import sympy as sp
@@ -43,11 +44,21 @@ def with_values(g: Activation) -> Activation:
     return activation(g.expr.xreplace(values)) if values else g
 
 
-@functools.lru_cache(maxsize=256)
-def parts_of(text: str, width: int) -> Parts:
-    """The parts of a formula in x1, …, x`width`. With one field, x may stand for x1."""
-    fields = [parameter(f"x{i + 1}") for i in range(width)]
-    formula, values = parse(text)
+def read_teacher(text: str) -> Activation | tuple[sp.Expr, int]:
+    """The activation of a teacher's units; or a formula in x1, x2, …, with how many it has."""
+    if not isinstance(text, str):
+        raise InputError(f"teacher must be an activation or a formula in x1, x2, …, not {text!r}")
+    if not (width := max(map(int, re.findall(r"\b[xX](\d{1,3})\b", text)), default=0)):
+        return activation(text)
+    return _formula(text, width), width
+
+
+def _fields(width: int) -> list[sp.Symbol]:
+    return [parameter(f"x{i + 1}") for i in range(width)]
+
+
+def _formula(text: str, width: int) -> sp.Expr:
+    fields, (formula, values) = _fields(width), parse(text)
     numbers = {parameter(name): sp.Rational(repr(value)) for name, value in values.items()}
     for stray in numbers.keys() - (formula.free_symbols - {x, *fields}):
         raise InputError(f"the teacher's formula {text!r} has no parameter {stray}")
@@ -60,6 +71,13 @@ def parts_of(text: str, width: int) -> Parts:
         )
     if not formula.free_symbols:
         raise InputError(f"the teacher's formula {text!r} does not depend on x1")
+    return formula
+
+
+@functools.lru_cache(maxsize=256)
+def parts_of(text: str, width: int) -> Parts:
+    """The parts of a formula in x1, …, x`width`. With one field, x may stand for x1."""
+    formula, fields = _formula(text, width), _fields(width)
     splitter = _Splitter(fields)
     outer = sp.expand(splitter.outer(formula), deep=False, power_base=False, power_exp=False)
     pairs = (

@@ -1,5 +1,6 @@
 """Normal distribution functions in any dimension, as SymPy functions."""
 
+import functools
 import itertools
 import math
 from collections.abc import Sequence
@@ -178,6 +179,33 @@ class Face(sp.Function):
             cov[i][j] = cov[j][i] = value
         given = [i for i in range(n) if int(bits) >> i & 1]
         return sp.exp(orthant.args[0]) * face(orthant.args[1 : 1 + n], cov, given)
+
+
+def by_face(expr: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+    """The weight of each `Face` in a sum that is linear in them, from the widest orthant down; and
+    under the key 1, the rest."""
+
+    def rank(face: sp.Expr) -> tuple:
+        if face == 1:
+            return (0,)
+        orthant, bits = face.args
+        order = sp.count_ops(orthant), sp.default_sort_key(orthant)
+        return -orthant.size, *order, int(bits).bit_count(), int(bits)
+
+    @functools.cache
+    def weights(node: sp.Expr) -> dict[sp.Expr, sp.Expr]:
+        if isinstance(node, Face):
+            return {node: sp.S.One}
+        if not (node.is_Add or node.is_Mul):
+            return {sp.S.One: node}
+        parts = [*map(weights, node.args)]
+        if node.is_Add:
+            faces = {face for part in parts for face in part}
+            return {face: sp.Add(*(part.get(face, 0) for part in parts)) for face in faces}
+        linear, *constants = sorted(parts, key=lambda part: [*part] == [1])
+        return {f: sp.Mul(w, *(part[sp.S.One] for part in constants)) for f, w in linear.items()}
+
+    return {face: weights(expr)[face] for face in sorted(weights(expr), key=rank)}
 
 
 def explicit(expr: sp.Expr) -> sp.Expr:

@@ -74,6 +74,23 @@ def closed_form(g: Activation, pattern: Pattern) -> sp.Expr:
     return average(*integrand(g, pattern), *statistics(len(pattern)))
 
 
+def short_form(
+    g: Activation,
+    pattern: Pattern,
+    mean: Sequence[sp.Expr],
+    cov: Sequence[Sequence[sp.Expr]],
+    *others: Activation,
+) -> sp.Expr:
+    """A moment in as few orthants as will do, for a reader. See `on_fields` for the `others`."""
+    fields = sp.symbols(f"Lambda_1:{len(pattern) + 1}", real=True)
+    factors = (
+        terms.with_bells_as_gates(terms.of_pieces(factor(*own), u), u)
+        for own, u in zip(on_fields(g, pattern, *others), fields, strict=True)
+    )
+    integrand = functools.reduce(terms.multiply, factors)
+    return average(integrand, fields, [*mean], [[*row] for row in cov])
+
+
 def integral(g: str | sp.Expr | Activation, which: str | Sequence[int]) -> sp.Expr:
     """E ∏ᵢ g⁽ᵒʳᵈᵉʳˢ⁽ⁱ⁾⁾(λᵢ) in closed form, in the symbols m_i and Q_ij.
 

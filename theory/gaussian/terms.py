@@ -20,7 +20,7 @@ class Gate(NamedTuple):
     """θ(form + offset + noise × ζ) for `order` STEP, else δ⁽ᵒʳᵈᵉʳ⁾(form + offset).
 
     `form` is linear in the variables, and ζ is a standard normal of the gate's own:
-    with noise 1, the step averages to Φ(form + offset).
+    with noise 1, the step averages to Φ(form + offset), and the delta to φ(form + offset).
     """
 
     form: sp.Expr
@@ -87,6 +87,20 @@ def of_pieces(pieces: Pieces, u: sp.Symbol) -> Terms:
             if not end.is_infinite:
                 window = add(window, _term(-1, Gate(side * u, -side * end)))
             parts.append(multiply({(exponent, gates): polynomial}, window))
+    return add(*parts)
+
+
+def with_bells_as_gates(terms: Terms, u: sp.Symbol) -> Terms:
+    """Each exp(−(au + b)²/2) as a delta with noise. A bell and the erf whose slope it is then
+    belong to one orthant, which keeps formulas short."""
+    parts = []
+    for (exponent, gates), polynomial in terms.items():
+        if exponent.coeff(u, 2) != 0 and not exponent.has(sp.I):
+            a = sp.powdenest(sp.sqrt(-2 * exponent.coeff(u, 2)), force=True)
+            b = -exponent.coeff(u, 1) / a
+            polynomial *= sp.sqrt(2 * sp.pi) * sp.exp(sp.expand(exponent.coeff(u, 0) + b**2 / 2))
+            exponent, gates = sp.S.Zero, (*gates, Gate(a * u, b, order=0, noise=1))
+        parts.append({(exponent, gates): polynomial})
     return add(*parts)
 
 

@@ -33,6 +33,14 @@ def without_overflow(expr: sp.Expr) -> sp.Expr:
     return mantissa * sp.exp(minimum(exponent, _LARGEST)) if exponent != 0 else mantissa
 
 
+def stable(expr: sp.Expr) -> sp.Expr:
+    """`without_overflow`, case by case."""
+    cases = sp.piecewise_fold(expr)
+    if isinstance(cases, sp.Piecewise):
+        return sp.Piecewise(*((without_overflow(value), test) for value, test in cases.args))
+    return without_overflow(expr)
+
+
 def _without_cancellation(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
     """`_scaled` for log(1 + eᵘ), and for multiples of eᵘ − 1 and of 1 ± erf u."""
     is_log = isinstance(expr, sp.log)

@@ -1,0 +1,1 @@
+"""The theory of one activation, as `mixdyn derive` prints and draws it."""

@@ -1,0 +1,237 @@
+"""Closed forms as a theorist would write them: in Φ, φ and standardised means, term by term."""
+
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import sympy as sp
+
+from derivations.report.printers import InOrder
+from theory import Activation, NormalCDF, x
+from theory.gaussian.cdf import Face, Orthant, by_face
+from theory.gaussian.moments import Pattern, short_form
+
+rho = sp.Symbol("rho", real=True)
+
+
+class NormalDensity(sp.Function):
+    """φ(u), or φ₂(h, k, ρ) for two standard normals with the correlation ρ."""
+
+    is_real = True
+
+    @classmethod
+    def eval(cls, *arguments: sp.Expr) -> sp.Expr | None:
+        limits = arguments[:2]
+        if all(limit == 0 for limit in limits):
+            return cls(*arguments, evaluate=False).spelled_out()
+        signs = [-1 if limit.could_extract_minus_sign() else 1 for limit in limits]
+        flipped = map(operator.mul, arguments, [*signs, math.prod(signs)])
+        return cls(*flipped) if -1 in signs else None
+
+    def spelled_out(self) -> sp.Expr:
+        if len(self.args) == 1:
+            return sp.exp(-(self.args[0] ** 2) / 2) / sp.sqrt(2 * sp.pi)
+        h, k, r = self.args
+        square = (h**2 - 2 * r * h * k + k**2) / (1 - r**2)
+        return sp.exp(-square / 2) / (2 * sp.pi * sp.sqrt(1 - r**2))
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        return self.spelled_out()._eval_evalf(prec)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        name = r"\varphi" + "_2" * (len(self.args) > 1) + (f"^{{{exp}}}" if exp else "")
+        return rf"{name}\left({', '.join(map(printer._print, self.args))}\right)"
+
+
+class Root(sp.Function):
+    """A square root that stays whole, as in √(2π)."""
+
+    is_positive = True
+
+    def _eval_evalf(self, prec: int) -> sp.Expr:
+        return sp.sqrt(self.args[0])._eval_evalf(prec)
+
+    def _latex(self, printer: Any, exp: str | None = None) -> str:
+        return rf"\sqrt{{{printer._print(self.args[0])}}}" + (f"^{{{exp}}}" if exp else "")
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"sqrt({printer._print(self.args[0])})"
+
+
+def with_whole_roots(expr: sp.Basic) -> sp.Basic:
+    """With √(2π) and √(2/π), where SymPy parts the roots of 2 and of π."""
+
+    def joined(*factors: sp.Expr) -> sp.Expr:
+        product, parted = sp.Mul(*factors), sp.sqrt(2 / sp.pi)
+        if not {*parted.args} <= {*factors}:
+            return product
+        is_halved = product.as_coeff_Mul(rational=True)[0].q % 2 == 0
+        rest = sp.Mul(*(factor for factor in factors if factor not in parted.args))
+        return sp.Mul(2, rest, 1 / Root(2 * sp.pi)) if is_halved else rest * Root(2 / sp.pi)
+
+    return expr.replace(sp.Mul, joined)
+
+
+class Helpers:
+    """Short names for what formulas share, numbered in order of use."""
+
+    def __init__(self) -> None:
+        self.meanings: dict[sp.Symbol, sp.Expr] = {}
+        self._counts: dict[str, int] = defaultdict(int)
+        self._shown: set[sp.Symbol] = set()
+
+    def name(self, letter: str, expr: sp.Expr, most_operations: int) -> sp.Expr:
+        """A symbol for `expr`, or for its negative, unless it is short."""
+        expr = sp.factor_terms(sp.together(expr))
+        sign = -1 if expr.could_extract_minus_sign() else 1
+        if sp.count_ops(sign * expr) <= most_operations or expr.is_number:
+            return expr
+        for symbol, meaning in self.meanings.items():
+            for side in (1, -1):
+                if sp.expand(meaning - side * expr) == 0:
+                    return side * symbol
+        self._counts[letter] += 1
+        symbol = sp.Symbol(f"{letter}_{self._counts[letter]}", real=True)
+        self.meanings[symbol] = sp.factor_terms(sign * expr)
+        return sign * symbol
+
+    def fresh(self) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
+        """The definitions that have not been asked for before."""
+        for symbol in [s for s in self.meanings if s not in self._shown]:
+            self._shown.add(symbol)
+            yield symbol, self.meanings[symbol]
+
+
+def moment(
+    g: Activation, pattern: Pattern, mean: list[sp.Expr], sd: list[sp.Expr], helpers: Helpers
+) -> sp.Expr | None:
+    """A moment of one or two fields, whose correlation is `rho`. None if it needs Φ₃ or Φ₄."""
+    size = range(len(sd))
+    cov = [[sd[i] * sd[j] * (1 if i == j else rho) for j in size] for i in size]
+    value = short_form(g, pattern, mean, cov)
+    is_short = all(orthant.size <= 2 for orthant in value.atoms(Orthant))
+    return _Writer(mean, sd, helpers).collected(value) if is_short else None
+
+
+class _Writer:
+    def __init__(self, mean: list[sp.Expr], sd: list[sp.Expr], helpers: Helpers) -> None:
+        self.mean, self.sd, self.helpers = mean, sd, helpers
+        self.statistics = sp.Tuple(*mean, *sd, rho).free_symbols
+
+    def collected(self, value: sp.Expr) -> sp.Expr:
+        """One term for each product of Φ, φ and the like, from the widest orthant down."""
+        weights = {f: w if f == 1 else sp.factor(w) for f, w in by_face(value).items()}
+        parts = [
+            (sp.S.One, w) if f == 1 else (w, self._spelled(f)) for f, w in weights.items() if w
+        ]
+        totals: dict[sp.Expr, sp.Expr] = defaultdict(int)
+        for weight, spelled in parts:
+            calls = {part: sp.Dummy() for part in spelled.find(self._is_kind)}
+            back = {mark: call for call, mark in calls.items()}
+            for term in sp.Add.make_args(sp.expand_mul(spelled.xreplace(calls))):
+                factor, kind = term.as_independent(*back, as_Add=False)
+                totals[sp.powsimp(kind.xreplace(back))] += weight * factor
+        products = (sp.Mul(*self._shortened(total, kind), kind) for kind, total in totals.items())
+        terms = [term for product in products for term in product.as_ordered_terms() if term != 0]
+        return InOrder(*terms) if len(terms) > 1 else sp.Add(*terms)
+
+    def _is_kind(self, part: sp.Basic) -> bool:
+        """Whether it is a function of the law, or a power of √(1 − r²) for a correlation r."""
+        if part.is_Pow and not part.exp.is_integer:
+            return part.has(rho, *self.helpers.meanings) and not part.has(sp.exp)
+        return part.is_Function and part.has(*self.statistics, *self.helpers.meanings)
+
+    def _spelled(self, face: Face) -> sp.Expr:
+        """A face of an orthant in one or two dimensions."""
+        orthant, bits = face.args
+        size, (scale, *moments) = orthant.size, orthant.args
+        sd = [sp.sqrt(sp.factor(variance)) for variance in moments[size::size]]
+        letter, longest = ("u", 5) if len(self.sd) == 1 else ("h", 0)
+        h = [self.helpers.name(letter, m / s, longest) for m, s in zip(moments, sd, strict=False)]
+        cdf = NormalCDF if any(self.mean) or scale != 0 else _from_positive_limits
+        weight = sp.exp(sp.expand(scale))
+        if size == 1:
+            return weight * (NormalDensity(h[0]) / sd[0] if bits else cdf(h[0]))
+        r = self.helpers.name("r", moments[3] / (sd[0] * sd[1]), longest or 1)
+        if bits in (0, 3):
+            return weight * (NormalDensity(*h, r) / (sd[0] * sd[1]) if bits else cdf(*h, r))
+        pinned = int(bits) - 1
+        rest = sp.factor_terms(h[1 - pinned] - r * h[pinned]) / sp.sqrt(1 - r**2)
+        return weight * NormalDensity(h[pinned]) / sd[pinned] * cdf(rest)
+
+    def _shortened(self, weight: sp.Expr, kind: sp.Expr) -> list[sp.Expr]:
+        """Its factors: in its term's helpers and widths such as √(1 + s²), if that is shorter."""
+        plain, standard = _in_factors(weight), sp.factor(weight)
+        if sp.count_ops(plain) < 15 or len(self.sd) == 1:
+            return plain
+        own = {s: m for s, m in self.helpers.meanings.items() if kind.has(s)}
+        for symbol, meaning in own.items():
+            for u in (u for u in (rho, *self.mean) if u.is_Symbol and meaning.has(u)):
+                if not (slope := meaning.diff(u)).has(rho, *sp.Tuple(*self.mean).free_symbols):
+                    standard = standard.xreplace({u: (symbol - meaning.subs(u, 0)) / slope})
+        widths = {}
+        for s in (s for s in self.sd if s.is_Symbol):
+            roots = (p.base for p in standard.atoms(sp.Pow) if not p.exp.is_integer)
+            bases = {b for b in roots if b.is_Add and b.free_symbols & self.statistics == {s}}
+            if len(bases) == 1 and sp.degree(base := bases.pop(), s) == 2 and not base.coeff(s, 1):
+                widths[width := sp.Dummy(positive=True)] = sp.sqrt(base)
+                square = (width**2 - base.subs(s, 0)) / base.coeff(s, 2)
+                standard = standard.xreplace({base: width**2}).xreplace({s: sp.sqrt(square)})
+        short = sp.Tuple(*_in_factors(standard, [*own]))
+        if 4 * sp.count_ops(short) > 3 * sp.count_ops(plain):
+            return plain
+        names = {w: self.helpers.name("S", widths[w], 0) for w in widths if short.has(w)}
+        return [*short.xreplace(names)]
+
+
+def _from_positive_limits(*arguments: sp.Expr) -> sp.Expr:
+    """Φ or Φ₂ with no minus sign on a limit, so that the terms of a symmetric g meet."""
+    h, *others = arguments
+    if not others:
+        h = sp.signsimp(h)
+        return 1 - NormalCDF(-h) if h.could_extract_minus_sign() else NormalCDF(h)
+    k, r = others
+    if h.could_extract_minus_sign():
+        return _from_positive_limits(k) - _from_positive_limits(-h, k, -r)
+    if k.could_extract_minus_sign():
+        return NormalCDF(h) - NormalCDF(h, -k, -r)
+    return NormalCDF(h, k, r)
+
+
+def _in_factors(weight: sp.Expr, variables: Sequence[sp.Symbol] = ()) -> list[sp.Expr]:
+    """Each factor is collected in the `variables`, and a difference takes up any minus sign."""
+    factors = [*sp.Mul.make_args(sp.factor(weight))]
+    for u in sorted(weight.free_symbols, key=str):
+        for power in [p for base, p in map(sp.Expr.as_base_exp, factors) if base == u - 1]:
+            if (u + 1) ** power in factors and power.is_Integer:
+                side = -1 if u.name.startswith("r") else 1  # 1 − r² for a correlation
+                factors = [f for f in factors if f not in ((u - 1) ** power, (u + 1) ** power)]
+                factors += [sp.S(side) ** power, (side * (u**2 - 1)) ** power]
+    number, others = sp.sift(factors, lambda factor: factor.is_number, binary=True)
+    others = [sp.collect(f, variables, sp.factor_terms) if f.is_Add else f for f in others]
+    mixed = [f for f in others if f.is_Add and any(t.could_extract_minus_sign() for t in f.args)]
+    if sp.Mul(*number).is_negative and (mixed := [f for f in mixed if not f.has(1 - rho**2)]):
+        others[others.index(mixed[0])] *= -1
+        number.append(sp.S.NegativeOne)
+    return [*number, *others]
+
+
+def derivative(g: Activation, order: int) -> sp.Expr:
+    """With each branch in the shortest of a few spellings."""
+    pieces = g.pieces(order)
+    return replace(pieces, branches=tuple(map(_shortest, pieces.branches))).as_expr()
+
+
+def _shortest(branch: sp.Expr) -> sp.Expr:
+    if isinstance(branch, sp.erf):
+        return branch
+    normal = branch.replace(sp.erf, lambda u: 2 * NormalCDF(sp.sqrt(2) * u) - 1)
+    normal = normal.xreplace({sp.exp(-(x**2) / 2): sp.sqrt(2 * sp.pi) * NormalDensity(x)})
+    forms = [branch, sp.factor_terms(branch), sp.expand_mul(normal)]
+    if sp.count_ops(branch) < 120:
+        forms += [sp.factor(branch), sp.factor(normal)]
+    forms += [sp.trigsimp(branch)] if branch.has(sp.sin, sp.cos, sp.sinh, sp.cosh) else []
+    return min(forms, key=sp.count_ops)

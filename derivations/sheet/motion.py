@@ -1,0 +1,74 @@
+"""The sheet's equations of motion, with the meaning of each name in them."""
+
+from collections.abc import Iterator
+
+import sympy as sp
+
+import theory
+from derivations.report.outline import Block, Formula, Heading, Paragraph
+from derivations.report.printers import InTurn
+from theory.activations.parser import parameter
+from theory.dynamics.loss import read_loss
+from theory.dynamics.symbols import g as generic
+from theory.dynamics.symbols import r, teacher_fields
+from theory.dynamics.teacher import read_teacher, with_values
+from theory.gaussian.moments import FIELD, INTEGRALS
+from theory.gaussian.unevaluated import Expectation
+
+_ISOTROPIC = (
+    "Cluster α has the weight P[α] and the covariance σ²I, and c[α,β] is the product of two "
+    "centres. There the fields λ have the means M[α,k] and the covariance Q. Time is steps/D."
+)
+_MODES = (
+    "These are for the eigenmode τ of the covariance, with the eigenvalue ρ. M is the mean of m "
+    "over the modes, and Q that of ρq. In cluster α the fields have the mean M and the covariance Q."
+)
+_TEACHER = (
+    "The label is y = f + σ_y ξ, with ξ a standard normal. The teacher's fields ν have the "
+    "means M_teacher, and the covariance T among themselves and R with λ. An integral whose name "
+    "ends in f, ff or df has the further factor f, f² or ∂f/∂ν[r]."
+)
+
+
+def definition(name: str) -> sp.Expr:
+    """What an integral is the mean of, to print: the text around it says under which law."""
+    orders = INTEGRALS[name]
+    fields = sp.symbols(f"lambda_1:{len(orders) + 1}") if len(orders) > 1 else [sp.Symbol("lambda")]
+    factors = (u if n == FIELD else generic(n, u) for n, u in zip(orders, fields, strict=True))
+    return Expectation.of(InTurn(*factors), fields, [0] * len(fields), sp.eye(len(fields)))
+
+
+def motion(g: theory.Activation, loss: str, teacher: str | None, modes: bool) -> Iterator[Block]:
+    """For isotropic inputs, or for each of the `modes` of any covariance."""
+    yield Heading(1, "Equations of motion")
+    if fault := g.obstacle_to_training:
+        yield Paragraph("", f"There are none: {fault}.")
+        return
+    equations = theory.equations_of_motion(loss, teacher=bool(teacher), isotropic=not modes)
+    yield Paragraph("", _MODES if modes else _ISOTROPIC)
+    rule = read_loss(loss)
+    values = ", ".join(f"{name} = {value:g}" for name, value in rule.parameters.items())
+    yield Paragraph("", f"For the output φ and the label y{values and ', with ' + values}:")
+    yield Formula(sp.Symbol("loss"), "=", rule.formula, None, {})
+    if teacher:
+        yield Paragraph("", _TEACHER)
+        yield from (Formula(lhs, "=", rhs, None, {}) for lhs, rhs in _label(teacher))
+    yield Paragraph("", "The rates, and the averages within a cluster that they hold:")
+    yield from (
+        Formula(equation.lhs, "=", equation.rhs, None, {}) for equation in equations.values()
+    )
+    if "h" not in equations:
+        yield Paragraph("", "The further indices of an integral say which fields it takes.")
+        yield from (Formula(sp.Symbol(n), "=", definition(n), None, {}) for n in ("I43", "I4"))
+
+
+def _label(teacher: str) -> Iterator[tuple[sp.Expr, sp.Expr]]:
+    """f, and the activation of any units in it."""
+    found, f, nu = read_teacher(teacher), sp.Symbol("f"), sp.IndexedBase("nu")
+    if isinstance(found, theory.Activation):
+        unit, weight = sp.Function("g_teacher"), sp.IndexedBase("v_teacher")
+        yield f, sp.Sum(weight[r] * unit(nu[r]), (r, 1, teacher_fields))
+        yield unit(theory.x), with_values(found).expr
+    else:
+        formula, width = found
+        yield f, formula.xreplace({parameter(f"x{i}"): nu[i] for i in range(1, width + 1)})

@@ -1,0 +1,107 @@
+"""What `mixdyn derive` prints: right, without a stray symbol, and fit for a page."""
+
+import functools
+import random
+import re
+import shutil
+import subprocess
+
+import pytest
+import sympy as sp
+
+import numerics as nm
+import theory
+from derivations.report import formats
+from derivations.report.outline import Formula, Heading
+from derivations.report.printers import InOrder
+from derivations.sheet import forms
+from derivations.sheet.sections import sheet
+from theory.activations.catalogue import NAMED
+from theory.gaussian.moments import INTEGRALS
+
+
+def random_formula(seed):
+    source = random.Random(seed)
+    units = [
+        "x",
+        "x^2",
+        "relu(x - p)",
+        "erf(p*x)",
+        "exp(-x^2/2)",
+        "tanh(p*x)",
+        "abs(x)",
+        "cos(p*x)",
+    ]
+    weights = ["a", "sigmoid(a)", "exp(-a)", "softplus(a)", "a^2", "sqrt(a)"]
+    formula = f"{source.choice(weights)}*{source.choice(units)} + p*{source.choice(['x', '1'])}"
+    return f"{formula}, a={source.uniform(0.2, 2):.2f}, p={source.uniform(0.2, 1):.2f}"
+
+
+AWKWARD = ["x*sigmoid(a), a=0.7", "x*softplus(a)", "max(x, sigmoid(a)*x)", "sin(x)*exp(-x^2)"]
+AWKWARD += ["max(x, λ_a*x) + sign(x)", "sqrt(abs(x))", "rho*relu(x) + h_1, rho=0.7, h_1=2"]
+FORMULAS = [*NAMED, *AWKWARD, *map(random_formula, range(6))]
+LAW = {"m": -0.8, "s": 2.1, "m_1": -0.8, "m_2": 1.4, "s_1": 2.1, "s_2": 0.4, "rho": 0.9}
+
+
+@functools.cache
+def blocks(formula):
+    return [*sheet(theory.activation(formula))]
+
+
+def text(formula):
+    return formats.text(blocks(formula), 1000)
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_the_sheet_is_right_and_compiles(formula, tmp_path):
+    g = theory.activation(formula)
+    values = {f"{s}{mark}": value for s, value in g.point.items() for mark in ("", "_g")} | LAW
+    g = g.with_parameters(**{s.name: float(value) for s, value in g.point.items()})
+    own = blocks(formula)[: blocks(formula).index(Heading(1, "Equations of motion"))]
+    formulas = [block for block in own if isinstance(block, Formula)]
+    helpers = {f.lhs: f.rhs for f in formulas if re.fullmatch(r"[hruS]_\d+", str(f.lhs))}
+    law = LAW
+    for block in own:
+        law = LAW | {"m_1": 0, "m_2": 0} if block == Heading(1, "At zero means") else law
+        if block not in formulas:
+            continue
+        rhs = block.rhs.replace(InOrder, sp.Add).xreplace(helpers)
+        assert {s.name for s in rhs.free_symbols} <= {*values, "x", "sigma"}, block
+        assert not any(isinstance(s, sp.Dummy) for s in rhs.free_symbols)
+        if min(orders := INTEGRALS.get(str(getattr(block.lhs, "lhs", "")), [-1])) >= 0:
+            n, cov = len(orders), [[2.1**2, 0.756], [0.756, 0.16]]
+            true = nm.moment(g, orders, [law["m_1"], law["m_2"]][:n], [r[:n] for r in cov[:n]])
+            found = rhs.xreplace({s: sp.Float(values[s.name]) for s in rhs.free_symbols}).evalf()
+            assert float(found) == pytest.approx(true, abs=1e-9), block.lhs
+    assert not re.search(r"Min\(|Max\(|Dummy|_xi|\bnan\b|e-1[0-9]", text(formula).split("Equa")[0])
+    # Each helper is first used after those with lower numbers.
+    for letter in "hruS":
+        used = dict.fromkeys(re.findall(rf"\b{letter}([₀-₉]+)", text(formula).split("\n", 4)[4]))
+        assert "h_1" in formula or [*used] == sorted(used, key=lambda n: (len(n), n))
+    if shutil.which("pdflatex"):
+        (tmp_path / "sheet.tex").write_text(formats.latex(blocks(formula)), encoding="utf-8")
+        command = ["pdflatex", "-halt-on-error", "-draftmode", "sheet.tex"]
+        run = subprocess.run(command, cwd=tmp_path, capture_output=True, stdin=subprocess.DEVNULL)
+        assert run.returncode == 0 and b"Overfull \\hbox" not in run.stdout, run.stdout[-1500:]
+
+
+@pytest.mark.parametrize(
+    ("formula", "lines"),
+    [
+        ("x*sigmoid(a), a=0.7", ["E[g(λ)] = m·exp(a_g)/(exp(a_g) + 1)"]),
+        ("softshrink", ["hold where l ≥ 0.", "a = E[g(σ·ζ)] = 0\n"]),
+        ("He_2(x) + He_4(x)", ["At σ = 1, a = 0,", "K(ρ) = 2·ρ^2 + 24·ρ^4\n", "≠ 0, is 2."]),
+        ("erf", ["E[g(λ₁)·g(λ₂)] = 2·asin(r₁)/π"]),
+        ("gelu", ["g′(x) = x·φ(x) + Φ(x)"]),
+        ("tanh", ["c[1] = 0.605705509602", "c[2] = 0\n", "K(ρ) = 0.3668"]),
+    ],
+)
+def test_forms_that_a_theorist_expects(formula, lines):
+    assert [line for line in lines if line not in text(formula)] == []
+
+
+def test_a_wrong_formula_is_an_error(monkeypatch):
+    true = forms.short_form
+    monkeypatch.setattr(forms, "short_form", lambda *given: true(*given) * sp.Rational("1.00001"))
+    with pytest.raises(nm.ComputationError, match="I1 of relu fails its check"):
+        [*sheet(theory.activation("relu"))]
