@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,7 +22,7 @@ from theory.errors import InputError
 
 VARIABLES = ("M", "Q", "R", "T", "v", "bias")
 SIGNS = {"eta": "η", "kappa": "κ"}
-ARGUMENTS = (*VARIABLES, *SIGNS)
+ARGUMENTS = (*VARIABLES, *SIGNS, "eta_v")
 Order = tuple[int, int]  # the powers of η and of κ
 OURS: tuple[Order, ...] = ((0, 0), (0, 1), (1, 0), (1, 1), (2, 0))  # all that a rate can have
 ROUNDING = 1e-8  # relative to the terms of a rate
@@ -64,17 +65,21 @@ def compare_rates(
         raise InputError("M and Q obey closed equations only if the covariance is isotropic")
     if not (sgd.eta or "eta" in names):
         raise InputError("at eta = 0 every rate is zero: give a positive eta")
-    networks = _networks(
-        mixture, width, activation, names, sgd, checks.count("states", states), seed
-    )
-    tried = [(_state(mixture, network), network) for network in networks]
-    each = [_terms(function, names, state, mixture, network, sgd) for state, network in tried]
+    if sgd.eta_v == sgd.eta:  # so that the two are varied together
+        sgd = replace(sgd, eta_v=None)
+    tried, each = [], []
+    for index in range(checks.count("states", states)):
+        rng = np.random.default_rng([seed, index])
+        inputs = _with_other_overlaps(mixture, rng) if "T" in names and index % 2 else mixture
+        network = _network(inputs, width, activation, names, sgd, index, rng)
+        tried.append(_state(inputs, network))
+        each.append(_terms(function, names, tried[-1], inputs, network, sgd))
     found = []
     for rate, orders in each[0].items():
         terms = {order: Term.stacked([own[rate][order] for own in each]) for order in orders}
         label = f"d{rate}/dt"
         statement = Statement(label, sp.Symbol(f"your {label}"), sp.Symbol(label))
-        evidence = _evidence(rate, terms, [state for state, _ in tried], names)
+        evidence = _evidence(rate, terms, tried, names)
         found.append(Check(Role.STATED, statement, evidence))
     faults = [check.evidence.detail for check in found if not check.evidence.passed]
     name = getattr(function, "__name__", "rates")
@@ -95,31 +100,39 @@ def _arguments(function: Any) -> list[str]:
             raise InputError(f"the function takes {p.name}, but can be given only {known}")
     takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters)
     named = [p.name for p in parameters if p.name in ARGUMENTS]
-    return [*dict.fromkeys(named + [n for n in ARGUMENTS if takes_all and n != "bias"])]
+    return [*dict.fromkeys(named + [n for n in ARGUMENTS if takes_all and n not in ("bias", "eta_v")])]
 
 
-def _networks(
+def _with_other_overlaps(mixture: nm.Mixture, rng: np.random.Generator) -> nm.Mixture:
+    """With the units of each teacher mixed and scaled, since T = I would hide a slip in T."""
+
+    @functools.cache
+    def mixed(old: nm.Teacher) -> nm.Teacher:
+        w = (np.eye(old.width) + rng.uniform(-0.5, 0.5, (old.width, old.width))) @ old.w
+        return nm.Teacher(w, old.v, old.activation, old.noise, formula=old.formula)
+
+    return mixture.with_labels([*map(mixed, mixture.teachers)]) if mixture.teachers else mixture
+
+
+def _network(
     mixture: nm.Mixture,
     width: int,
     activation: Any,
     names: list[str],
     sgd: nm.SGD,
-    count: int,
-    seed: int,
-) -> Iterator[nm.Network]:
-    """Small and large ones, with units that overlap much with the centres and with each other."""
-    rng, basis = np.random.default_rng(seed), span(np.vstack([mixture.means, mixture.teacher_w]))
-    for index in range(count):
-        like = nm.Network.random(
-            width, mixture.dim, activation, 1, seed + index, outputs=mixture.outputs
-        )
-        shared = rng.standard_normal(mixture.dim) * (index % 3) * rng.choice([-1, 1], (width, 1))
-        inside = rng.standard_normal((width, len(basis))) @ basis * np.sqrt(mixture.dim)
-        w = like.w + shared + inside
-        sizes = np.exp(rng.uniform(-0.5, 0.5, (width, 1))) * (1, 0.3, 2.5, 1)[index % 4]
-        w *= (1 if sgd.spherical else sizes) / np.sqrt(np.mean(w**2, axis=1, keepdims=True))
-        bias = rng.standard_normal(width) if "bias" in names else None
-        yield nm.Network(w, like.v if "v" in names else 1 + 0 * like.v, like.activation, bias)
+    index: int,
+    rng: np.random.Generator,
+) -> nm.Network:
+    """Small or large by its `index`, with units that overlap with the centres and each other."""
+    basis, seed = span(np.vstack([mixture.means, mixture.teacher_w])), int(rng.integers(2**31))
+    like = nm.Network.random(width, mixture.dim, activation, 1, seed, outputs=mixture.outputs)
+    shared = rng.standard_normal(mixture.dim) * (index % 3) * rng.choice([-1, 1], (width, 1))
+    inside = rng.standard_normal((width, len(basis))) @ basis * np.sqrt(mixture.dim)
+    w = like.w + shared + inside
+    sizes = np.exp(rng.uniform(-0.5, 0.5, (width, 1))) * (1, 0.3, 2.5, 1)[index % 4]
+    w *= (1 if sgd.spherical else sizes) / np.sqrt(np.mean(w**2, axis=1, keepdims=True))
+    bias = rng.standard_normal(width) if "bias" in names else None
+    return nm.Network(w, like.v if "v" in names else 1 + 0 * like.v, like.activation, bias)
 
 
 def _powers(settings: list[tuple[float, float]], orders: Any) -> Array:
@@ -147,7 +160,8 @@ def _terms(
     kappas = (0.0, 0.5, 1.0) if "kappa" in names else (sgd.kappa,)
     grid = [*itertools.product(etas, kappas)]
     orders = [*itertools.product(range(len(etas)), range(len(kappas)))]
-    theirs = [_called(function, names, state | {"eta": e, "kappa": k}, ours[0]) for e, k in grid]
+    rules = ({"eta": e, "kappa": k, "eta_v": e if sgd.eta_v is None else sgd.eta_v} for e, k in grid)
+    theirs = [_called(function, names, state | rule, ours[0]) for rule in rules]
     fit = np.linalg.inv(_powers(grid, orders))
     weights = fit @ _powers(grid, OURS)  # of each of our orders in each that is fitted
     weights[np.abs(weights) < 1e-10 * np.abs(weights).max(axis=0)] = 0
@@ -157,11 +171,13 @@ def _terms(
         true = np.tensordot(np.linalg.inv(_powers(settings, OURS)), values, 1)
         true[np.abs(true) < 1e-13 * np.abs(values).max()] = 0
         expected = np.tensordot(_powers(grid, OURS), true, 1)
-        gaps = np.tensordot(fit, np.array([own[rate] for own in theirs]) - expected, 1)
+        given = np.array([own[rate] for own in theirs])
+        gaps = np.tensordot(fit, given - expected, 1)
         # The integrals are the same at each setting, so their error scales as the terms do.
         share = ROUNDING + 10 * ours[0].attrs[f"accuracy_{rate}"] / (np.abs(values[0]).max() or 1)
         sizes = np.abs(true).reshape(len(OURS), -1).max(axis=1)
-        errors = share * np.abs(weights) @ sizes + 1e-10 * np.abs(expected).max()
+        largest = np.abs(np.nan_to_num([expected, given], posinf=0, neginf=0)).max()
+        errors = share * np.abs(weights) @ sizes + 1e-10 * largest
         found[rate] = {
             order: Term(
                 {o: weight * part for o, weight, part in zip(OURS, row, true, strict=True)},

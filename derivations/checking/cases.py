@@ -14,6 +14,7 @@ from derivations.algebra.matrices import entries, sizes_of
 from derivations.algebra.vectors import VectorMean
 from derivations.checking.statement import Hypothesis, Statement
 from theory.dynamics.symbols import g
+from theory.errors import InputError
 from theory.gaussian.unevaluated import Expectation
 
 _SIGNS = {
@@ -100,7 +101,8 @@ def _choices(whole: sp.Tuple, statement: Statement) -> list[dict[sp.Symbol, sp.E
         return [{}]
     shapes = sizes_of(sides)
     free = (sides.free_symbols | shapes) - (statement.error or sp.S.One).free_symbols
-    limits = sp.Tuple(*(total.limits for total in sides.atoms(sp.Sum)))
+    sums = sides.atoms(sp.Sum)
+    limits = sp.Tuple(*(total.limits for total in sums))
     slots = sp.Tuple(*(entry.indices for entry in sides.atoms(sp.Indexed, sp.KroneckerDelta)))
     sizes = sorted((limits.free_symbols | shapes) & free, key=str)
     indices = sorted(slots.free_symbols & free - set(sizes), key=str)
@@ -114,8 +116,17 @@ def _choices(whole: sp.Tuple, statement: Statement) -> list[dict[sp.Symbol, sp.E
             for i, j in itertools.combinations(indices[:4], 2)
         ]
         choices.append(dict.fromkeys([*indices, *sizes], 1))
+        choices.append(apart | {size: largest + 1 - n % 2 for n, size in enumerate(sizes)})
         is_bounded = any(gap.has(*sizes) for gap in whole[2:])
-        choices += [apart | dict.fromkeys(sizes, size) for size in (4, 6) if is_bounded]
+        is_cheap = not sides.has(sp.Indexed, sp.MatrixExpr, Expectation, Average, sp.Integral)
+        is_single = all(len(s.limits) == 1 and not s.function.has(sp.Sum) for s in sums)
+        larger = (4, 6) * is_bounded + (12, 40) * (is_cheap and is_single)
+        choices += [apart | dict.fromkeys(sizes, size) for size in larger]
+        for point in statement.points:
+            asked = {s: point[s.name] for s in (*sizes, *indices) if s.name in point}
+            if not all(value.is_Integer for value in asked.values()):
+                raise InputError(f"a size or an index must be an integer, unlike those of {point}")
+            choices.append(choices[0] | asked)
     exact = [{symbol: sp.Integer(value) for symbol, value in choice.items()} for choice in choices]
     return [choice for n, choice in enumerate(exact) if choice not in exact[:n]]
 

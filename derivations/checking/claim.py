@@ -102,7 +102,10 @@ def E(expr: Any, variables: Any, mean: Any = None, cov: Any = None) -> sp.Expr:
         return sp.ImmutableMatrix(expr).applyfunc(lambda entry: E(entry, variables, mean, cov))
     if VectorMean.takes(variables, cov):
         return VectorMean.of(scalar("expr", expr), variables, mean, cov)
-    size = len(sp.flatten([variables]))
+    size, expr = len(sp.flatten([variables])), scalar("expr", expr)
+    # As in `theory.expect`, a symbol with other assumptions is still the variable of its name.
+    named = {u.name: u for u in sp.flatten([variables]) if type(u) is sp.Symbol}
+    expr = expr.xreplace({s: named.get(s.name, s) for s in expr.atoms(sp.Symbol) if not s.is_Dummy})
     mean = [0] * size if mean is None else mean
     return Expectation.of(expr, variables, mean, sp.eye(size) if cov is None else cov)
 
@@ -141,7 +144,9 @@ def _facts(given: Any) -> Iterator[Relational]:
         yield given
     elif given is False or given is sp.false:
         raise InputError("a hypothesis is false as it stands; for an equation write sympy.Eq(a, b)")
-    elif given is not True and given is not sp.true:
+    elif given is True:
+        raise InputError("a hypothesis is Python's True; for a != b write sympy.Ne(a, b)")
+    elif given is not sp.true:
         raise InputError(f"given must list inequalities or equations, not {given!r}")
 
 

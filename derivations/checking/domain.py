@@ -20,6 +20,7 @@ CORNERS = (0, 0, 1, 1, 2, 0.5, 10, 1e-6, 1e-3, 1e3, 1e6)
 COMMON_SCALES = (1e-4, 0.01, 0.1, 4, 10, 100, 1e4)
 ALIGNMENTS = (0, 0.5, 1, 3, 10, 100, 1e3, 1e9)  # of Gaussian variables: the last makes them one
 WHOLE_CHOICES = 12  # of values for all the integers together
+LARGE_INTEGERS = (12, 30, 100)
 
 
 class EmptyDomainError(Inconclusive):
@@ -34,7 +35,9 @@ class Domain:
         symbols: Iterable[sp.Symbol],
         given: Sequence[Hypothesis],
         covariances: Sequence[sp.ImmutableMatrix],
+        has_large_integers: bool = False,
     ) -> None:
+        self._large_integers = LARGE_INTEGERS if has_large_integers else ()
         self.given, self.covariances = given, sorted(covariances, key=lambda cov: cov.rows)
         constraints = sp.Tuple(*(gap for gap, _ in given), *covariances)
         self.symbols = sorted({*symbols} | constraints.free_symbols, key=str)
@@ -123,12 +126,12 @@ class Domain:
                 each.append(fitting or [low if low.is_finite else high])
             equal = [[own[i % len(own)] for own in each] for i in range(max(map(len, each)))]
             mixed = [[own[self.rng.integers(min(len(own), 4))] for own in each] for _ in range(20)]
-            both = (
-                [*mixed[:1], *equal, *mixed]
-                if is_mild
-                else [*equal[:4], *mixed[:7], *equal, *mixed]
-            )
-            choices[is_mild] = np.array([*dict.fromkeys(map(tuple, both))][:WHOLE_CHOICES], float)
+            both = [*mixed[:1], *equal] if is_mild else [*equal[:4], *mixed[:7], *equal]
+            rows = [*dict.fromkeys(map(tuple, both + mixed))][:WHOLE_CHOICES]
+            if not is_mild:  # `contains` drops those that do not fit
+                rows += [tuple((-1) ** i for i in range(len(each)))]
+                rows += [(n,) * len(each) for n in self._large_integers]
+            choices[is_mild] = np.array(rows, float)
         return choices
 
     def _correlate(self, rows: Rows, cov: sp.ImmutableMatrix, is_mild: bool) -> None:

@@ -89,6 +89,8 @@ def closed(expr: sp.Basic) -> sp.Basic:
 
 @functools.lru_cache(maxsize=4096)
 def _closed_form(expectation: Expectation) -> sp.Expr:
+    if jumps(expectation) and (fewer := _without_a_dependent(expectation)) is not None:
+        return closed(fewer)
     steps = expectation.body.atoms(sp.sign, sp.Heaviside)
     split = {step: _by_factors(step, expectation.variables) for step in steps}
     try:
@@ -97,6 +99,26 @@ def _closed_form(expectation: Expectation) -> sp.Expr:
         return _term_by_term(expectation)
     # A curved kink is placed numerically, and its digits would then pass for exact ones.
     return expectation if value.has(sp.Float) else value
+
+
+def jumps(expectation: Expectation) -> list[sp.Expr]:
+    """What changes sign where the body jumps."""
+    body = expectation.body
+    gaps = [step.args[0] for step in body.atoms(sp.sign, sp.Heaviside)]
+    return gaps + [test.lhs - test.rhs for test in body.atoms(sp.core.relational.Relational)]
+
+
+def _without_a_dependent(expectation: Expectation) -> sp.Expr | None:
+    """The same over fewer variables, if one is fixed by those before it. A step may then sit right
+    on its jump, where the rules would take it for a half."""
+    cov, mean, variables = expectation.cov, expectation.mean, expectation.variables
+    for n in range(cov.rows):
+        if sp.expand(cov[: n + 1, : n + 1].det(method="berkowitz")) == 0:
+            weights = cov[:n, :n].LUsolve(cov[:n, n]) if n else []
+            pulls = (w * (u - m) for w, u, m in zip(weights, variables, mean, strict=False))
+            body = expectation.body.xreplace({variables[n]: sp.expand(mean[n] + sum(pulls))})
+            return expectation.over(body) if body != expectation.body else None
+    return None
 
 
 def _by_factors(step: sp.Expr, variables: tuple[sp.Symbol, ...]) -> sp.Expr:

@@ -31,6 +31,13 @@ class Survey(NamedTuple):
             (noise < 1e-3 * (abs(lhs) + abs(rhs)) + 1e-12) | (self.excess < -1)
         )
 
+    def unresolved(self, count: int) -> Rows:
+        """Some at which the rules of quadrature are far apart, as where an integral diverges."""
+        lhs, rhs, noise = self.sides
+        rows = self.rows[(noise > np.minimum(abs(lhs), abs(rhs))) & (noise > 1e-9)]
+        distinct = rows[np.sort(np.unique(rows, axis=0, return_index=True)[1])]
+        return distinct[[n**2 for n in range(count) if n**2 < len(distinct)]]
+
     def suspects(self, count: int) -> Rows:
         """The mildest that seem false, the clearest, and some at which a side is not real."""
         clear = np.flatnonzero((self.excess > 1) & np.isfinite(self.excess))

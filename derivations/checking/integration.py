@@ -1,5 +1,6 @@
 """Numerical integrals with a bound on their error. They share nothing with `theory.expect`."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +29,8 @@ class Estimate(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def estimate(node: Expectation | sp.Integral) -> Estimate:
-    """The value of an expectation or of a single integral that has no free symbols."""
+    """The value of an expectation or of a single integral that has no free symbols. It is
+    NaN if it is seen to diverge."""
     if node.args[0].has(sp.DiracDelta, Expectation, sp.Integral):
         raise Inconclusive("a delta or a nested integral that has no closed form")
     if isinstance(node, sp.Integral):
@@ -73,7 +75,11 @@ def sampled(sampler: Callable[[np.random.Generator], Any]) -> Estimate:
 def _on_line(body: sp.Expr, u: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Estimate:
     function = sp.lambdify(u, body, "mpmath", docstring_limit=0)
     ends = sorted((low, high))
-    marks = {*_kinks(body, u), *_curved_kinks(body, u), -4, 0, 4}
+    poles = [p for p in _singularities(body, u) if ends[0] <= p <= ends[1]]
+    unseen = _mass_beside(function, {*ends, *poles}, ends)
+    if unseen == mp.inf:
+        return Estimate(sp.nan, 0.0, Method.DIGITS)
+    marks = {*_kinks(body, u), *_curved_kinks(body, u), *poles, -4, 0, 4}
     for centre, width in _features(body, u):
         steps = [width * 8**n for n in range(12) if width * 8**n < 0.5]
         is_felt = abs(centre) < 40 or not body.has(sp.exp(-(u**2) / 2))
@@ -85,11 +91,44 @@ def _on_line(body: sp.Expr, u: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Estima
         if (
             not isinstance(value, mp.mpf)
             or not mp.isfinite(value)
-            or error > 1e-10 * (1 + abs(value))
+            or error + unseen > 1e-8 * (1 + abs(value))
         ):
             raise Inconclusive("an integral diverges, or quadrature did not converge")
-        bound = _SAFETY * float(error) + 10.0 ** (3 - DIGITS) * (1 + float(abs(value)))
+        bound = _SAFETY * float(error + unseen) + 10.0 ** (3 - DIGITS) * (1 + float(abs(value)))
         return Estimate(sp.Float(value if low < high else -value, DIGITS), bound, Method.DIGITS)
+
+
+def _singularities(body: sp.Expr, u: sp.Symbol) -> set[sp.Expr]:
+    """The real zeros of the polynomials of which `body` takes a root, an inverse or a logarithm."""
+    bases = [p.base for p in body.atoms(sp.Pow) if not (p.exp.is_integer and p.exp.is_positive)]
+    bases += [call.args[0] for call in body.atoms(sp.log)]
+    plain = (base.args[0] if isinstance(base, sp.Abs) else base for base in bases)
+    simple = (base for base in plain if base.is_polynomial(u) and 0 < sp.degree(base, u) < 3)
+    return {root for base in simple for root in sp.roots(base, u) if root.is_real}
+
+
+def _mass_beside(function: Callable[[Any], Any], places: set[sp.Expr], ends: list[sp.Expr]) -> Any:
+    """The mass nearer to the `places` than the nodes of quadrature come, which it cannot notice.
+    It is extrapolated as a power of the distance, and is infinite if that does not fall."""
+    total = mp.mpf(0)
+    for place, side in itertools.product(places, (1, -1)):
+        if place == ends[side > 0]:
+            continue
+        with mp.workdps(4 * DIGITS), contextlib.suppress(ArithmeticError, TypeError):
+            distances = [mp.mpf(10) ** -n for n in range(DIGITS - 12, DIGITS)]
+            if place.is_finite:
+                centre = place._to_mpmath(mp.mp.prec)
+                steps = [side * d * (abs(centre) or 1) for d in distances]
+            else:
+                centre, steps = 0, [-side / d for d in distances]
+            masses = [function(centre + step) * step for step in steps]
+            if not all(masses):
+                continue
+            falls = [mp.log(abs(a / b)) for a, b in itertools.pairwise(masses)]
+            if max(falls) < 1e-15 and len({mass > 0 for mass in masses}) == 1:
+                return mp.inf
+            total += abs(masses[-1]) * (1 + 3 / max(min(falls), 1e-6))
+    return total
 
 
 def _cubature(

@@ -7,6 +7,8 @@ import sympy as sp
 from derivations.checking.cases import Limit
 from derivations.checking.statement import Evidence, Inconclusive, Method, Outcome
 from derivations.checking.values import Values, decimal, values
+from theory.gaussian.cdf import NormalCDF
+from theory.gaussian.unevaluated import Expectation
 
 DECADES = (1, 2, 3, 4, 6, 8, 12, 20)  # the approach goes through these powers of 1/10
 
@@ -14,9 +16,11 @@ DECADES = (1, 2, 3, 4, 6, 8, 12, 20)  # the approach goes through these powers o
 def approach(sides: sp.Tuple, limit: Limit, side: int) -> Evidence:
     """Measure the power with which the gap falls, on the way to the limit from one side."""
     clear: dict[int, Values] = {}
+    # As fractions, (1 + a/N)^N could not be worked out, and acos(1 − ε) would lose its digits.
+    is_plain = not sides.has(Expectation, sp.Integral, NormalCDF)
     for decades in DECADES:
         small = sp.Rational(side, 10**decades)
-        found = values(sides.xreplace({limit.small: small}))
+        found = values(sides.xreplace({limit.small: small.n(150) if is_plain else small}))
         if found.gap > 100 * found.noise:
             clear[decades] = found
         elif found.noise > 1e-6 * abs(small) ** limit.order:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +12,10 @@ from derivations.checking import integration
 from derivations.checking.cases import Case, cases
 from derivations.checking.domain import Domain, EmptyDomainError, Point, Rows
 from derivations.checking.doubles import Doubles
-from derivations.checking.functions import closed, instantiated, stand_ins
+from derivations.checking.functions import closed, instantiated, jumps, stand_ins
 from derivations.checking.hunt import Survey, surveyed, violation
 from derivations.checking.orders import DECADES, approach
-from derivations.checking.statement import Evidence, Inconclusive, Method, Outcome, Statement
+from derivations.checking.statement import Evidence, Inconclusive, Method, NotFinite, Outcome, Statement
 from derivations.checking.values import Values, at_point, decimal, values
 from theory.errors import InputError
 from theory.gaussian.cdf import NormalCDF
@@ -34,7 +34,9 @@ class Trial:
         hidden = {s for s in bodies.free_symbols if s.name.startswith("#")}
         given = [h._replace(gap=h.gap.xreplace(start)) for h in case.given]
         covariances = [cov.xreplace(start) for cov in case.covariances]
-        self.domain = Domain((self.sides.free_symbols | hidden) - {*start}, given, covariances)
+        symbols = (self.sides.free_symbols | hidden) - {*start}
+        is_cheap = not self.sides.has(Expectation, sp.Integral)
+        self.domain = Domain(symbols, given, covariances, has_large_integers=is_cheap)
         self.doubles = Doubles(self.sides, self.domain.symbols)
         self.agreed: list[Rows] = []
 
@@ -46,8 +48,17 @@ class Trial:
         return None
 
     def mild_points(self, count: int, is_stretched: bool = False) -> list[Point]:
-        rows = self.domain.mild(2 * count, is_stretched)
-        return [point for row in rows if (point := self.domain.exact(row)) is not None][:count]
+        return self._exact(self.domain.mild(2 * count, is_stretched))[:count]
+
+    def _exact(self, rows: Iterable[Rows]) -> list[Point]:
+        return [point for row in rows if (point := self.domain.exact(row)) is not None]
+
+    def special_points(self) -> list[Point]:
+        """Each of the first few symbols at 0, and all of them equal: there an expansion fails."""
+        (row,) = self.domain.mild(1)
+        is_free = ~self.domain.is_hidden
+        zeroed = (np.where(np.arange(len(row)) == i, 0.0, row) for i in np.flatnonzero(is_free)[:4])
+        return self._exact([*zeroed, np.where(is_free, 1.0, row)] if is_free.any() else [])
 
     def users_points(self) -> Iterator[Point]:
         """Each is filled up with mild values."""
@@ -64,7 +75,10 @@ class Trial:
             return
         self.agreed += [*self.survey.rows[self.survey.agrees]]
         yield from self._where_a_mean_diverges()
+        yield from self._exact(self._where_a_jump_is_not_random(self.survey.rows))
         usual = self.doubles.closed(self.doubles.key(self.survey.rows[0]))
+        if any(len(node.variables) == 1 for node in usual.atoms(Expectation, sp.Integral)):
+            yield from self._exact(self.survey.unresolved(5))
         is_slow = usual.has(Expectation, sp.Integral, NormalCDF)
         for row in self.survey.suspects(2 if is_slow else 8):
             if (point := self.domain.exact(row)) is not None:
@@ -72,6 +86,17 @@ class Trial:
                     found = values(at_point(self.doubles.closed(self.doubles.key(row)), point))
                     if self._is_false(found, None):
                         yield point
+
+    def _where_a_jump_is_not_random(self, rows: Rows) -> Iterator[Rows]:
+        """Closed forms take no notice of a step's own value, which counts where the step's
+        argument has no variance."""
+        for mean in self.sides.atoms(Expectation):
+            for gap in jumps(mean):
+                slopes = sp.Matrix([gap.diff(u) for u in mean.variables])
+                variance = (slopes.T * mean.cov * slopes)[0]
+                if variance.free_symbols <= {*self.domain.symbols}:
+                    with contextlib.suppress(Inconclusive):
+                        yield from rows[self.domain.values(variance, rows) == 0][:2]
 
     def _where_a_mean_diverges(self) -> Iterator[Point]:
         """A closed form may stay finite where its expectation is not."""
@@ -157,14 +182,16 @@ def search(statement: Statement, thorough: bool = False) -> Evidence:
         sides = closed(next(cases(statement)).sides)
         found = values(sides, {sides[0]: integration.sampled(statement.sampler)})
         return _verdict(found, found.gap > found.noise, "=")
-    agreeing, obstacles, done = list[Evidence](), list[str](), list[Trial]()
+    if sp.Tuple(statement.lhs, statement.rhs, *statement.where.values()).has(sp.I):
+        raise Inconclusive("only real numbers are tried; state the real and imaginary parts apart")
+    agreeing, obstacles, done = list[Evidence](), list[Inconclusive](), list[Trial]()
     for trial in trials(statement, thorough):
         done.append(trial)
         for point, is_needed in _points(trial):
             try:
                 evidence = trial.judged(point)
             except Inconclusive as obstacle:
-                obstacles += [str(obstacle)] * is_needed
+                obstacles += [obstacle] * is_needed
                 continue
             if evidence.outcome == Outcome.REFUTED:
                 return evidence
@@ -172,8 +199,10 @@ def search(statement: Statement, thorough: bool = False) -> Evidence:
     if not (agreeing or obstacles):
         raise EmptyDomainError("no values were found that fit the hypotheses and the covariances")
     surveyed_ = sum(len(trial.agreed) for trial in done) - len(agreeing)
+    if not (agreeing or surveyed_) and all(isinstance(o, NotFinite) for o in obstacles):
+        raise EmptyDomainError("no values were found at which the sides are finite real numbers")
     if not agreeing or (len(agreeing) < len(obstacles) / 3 and not surveyed_):
-        raise Inconclusive(obstacles[0])
+        raise obstacles[0]
     method = Method.weakest(*(evidence.method for evidence in agreeing))
     detail = next(evidence.detail for evidence in agreeing if evidence.method == method)
     detail += f" at {len(agreeing)} point{'s' * (len(agreeing) > 1)}"
@@ -191,7 +220,9 @@ def _points(trial: Trial) -> Iterator[tuple[Point, bool]]:
         count = 2 + (statement.is_hunted and not trial.case.fixed)
     mild = trial.mild_points(count, is_stretched=bool(limit) and statement.is_hunted)
     yield from ((point, True) for point in [*mild, *trial.users_points()])
-    if statement.is_hunted and not limit and trial.domain.symbols:
+    if statement.is_hunted and limit:
+        yield from ((point, False) for point in trial.special_points())
+    elif statement.is_hunted and trial.domain.symbols:
         yield from ((point, trial.survey is None) for point in trial.hunted_points())
 
 

@@ -59,6 +59,10 @@ class Inconclusive(MixdynError):
     """A way of checking does not apply. The message says why."""
 
 
+class NotFinite(Inconclusive):
+    """What was to be computed is not a finite real number."""
+
+
 class Hypothesis(NamedTuple):
     """`gap` > 0, `gap` >= 0 or `gap` != 0."""
 

@@ -8,7 +8,7 @@ import sympy as sp
 from derivations.checking import integration
 from derivations.checking.domain import Point
 from derivations.checking.functions import closed
-from derivations.checking.statement import Inconclusive, Method
+from derivations.checking.statement import Inconclusive, Method, NotFinite
 from theory.errors import InputError
 from theory.gaussian.unevaluated import Expectation
 
@@ -31,7 +31,7 @@ class Values:
     @property
     def gap(self) -> sp.Float:
         if self.lhs is None or self.rhs is None:
-            raise Inconclusive("a side is not a finite real number")
+            raise NotFinite("a side is not a finite real number")
         return sp.Float(abs(self.lhs - self.rhs))
 
     def shown(self) -> dict[str, str]:
@@ -72,6 +72,8 @@ def values(
     estimates = known or {node: integration.estimate(node) for node in integrals}
     central = {node: found.value for node, found in estimates.items()}
     method = Method.weakest(Method.DIGITS, *(found.method for found in estimates.values()))
+    diverges = [side.has(*(n for n in central if central[n] is sp.nan)) for side in sides]
+    sides = sp.Tuple(*(sp.nan if is_lost else s for s, is_lost in zip(sides, diverges, strict=True)))
     lhs, rhs = _numbers(sides.xreplace(central))
     if lhs is None or rhs is None:
         return Values(lhs, rhs, sp.Float(0), method)

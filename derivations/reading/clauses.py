@@ -17,7 +17,7 @@ from derivations.reading.operators import ORDER, OperatorReader
 from derivations.reading.vocabulary import WORDS
 from theory.errors import InputError
 from theory.reading.grammar import BRACKETS
-from theory.reading.tokens import Token
+from theory.reading.tokens import Token, greek_name
 
 MAX_LENGTH = 4000
 _PARTINGS = (";", ",", "where", "with", "for", "given", "and", "if")
@@ -32,6 +32,10 @@ _KINDS = (
     "vector",
     "function",
 )
+_LAYOUT = re.compile(
+    r"\\(?:label|tag)\{[^{}]*\}|\\(?:begin|end)\{(?:equation|align|aligned|gather)\*?\}"
+    r"|&(?=\s*(?:=|\\[lg]eq?\b))|\\\\(?=\s*(?:$|;))"
+)
 _SIZE = sp.Symbol("n", integer=True, positive=True)
 
 
@@ -41,7 +45,7 @@ def read_claim(text: str, name: str | None = None) -> Claim:
         raise InputError(f"a claim must be text of at most {MAX_LENGTH} characters")
     if label := re.match(r"([^=;:<>\\]+):(?!=)", text):
         name, text = name or label[1].strip(), text[label.end() :]
-    usage = None
+    text, usage = _LAYOUT.sub(lambda found: " " * len(found[0]), text), None
     for _ in range(3):  # each reading learns more of the names: first sums, then tables
         reader = _ClaimReader(text, usage)
         claim, usage = reader.claim(name or text.strip()[:60]), reader.usage
@@ -74,7 +78,8 @@ class _ClaimReader(OperatorReader):
             self.fail("O(…) must be the one last term of the right side", start)
         settings: dict[str, Any] = {"where": self.where, "given": self.given, "points": self.points}
         claim = Claim(name, lhs, rhs, error, relation=relation, **settings)
-        self.require_averaged(claim, start)
+        if self.known:
+            self.require_clear(claim, start, {t.text for clause in others for t in clause})
         return claim
 
     def finish(self) -> None:
@@ -146,7 +151,9 @@ class _ClaimReader(OperatorReader):
             table, (i, j) = sp.IndexedBase(name), sp.symbols("i j", integer=True)
             self.given.append(sp.Eq(table[i, j], table[j, i]))
             self.usage.tables.add(name)
-        self.usage.functions |= {name} if "function" in kinds else set()
+        if "function" in kinds:
+            self.usage.functions.add(name)
+            self.usage.own.add(name)
         self.usage.whole |= {name} if {*kinds} & {*_KINDS[:3]} else set()
         self.given += [self.symbol(name) > 0] * ("positive" in kinds)
         self.given += [self.symbol(name) >= 0] * ("whole" in kinds)
@@ -155,11 +162,12 @@ class _ClaimReader(OperatorReader):
         start, texts = self.next, [token.text for token in self.tokens]
         if start.is_name and texts[1] == "=" and texts[2].lower() in WORDS and not texts[3]:
             name, slot = self.plain_name(), sp.Symbol("u", real=True)  # as in g = relu
-            self.usage.functions.add(name)
+            self.declare(name, ["function"])
             self.pop()
             self.where[sp.Function(name)(slot)] = self.apply(WORDS[self.pop().text.lower()], slot)
             return
         if start.is_name and texts[texts.index("=") - 1] == ")" and not self.is_function(start):
+            self.usage.own.add(greek_name(start.text))
             self.known, known = None, self.known  # so that the name is read as a function
             key, self.known = self.atom(), known
             self.usage.functions.add(getattr(key.func, "name", ""))
@@ -203,18 +211,35 @@ class _ClaimReader(OperatorReader):
             self.given.append(self.checked(sp.Rel, u, low, ">=" if is_closed else ">"))
             self.given.append(self.checked(sp.Rel, u, high, "<=" if last == "]" else "<"))
 
-    def require_averaged(self, claim: Claim, start: Token) -> None:
-        """A random variable outside every mean would be taken for any real number."""
+    def require_clear(self, claim: Claim, start: Token, explained: set[str]) -> None:
+        """Refuse names that would be taken for any real number, but were not meant so. Those that
+        are `explained` occur in a clause."""
         try:
             sides = unfold(sp.Tuple(claim.lhs, claim.rhs), claim.where)
         except (RecursionError, ValueError, TypeError):
             self.fail("its definitions go round in a circle, or do not fit their uses", start)
-        outside = sides.xreplace({mean: sp.Dummy() for mean in sides.atoms(VectorMean)})
-        names = {getattr(u, "base", u).name for u in outside.free_symbols}
-        for name in (
-            sorted(names & {name for law in self.laws for name in law.names}) if self.known else ()
-        ):
+        random = {name for law in self.laws for name in law.names}
+        for name in sorted(_free_names(sides) & random):
             self.fail(f"{name} is random, but stands outside every E[…]", start)
+        for name in sorted(_free_names(sp.Tuple(*(gap for gap, _ in claim.given))) & random):
+            self.fail(f"{name} is random, so no hypothesis can bound it; put a step in E[…]", start)
+        numbers = {s.name for s in sides.free_symbols if type(s) is sp.Symbol}
+        numbers -= {entry.base.name for entry in sides.atoms(sp.Indexed)}
+        for name in sorted(numbers & {swap.table for swap in claim.conventions.swaps}):
+            self.fail(f"{name} is symmetric, but has no indices; say '{name} symmetric matrix'", start)
+        unit = sp.Symbol("i", real=True)
+        if "i" not in explained and any(wave.has(unit) for wave in sides.atoms(sp.exp)):
+            self.fail("claims are about real numbers; write cos and sin, or say 'i real'", start)
+        written = sp.Tuple(claim.lhs, claim.rhs, *claim.where)
+        for total, index, token in self.exclusions:
+            if index.is_Symbol and not written.xreplace({total: sp.Dummy()}).has(index):
+                self.fail(f"this could be one sum or two; write a sum over {index} too", token)
+
+
+def _free_names(expr: sp.Basic) -> set[str]:
+    """Those of the symbols and tables outside every mean."""
+    outside = expr.xreplace({mean: sp.Dummy() for mean in expr.atoms(VectorMean)})
+    return {getattr(u, "base", u).name for u in outside.free_symbols}
 
 
 def _urgency(clause: list[Token]) -> int:

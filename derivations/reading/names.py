@@ -23,6 +23,7 @@ class Usage:
     subscripts: dict[str, set[str]] = field(default_factory=dict)  # the letters on each name
     tables: set[str] = field(default_factory=set)
     functions: set[str] = field(default_factory=set)
+    own: set[str] = field(default_factory=set)  # functions that the claim declares or defines
     whole: set[str] = field(default_factory=set)
     summed: set[str] = field(default_factory=set)
 
@@ -35,6 +36,7 @@ class NameReader(Reader):
 
     subject = "claim"
     keywords = KEYWORDS | DECLARATIONS
+    bar_means_or = False
 
     def __init__(self, text: str, known: Usage | None, more_words: set[str]) -> None:
         super().__init__(text, {*WORDS, *map(str.lower, GREEK), *more_words})
@@ -75,15 +77,18 @@ class NameReader(Reader):
         if self.is_function(token):
             return self.known_function(token)
         digits = re.fullmatch(r"([A-Za-z]+)(\d+)", name)
+        is_starred = self.take_script("^", "*")
         letters = [*digits[2]] if digits else self.subscript()
         name = digits[1] if digits else name
         self.require_one_name(name, token)
+        name += "star" * (is_starred or self.take_script("^", "*"))
         label = "_".join([name, *filter(None, ["".join(letters)])])
         if self.next.text == "[" and (slots := self.slots()):
             self.usage.tables.add(name := label)
             return sp.IndexedBase(name)[*map(self.index, slots)]
         if self.is_called(name, label, token):
-            return self.called(LETTERS.get(label) or sp.Function(label), label)
+            is_own = label in self.usage.own | (self.known or self.usage).own or label not in LETTERS
+            return self.called(sp.Function(label) if is_own else LETTERS[label], label)
         self.usage.bare.add(label)
         if not letters:
             return self.matrices.get(name, self.symbol(name))
@@ -93,6 +98,14 @@ class NameReader(Reader):
         if self.known and self.known.is_table(name):
             return sp.IndexedBase(name)[*map(self.index, letters)]
         return self.symbol(label)
+
+    def take_script(self, sign: str, *texts: str) -> bool:
+        """Whether these tokens come next as a subscript or superscript, in braces or not."""
+        for form in ([sign, *texts], [sign, "{", *texts, "}"]):
+            if [token.text for token in self.tokens[: len(form)]] == form:
+                del self.tokens[: len(form) - 1]
+                return bool(self.pop())
+        return False
 
     def require_one_name(self, name: str, token: Token) -> None:
         is_called = self.next.text == "("
@@ -157,11 +170,9 @@ class NameReader(Reader):
         count = 0
         while self.take("'"):
             count += 1
-        if [token.text for token in self.tokens[:3]] == ["^", "{", "prime"]:
-            del self.tokens[:2]
-            while self.take("prime"):
-                count += 1
-            self.require("}")
+        for n in range(1, 10):
+            if self.take_script("^", *["prime"] * n) or self.take_script("^", "(", str(n), ")"):
+                return count + n
         return count
 
     def called(self, function: Any, label: str, token: Token | None = None) -> Any:
@@ -187,8 +198,13 @@ class NameReader(Reader):
         if word == "binom" and self.next.text == "{":
             value = self.apply(function, self.single(), self.single())
         elif word == "sqrt" and self.is_latex and self.next.text == "[":
-            degree = self.apply(sp.Pow, self.atom(), sp.S.NegativeOne)
-            value = self.apply(sp.Pow, self.single(), degree)
+            degree, base = self.expression(self.atom()), self.single()
+            size = self.apply(sp.Abs, base) if degree.is_odd else base
+            value = self.apply(sp.Pow, size, self.apply(sp.Pow, degree, sp.S.NegativeOne))
+            value *= self.apply(sp.sign, base) if degree.is_odd else 1
+        elif word == "log" and self.take("_"):
+            base = self.single()
+            value = self.called(lambda u: sp.log(u, base), word, token)
         elif word in ("he", "hermite") and self.take("_"):
             order = self.single()
             value = self.called(lambda u: function(order, u), word, token)

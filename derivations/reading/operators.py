@@ -6,10 +6,10 @@ import sympy as sp
 
 from derivations.checking.claim import E
 from derivations.reading.names import NameReader, Usage
-from derivations.reading.vocabulary import derivative
+from derivations.reading.vocabulary import LETTERS, derivative
 from theory.errors import InputError
 from theory.reading.grammar import BRACKETS
-from theory.reading.tokens import Token
+from theory.reading.tokens import Token, greek_name
 
 ORDER = sp.Function("O")
 _MATRICES = ("begin{pmatrix}", "begin{bmatrix}")
@@ -31,6 +31,7 @@ class OperatorReader(NameReader):
     def __init__(self, text: str, known: Usage | None) -> None:
         super().__init__(text, known, {"var", "cov", "pr", "sum", "int", "oo"})
         self.laws: list[Law] = []
+        self.exclusions: list[tuple[sp.Expr, sp.Expr, Token]] = []  # each sum over i ≠ j, and its j
 
     def is_function(self, token: Token) -> bool:
         return super().is_function(token) or token.text in ("E", "Var", "Cov", "sum", "int")
@@ -71,16 +72,27 @@ class OperatorReader(NameReader):
         value = super().atom()
         if is_matrix and isinstance(value, tuple) and all(isinstance(r, tuple) for r in value):
             return self.checked(sp.ImmutableMatrix, [[*map(self.expression, row)] for row in value])
+        if self.take_script("_", "+"):
+            value = self.apply(sp.Max, value, sp.S.Zero)
         while self.take("!"):
             self.usage.whole |= {s.name for s in self.expression(value).free_symbols}
             value = self.apply(sp.factorial2 if self.take("!") else sp.factorial, value)
         return value
 
     def raised(self, base: Any) -> Any:
-        texts = [token.text for token in self.tokens[:3]]
-        if getattr(base, "is_Matrix", False) and "T" in (texts[0], texts[1] * (texts[0] == "{")):
-            del self.tokens[: 1 if texts[0] == "T" else 3]
-            return base.T
+        is_braced = self.next.text == "{" and self.tokens[2:] and self.tokens[2].text == "}"
+        script, known = self.tokens[bool(is_braced)], self.known
+        if script.text == "T":
+            is_matrix = getattr(base, "is_Matrix", False)
+            if is_matrix or not known:
+                del self.tokens[: 3 if is_braced else 1]
+                return base.T if is_matrix else base
+            if "T" not in known.bare or self.text[script.start] != "T":
+                self.fail("only a matrix has a transpose; add a clause such as u vector", script)
+        is_bracketed = self.text[: self.last.start].rstrip().endswith(")")
+        if (name := greek_name(script.text or "?")) in ("mu", "nu") and known and not is_bracketed:
+            if name in known.summed or "_" in str(base) or getattr(base, "is_Indexed", False):
+                self.fail("this could be a power or an index; write (x)^μ, or x_μ", script)
         return super().raised(base)
 
     def matrix(self) -> Any:
@@ -167,6 +179,8 @@ class OperatorReader(NameReader):
         if not all(isinstance(u, sp.Symbol | sp.Indexed) for u in variables):
             self.fail("only names can be declared random", start)
         first, size = variables[0], len(variables)
+        if isinstance(cov, sp.MatrixExpr) and not isinstance(cov, sp.MatrixBase):
+            self.fail("a random vector cannot stand among matrices; write sums over x_i", start)
         is_vector = self.known and first.is_Symbol and first.name in self.known.subscripts
         if size == 1 and (is_vector or (first.is_Indexed and not first.indices[0].is_number)):
             name = getattr(first, "base", first).name
@@ -185,7 +199,7 @@ class OperatorReader(NameReader):
 
     def total(self) -> Any:
         """sum(body, i, 1, K); or Σ with indices and any limits, over the product that follows."""
-        if self.next.text == "(":
+        if (start := self.next).text == "(":
             body, *limit = map(self.expression, self.arguments())
             indices, (*ends,), excluded = limit[:1], limit[1:], None
         else:
@@ -203,6 +217,7 @@ class OperatorReader(NameReader):
         if excluded is not None:
             body *= 1 - sp.KroneckerDelta(indices[0], excluded)
         total = self.checked(sp.Sum, body, *((index, *ends) for index in indices[::-1]))
+        self.exclusions += [(total, excluded, start)] * (excluded is not None)
         self.usage.summed |= {index.name for index in total.variables}
         self.usage.whole |= {s.name for s in sp.Tuple(*ends, excluded or 0).free_symbols}
         return total
@@ -219,18 +234,21 @@ class OperatorReader(NameReader):
         if (at := next(marks, None)) is None:
             self.fail("the integral has no dx")
         mark = self.tokens[at]
-        self.tokens[at : at + 1] = [Token("?", *mark[1:])] + [Token(mark.text[1:], *mark[1:])] * (
-            len(mark.text) - 1
-        )
+        if texts[:at] == ["frac", "{"] and texts[at + 2] == "}":  # dx/…, as dx 1/…
+            self.tokens[:4] = [*self.tokens[2:4], *self.tokens[:2], mark._replace(text="1")]
+            at = 0
+        self.tokens.insert(at, mark._replace(text="?"))
         body = self.expression(self.sum()) if at else None
         self.require("?")
-        variable = self.symbol(self.plain_name())
+        variables = list[sp.Symbol]()
+        while self.next.text[:1] == mark.text[0] and len(self.next.text) <= 2:
+            variables.append(self.symbol(self.pop().text[1:] or self.plain_name()))
         body = self.expression(self.product()) if body is None else body
         if mark.text[0] == "D":
             if ends == [-sp.oo, sp.oo]:
-                return self.mean(body, [Law([variable], [0], sp.eye(1))], mark)
-            body *= sp.exp(-(variable**2) / 2) / sp.sqrt(2 * sp.pi)
-        return self.checked(sp.Integral, body, (variable, *ends))
+                return self.mean(body, [Law([u], [0], sp.eye(1)) for u in variables], mark)
+            body *= sp.prod(map(LETTERS["phi"], variables))
+        return self.checked(sp.Integral, body, *((u, *ends) for u in variables))
 
     def slope(self) -> Any:
         """∂ₓ of the product that follows."""

@@ -188,7 +188,7 @@ def _facts(statement: Statement) -> list[str]:
     free = sp.Tuple(statement.lhs, statement.rhs).free_symbols
     whole = sorted(str(s) for s in free if s.is_Symbol and s.is_integer)
     tables = dict.fromkeys(swap.table for swap in statement.conventions.swaps)
-    kinds = [f"{name} whole" for name in whole] + [f"{name} symmetric" for name in tables]
+    kinds = [f"{name} integer" for name in whole] + [f"{name} symmetric" for name in tables]
     return [*map(described, statement.given), *kinds]
 
 

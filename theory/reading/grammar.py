@@ -32,6 +32,7 @@ class Reader:
 
     subject = "formula"
     keywords = KEYWORDS
+    bar_means_or = True
 
     def __init__(self, text: str, words: Collection[str]) -> None:
         self.text, self.is_latex = text.strip(), is_latex(text)
@@ -93,6 +94,8 @@ class Reader:
     def condition(self) -> Any:
         value = self.comparison()
         if operator := self.take("&", "and", "|", "or"):
+            if operator == "|" and not self.bar_means_or:
+                self.fail("| could mean 'or' or 'given'; write or, or a ratio of means", self.last)
             operands = [value, self.comparison()]
             while self.take(operator):
                 operands.append(self.comparison())

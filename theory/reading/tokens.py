@@ -48,7 +48,7 @@ _SPELLINGS = {
     "": r"\left \right \big \Big \bigg \Bigg \bigl \bigr \Bigl \Bigr \biggl \biggr \, \; \: \! $ "
     r"\displaystyle \limits \nonumber \( \) \[ \] \forall ∀",
     "-": "− –",
-    "*": r"× · ⋅ \cdot \times",
+    "*": r"× · ⋅ \cdot \times \ast \star",
     "^": "**",
     "<=": r"≤ \le \leq \leqslant",
     ">=": r"≥ \ge \geq \geqslant",
@@ -89,6 +89,7 @@ _TOKEN = re.compile(
     r"(?P<space>\s+|\\\s)"
     r"|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)"
     rf"|\\(?:{_FONTS})\*?\s*(?:\{{(?P<words>[^{{}}]*)\}}|(?P<letter>\w))"
+    r"|\\(?P<accented>(?:hat|tilde|bar)(?:\s*\{\s*(?:\\[A-Za-z]+|\w)\s*\}|\s*\\[A-Za-z]+|\s+\w))"
     r"|\\(?P<environment>(?:begin|end)\{\w+\*?\})"
     rf"|(?P<script>[{_SCRIPTS['^']}]+|[{_SCRIPTS['_']}]+)"
     r"|(?P<command>\\(?:left|right)\||\\[A-Za-z]+|\\.)"
@@ -165,6 +166,9 @@ def _spelled(kind: str, written: str, has_font: bool) -> Iterator[str]:
         yield "{"
         yield from re.findall(r"\d+|.", unicodedata.normalize("NFKC", written).replace("−", "-"))
         yield "}"
+    elif kind == "accented":
+        accent, letter = re.findall(r"\\?\w+", written)
+        yield "".join(map(greek_name, _spelled("command", letter, False))) + accent
     elif kind in ("words", "letter"):
         for word in re.findall(
             r"\\?[^\W\d]\w*|\S", written.replace(r"\_", "_").replace("\\ ", " ")
