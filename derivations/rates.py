@@ -100,7 +100,9 @@ def _arguments(function: Any) -> list[str]:
             raise InputError(f"the function takes {p.name}, but can be given only {known}")
     takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters)
     named = [p.name for p in parameters if p.name in ARGUMENTS]
-    return [*dict.fromkeys(named + [n for n in ARGUMENTS if takes_all and n not in ("bias", "eta_v")])]
+    return [
+        *dict.fromkeys(named + [n for n in ARGUMENTS if takes_all and n not in ("bias", "eta_v")])
+    ]
 
 
 def _with_other_overlaps(mixture: nm.Mixture, rng: np.random.Generator) -> nm.Mixture:
@@ -160,7 +162,9 @@ def _terms(
     kappas = (0.0, 0.5, 1.0) if "kappa" in names else (sgd.kappa,)
     grid = [*itertools.product(etas, kappas)]
     orders = [*itertools.product(range(len(etas)), range(len(kappas)))]
-    rules = ({"eta": e, "kappa": k, "eta_v": e if sgd.eta_v is None else sgd.eta_v} for e, k in grid)
+    rules = (
+        {"eta": e, "kappa": k, "eta_v": e if sgd.eta_v is None else sgd.eta_v} for e, k in grid
+    )
     theirs = [_called(function, names, state | rule, ours[0]) for rule in rules]
     fit = np.linalg.inv(_powers(grid, orders))
     weights = fit @ _powers(grid, OURS)  # of each of our orders in each that is fitted

@@ -65,9 +65,10 @@ def check_rates(
 ) -> Result:
     """Compare equations of motion that you derived by hand with `numerics.rates`.
 
-    `function` takes any of M, Q, R, T, v, bias, eta and kappa by name. It returns a dict with the
-    time derivatives of some of M, Q, R, v and bias, laid out as in a result. If it does not take v,
-    that is ones. It is tried at so many random `states`, and at several η and κ if it takes them.
+    `function` takes any of M, Q, R, T, v, bias, eta, eta_v and kappa by name. It returns a dict
+    with the time derivatives of some of M, Q, R, v and bias, laid out as in a result. If it does
+    not take v, that is ones. It is tried at so many random `states`, and at several T, η and κ if
+    it takes them.
 
     The `diagnosis` of the result says which rate is off, in which entries, and at which order.
     """

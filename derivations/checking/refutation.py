@@ -10,12 +10,19 @@ import sympy as sp
 
 from derivations.checking import integration
 from derivations.checking.cases import Case, cases
-from derivations.checking.domain import Domain, EmptyDomainError, Point, Rows
+from derivations.checking.domain import Domain, EmptyDomainError, Point, Rows, rounded
 from derivations.checking.doubles import Doubles
 from derivations.checking.functions import closed, instantiated, jumps, stand_ins
 from derivations.checking.hunt import Survey, surveyed, violation
 from derivations.checking.orders import DECADES, approach
-from derivations.checking.statement import Evidence, Inconclusive, Method, NotFinite, Outcome, Statement
+from derivations.checking.statement import (
+    Evidence,
+    Inconclusive,
+    Method,
+    NotFinite,
+    Outcome,
+    Statement,
+)
 from derivations.checking.values import Values, at_point, decimal, values
 from theory.errors import InputError
 from theory.gaussian.cdf import NormalCDF
@@ -76,9 +83,9 @@ class Trial:
         self.agreed += [*self.survey.rows[self.survey.agrees]]
         yield from self._where_a_mean_diverges()
         yield from self._exact(self._where_a_jump_is_not_random(self.survey.rows))
-        usual = self.doubles.closed(self.doubles.key(self.survey.rows[0]))
-        if any(len(node.variables) == 1 for node in usual.atoms(Expectation, sp.Integral)):
+        if any(len(node.variables) == 1 for node in self.sides.atoms(Expectation, sp.Integral)):
             yield from self._exact(self.survey.unresolved(5))
+        usual = self.doubles.closed(self.doubles.key(self.survey.rows[0]))
         is_slow = usual.has(Expectation, sp.Integral, NormalCDF)
         for row in self.survey.suspects(2 if is_slow else 8):
             if (point := self.domain.exact(row)) is not None:
@@ -148,10 +155,18 @@ class Trial:
     def _require_no_hole(self, point: Point) -> None:
         """A value such as sin(0)/0 says nothing, if the sides agree all around it."""
         row = np.array([float(point[s]) for s in self.domain.symbols])
-        for _ in range(40):
-            steps = 1e-4 * (np.abs(row) + 1e-4) * self.domain.rng.standard_normal(len(row))
-            if (near := self.domain.exact(row + steps * ~self.domain.is_whole)) is not None:
-                found = values(at_point(self.sides, near, self.statement.by_rules))
+        # In an exponent, the nearer points have too many digits to be worked out.
+        for distance in [1e-4] * 40 + [1e-2] * 10:
+            scales = distance * (np.abs(row) + 1e-4)
+            moved = rounded(row + scales * self.domain.rng.standard_normal(len(row)), scales)
+            if (near := self.domain.exact(np.where(self.domain.is_whole, row, moved))) is None:
+                continue
+            try:
+                sides = at_point(self.sides, near, self.statement.by_rules)
+            except Inconclusive:
+                continue
+            found = values(sides)
+            if near != point or self.domain.is_whole.all():
                 if (found.lhs is None) != (found.rhs is None):
                     return
                 break

@@ -73,7 +73,9 @@ def values(
     central = {node: found.value for node, found in estimates.items()}
     method = Method.weakest(Method.DIGITS, *(found.method for found in estimates.values()))
     diverges = [side.has(*(n for n in central if central[n] is sp.nan)) for side in sides]
-    sides = sp.Tuple(*(sp.nan if is_lost else s for s, is_lost in zip(sides, diverges, strict=True)))
+    sides = sp.Tuple(
+        *(sp.nan if is_lost else s for s, is_lost in zip(sides, diverges, strict=True))
+    )
     lhs, rhs = _numbers(sides.xreplace(central))
     if lhs is None or rhs is None:
         return Values(lhs, rhs, sp.Float(0), method)

@@ -226,7 +226,9 @@ class _ClaimReader(OperatorReader):
         numbers = {s.name for s in sides.free_symbols if type(s) is sp.Symbol}
         numbers -= {entry.base.name for entry in sides.atoms(sp.Indexed)}
         for name in sorted(numbers & {swap.table for swap in claim.conventions.swaps}):
-            self.fail(f"{name} is symmetric, but has no indices; say '{name} symmetric matrix'", start)
+            self.fail(
+                f"{name} is symmetric, but has no indices; say '{name} symmetric matrix'", start
+            )
         unit = sp.Symbol("i", real=True)
         if "i" not in explained and any(wave.has(unit) for wave in sides.atoms(sp.exp)):
             self.fail("claims are about real numbers; write cos and sin, or say 'i real'", start)

@@ -87,7 +87,9 @@ class NameReader(Reader):
             self.usage.tables.add(name := label)
             return sp.IndexedBase(name)[*map(self.index, slots)]
         if self.is_called(name, label, token):
-            is_own = label in self.usage.own | (self.known or self.usage).own or label not in LETTERS
+            is_own = (
+                label in self.usage.own | (self.known or self.usage).own or label not in LETTERS
+            )
             return self.called(sp.Function(label) if is_own else LETTERS[label], label)
         self.usage.bare.add(label)
         if not letters:

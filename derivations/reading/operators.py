@@ -91,7 +91,8 @@ class OperatorReader(NameReader):
                 self.fail("only a matrix has a transpose; add a clause such as u vector", script)
         is_bracketed = self.text[: self.last.start].rstrip().endswith(")")
         if (name := greek_name(script.text or "?")) in ("mu", "nu") and known and not is_bracketed:
-            if name in known.summed or "_" in str(base) or getattr(base, "is_Indexed", False):
+            has_index = "_" in str(base) or getattr(base, "is_Indexed", False)
+            if has_index or name in known.summed:
                 self.fail("this could be a power or an index; write (x)^μ, or x_μ", script)
         return super().raised(base)
 

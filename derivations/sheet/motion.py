@@ -21,7 +21,8 @@ _ISOTROPIC = (
 )
 _MODES = (
     "These are for the eigenmode τ of the covariance, with the eigenvalue ρ. M is the mean of m "
-    "over the modes, and Q that of ρq. In cluster α the fields have the mean M and the covariance Q."
+    "over the modes, and Q that of ρq. In cluster α the fields have the mean M and the "
+    "covariance Q."
 )
 _TEACHER = (
     "The label is y = f + σ_y ξ, with ξ a standard normal. The teacher's fields ν have the "

@@ -110,8 +110,8 @@ class _Sheet:
         yield Paragraph(
             "",
             "λ₁ and λ₂ have the means m₁ and m₂, the standard deviations s₁ and s₂, and the "
-            "correlation ρ. Φ₂(h, k, ρ) and φ₂(h, k, ρ) are the CDF and the density of two standard "
-            "normals with that correlation.",
+            "correlation ρ. Φ₂(h, k, ρ) and φ₂(h, k, ρ) are the CDF and the density of two "
+            "standard normals with that correlation.",
         )
         yield from self._integrals(TWO_POINT, [_m1, _m2], [_s1, _s2])
 
@@ -136,9 +136,9 @@ class _Sheet:
         yield Heading(1, "Hermite coefficients and the kernel")
         yield Paragraph(
             "",
-            "With ζ a standard normal, g(ζ) is the sum of c[n] He[n](ζ)/n!. The kernel of two inputs "
-            "x and y is I2 at zero means, with s₁ = |x|/√D, s₂ = |y|/√D and ρ the cosine of their "
-            "angle. K is the kernel at s₁ = s₂ = 1, which is the sum of c[n]² ρ^n/n!.",
+            "With ζ a standard normal, g(ζ) is the sum of c[n] He[n](ζ)/n!. The kernel of two "
+            "inputs x and y is I2 at zero means, with s₁ = |x|/√D, s₂ = |y|/√D and ρ the cosine of "
+            "their angle. K is the kernel at s₁ = s₂ = 1, which is the sum of c[n]² ρ^n/n!.",
         )
         sizes = abs(spectrum(self.referee.g, MOST_ORDER))
         first = next((n for n in range(1, len(sizes)) if sizes[n] > 1e-11 * sizes.max()), None)

@@ -80,7 +80,8 @@ def _module(g: theory.Activation, target: str, model: Model, teacher: str | None
         _POINTWISE.format(name="g", summary="The activation."),
         _POINTWISE.format(name="dg", summary="Its slope. On a kink, the mean of both sides."),
         *moments.moments(dynamics.needed),
-        f"{banner('The equations of motion.')}\n\ncontract = functools.partial(np.einsum, optimize=True)",
+        banner("The equations of motion.")
+        + "\n\ncontract = functools.partial(np.einsum, optimize=True)",
         *motion,
         moments.conditions(),
         *moments.for_quadrature(plain),

@@ -55,7 +55,7 @@ class MomentWriter:
         pieces = self._pieces(name)
         value = pieces.for_numbers()
         if self.target == "jax" and isinstance(value, sp.Piecewise):
-            value = sp.Piecewise(*((_within(*case, pieces), case[1]) for case in value.args))
+            value = sp.Piecewise(*((_within(b, test, pieces), test) for b, test in value.args))
         line = statement("return", code(value.xreplace(self.renamed)))
         return function(_identifier(name), [x, *self.parameters], "", [line])
 

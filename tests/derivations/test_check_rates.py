@@ -77,6 +77,19 @@ def test_a_slip_is_located(function, diagnosis):
     assert (result.verdict, result.diagnosis) == ("refuted", diagnosis)
 
 
+def test_a_slip_that_orthonormal_teachers_would_hide():
+    assert not check(lambda Q, R, T, eta: saad_solla(Q, R, T.round() + T @ T - T, eta, 0)).passed
+
+
+def test_the_rate_of_the_second_layer_can_be_an_argument():
+    mixture, sgd = nm.Mixture.xor(dim=40, sigma=0.7), nm.SGD(eta=0.1, eta_v=0.3)
+
+    def rates(M, Q, v, eta_v):
+        return {"v": -eta_v * (mixture.priors * (M @ v - mixture.labels) @ M + Q @ v)}
+
+    assert check_rates(rates, mixture, 3, sgd, "linear", states=2).passed
+
+
 def test_a_linear_unit_on_a_mixture():
     mixture = nm.Mixture.xor(dim=40, sigma=0.7)
 

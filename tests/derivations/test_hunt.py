@@ -68,6 +68,27 @@ def test_rounding_and_overflow_refute_nothing(text):
     assert check(text).passed
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "E[|x|^p] = 2^(p/2) Gamma((p + 1)/2)/sqrt(pi); x ~ N(0, 1)",  # diverges for p < −1
+        "E[x^(2n)] = (2n - 1)!!; x ~ N(0, 1); n integer",
+        "E[1/x^2] = -1; x ~ N(0, 1)",
+        "P(x > y) = 1/2; (x, y) ~ N(0, [[1, c], [c, 1]])",  # at c = 1 they are equal
+        "n^2 <= 100; n whole",
+        r"\sum_{i=1}^K 1/i <= 3",
+    ],
+)
+def test_divergence_ties_and_large_sizes_refute(text):
+    assert check(text).verdict == "refuted"
+
+
+def test_only_real_claims_are_tried():
+    x, t = sp.symbols("x t", real=True)
+    result = check(Claim("wrong sign", E(sp.exp(sp.I * t * x), x, 1, 1), sp.exp(-sp.I * t)))
+    assert not result.passed
+
+
 def test_a_range_can_be_given_in_python():
     x, y, theta = sp.symbols("x y theta")
     cov = [[1, sp.cos(theta)], [sp.cos(theta), 1]]

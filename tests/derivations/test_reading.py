@@ -52,6 +52,33 @@ def test_a_refusal_shows_the_place(text, cause, place):
     assert shown[mark.index("^") :] == place
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("P(x > 0 | y > 0) = 1/2; x, y ~ N(0, 1)", "'or' or 'given'"),
+        ("u^T u = 1", "only a matrix has a transpose"),
+        (r"\sum_\mu x_i^\mu = 0", "a power or an index"),
+        ("E[e^{itx}] = e^{-t^2/2}; x ~ N(0, 1)", "imaginary|real"),
+    ],
+)
+def test_notation_with_two_meanings_is_refused(text, cause):
+    with pytest.raises(InputError, match=cause):
+        Claim.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("typed", "plain"),
+    [
+        (r"(x)_+ &= y \label{eq:a} \\", "max(x, 0) = y"),
+        (r"f^{(2)}(x) = y", "f''(x) = y"),
+        (r"\log_2 x = y", "log(x)/log(2) = y"),
+        (r"\sqrt[3]{-8} = y", "-2 = y"),
+    ],
+)
+def test_a_papers_notation(typed, plain):
+    assert repr(Claim.parse(typed)) == repr(Claim.parse(plain))
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_any_text_is_read_or_refused(seed):
     source = random.Random(seed)

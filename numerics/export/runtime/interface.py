@@ -64,8 +64,9 @@ class ODE:
         self.y = None if HAS_TEACHER else np.asarray(labels, float)
         self.sigma_y = np.full(C, labels.noise if HAS_TEACHER else 0.0)
         self.P = np.full(C, 1 / C) if priors is None else np.asarray(priors, float)
-        is_full = covariance.ndim == 2
-        self.rho, self.basis = np.linalg.eigh(covariance) if is_full else (covariance.ravel(), None)
+        self.rho, self.basis = covariance.ravel(), None
+        if covariance.ndim == 2:
+            self.rho, self.basis = np.linalg.eigh(covariance)
         self.mu = means * D**0.5
         self.t = self._densities(self.mu, self.mu)
         self.m_teacher = self._densities(self.mu, self.w_teacher)

@@ -97,7 +97,7 @@ def _numerical(pattern: tuple[str, ...], *entries: Any) -> Any:
     ends = np.array([*MESH, *_landmarks(*values)], float)
     functions = [functools.partial(_pointwise, FACTORS[f][0], values=values) for f in pattern]
     factors = [(f, FACTORS[name][1](*values)) for f, name in zip(functions, pattern, strict=True)]
-    one = jax.checkpoint(lambda law: _with_deltas(factors, *law, ends))
+    one = jax.checkpoint(lambda law: _with_deltas(factors, law[0], law[1], ends))
     return jax.lax.map(one, (mean, cov)).reshape(entries[0].shape)
 
 

@@ -126,7 +126,7 @@ class TiltedOrthant(Orthant):
 
 def _in_tail(scale: Any, h: Any, k: Any, rho: Any, r: Any) -> Any:
     """exp(scale) times the bivariate CDF, to full relative accuracy: by Plackett's identity from
-    rho = -1, over the range of y = artanh(rho) in which its integrand is within e^-40 of its peak."""
+    rho = -1, over the range of y = artanh(rho) where its integrand is over e^-40 of its peak."""
     low, high = np.where(h < k, h, k), np.where(h < k, k, h)
     ends = (np.exp(np.where(h + k > 0, scale + _log_cdf(u), -800.0)) for u in (low, -high))
     a, b = (h + k) ** 2 / 8 + 1e-40, (h - k) ** 2 / 8 + 1e-40

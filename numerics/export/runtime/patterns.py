@@ -25,7 +25,7 @@ def _entries(mean: Any, cov: Any) -> list[Any]:
 
 
 def _law(size: int, entries: Sequence[Any]) -> tuple[Any, Any, Sequence[Any]]:
-    """From those `entries` and then the parameters: means (n, size), covariances, and parameters."""
+    """Splits those `entries` into means (n, size), covariances, and the parameters after them."""
     pairs = [*itertools.combinations_with_replacement(range(size), 2)]
     places = [
         size + pairs.index((min(p), max(p))) for p in itertools.product(range(size), repeat=2)

@@ -1,4 +1,4 @@
-"""What `emit` generates for each module, and the other files use."""
+"""The types of what `emit` generates for each module, and the other files use."""
 
 from collections.abc import Callable
 from typing import Any
