@@ -87,7 +87,11 @@ def _on_line(body: sp.Expr, u: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Estima
     inside = sorted(cut for cut in marks if ends[0] < cut < ends[1])
     with mp.workdps(DIGITS):
         cuts = [sp.S(cut)._to_mpmath(mp.mp.prec) for cut in (ends[0], *inside, ends[1])]
-        value, error = mp.quad(_or_beside(function), cuts, error=True)
+        value, error = mp.quad(safe := _or_beside(function), cuts, error=True)
+        if 1e3 < (size := abs(value)) < mp.inf:  # mpmath never reports an error above 1
+            value, error = (
+                size * part for part in mp.quad(lambda u: safe(u) / size, cuts, error=True)
+            )
         if (
             not isinstance(value, mp.mpf)
             or not mp.isfinite(value)

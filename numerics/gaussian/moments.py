@@ -107,7 +107,8 @@ def moment(
     """E ∏ᵢ g⁽ᵒʳᵈᵉʳˢ⁽ⁱ⁾⁾(λᵢ) for λ ~ N(`mean`, `cov`), with up to four fields.
 
     Closed forms are good to about 1e-10, and to 1e-7 at a correlation of ±1. Without one, one or
-    two fields are good to 1e-9 by quadrature, and more fields to about 1e-4 by Sobol cubature.
+    two fields are good to 1e-9 by quadrature. More fields take Sobol cubature, which is good to
+    about 1e-4, or to 5e-4 if factors have several jumps each.
     """
     moments = Moments.of(theory.activation(activation))
     pattern = tuple((checks.count("orders", n, least=0),) for n in np.atleast_1d(orders).tolist())

@@ -240,7 +240,8 @@ def test_four_point_moments(name):
     cov = np.outer(loadings, loadings) + np.diag(own**2)
     closed = Moments.of(theory.activation(name)).closed(((1,), (1,), (0,), (0,)))
     exact = one_factor(name, [1, 1, 0, 0], mean, loadings, own)
-    assert nm.moment(name, [1, 1, 0, 0], mean, cov) == approx(exact, 1e-10 if closed else 1e-4)
+    sampled = 5e-4 if name == "softshrink" else 1e-4  # its standard error is 1.4e-4
+    assert nm.moment(name, [1, 1, 0, 0], mean, cov) == approx(exact, 1e-10 if closed else sampled)
 
 
 @pytest.mark.parametrize("own", [0.3, 1e-2, 1e-4, 1e-6])
