@@ -56,7 +56,8 @@ def test_the_gradient_of_a_final_pmse():
         return nm.integrate(inputs, best_rate.NETWORK, sgd, [best_rate.TIME], rtol=1e-9).pmse.item()
 
     function = best_rate.pmse_and_slope()
-    pmse, slope = function(0.5)
-    assert slope == pytest.approx((function(0.50001)[0] - function(0.49999)[0]) / 2e-5, rel=1e-7)
+    pmse, slope = map(float, function(0.5))
+    difference = float(function(0.50001)[0] - function(0.49999)[0]) / 2e-5
+    assert slope == pytest.approx(difference, rel=1e-7)
     true = library(0.5), (library(0.501) - library(0.499)) / 0.002
     assert (pmse, slope) == pytest.approx(true, rel=3e-3)  # the error of its 100 steps

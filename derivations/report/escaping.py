@@ -18,6 +18,8 @@ _SIGNS = {
     "≈": r"\approx",
     "√": r"\surd",
     "∂": r"\partial",
+    "φ": r"\varphi",
+    "ⁿ": "{}^n",
     "′": r"{}^{\prime}",
     "″": r"{}^{\prime\prime}",
     "\\": r"\backslash",

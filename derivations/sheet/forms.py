@@ -9,12 +9,13 @@ from typing import Any
 
 import sympy as sp
 
-from derivations.report.printers import InOrder
+from derivations.report.printers import InOrder, Text
 from theory import Activation, NormalCDF, x
 from theory.gaussian.cdf import Face, Orthant, by_face
 from theory.gaussian.moments import Pattern, short_form
 
 rho = sp.Symbol("rho", real=True)
+as_text = Text({}).doprint
 
 
 class NormalDensity(sp.Function):
@@ -80,7 +81,6 @@ class Helpers:
 
     def __init__(self) -> None:
         self.meanings: dict[sp.Symbol, sp.Expr] = {}
-        self._counts: dict[str, int] = defaultdict(int)
         self._shown: set[sp.Symbol] = set()
 
     def name(self, letter: str, expr: sp.Expr, most_operations: int) -> sp.Expr:
@@ -93,10 +93,21 @@ class Helpers:
             for side in (1, -1):
                 if sp.expand(meaning - side * expr) == 0:
                     return side * symbol
-        self._counts[letter] += 1
-        symbol = sp.Symbol(f"{letter}_{self._counts[letter]}", real=True)
-        self.meanings[symbol] = sp.factor_terms(sign * expr)
-        return sign * symbol
+        return sign * self._added(letter, sp.factor_terms(sign * expr))
+
+    def _added(self, letter: str, meaning: sp.Expr) -> sp.Symbol:
+        number = 1 + sum(symbol.name[0] == letter for symbol in self.meanings)
+        self.meanings[symbol := sp.Symbol(f"{letter}_{number}", real=True)] = meaning
+        return symbol
+
+    def renumbered(self, expr: sp.Expr, kept: int) -> sp.Expr:
+        """Number all but the first `kept` helpers as `expr` shows them, and drop the unused."""
+        for _ in range(3):  # new names may change the order of factors
+            shown, new = as_text(expr), [*self.meanings][kept:]
+            meanings = {symbol: self.meanings.pop(symbol) for symbol in new}
+            used = sorted(filter(expr.has, new), key=lambda s: shown.find(as_text(s)))
+            expr = expr.xreplace({s: self._added(s.name[0], meanings[s]) for s in used})
+        return expr
 
     def fresh(self) -> Iterator[tuple[sp.Symbol, sp.Expr]]:
         """The definitions that have not been asked for before."""
@@ -113,7 +124,10 @@ def moment(
     cov = [[sd[i] * sd[j] * (1 if i == j else rho) for j in size] for i in size]
     value = short_form(g, pattern, mean, cov)
     is_short = all(orthant.size <= 2 for orthant in value.atoms(Orthant))
-    return _Writer(mean, sd, helpers).collected(value) if is_short else None
+    if not is_short:
+        return None
+    kept = len(helpers.meanings)
+    return helpers.renumbered(_Writer(mean, sd, helpers).collected(value), kept)
 
 
 class _Writer:

@@ -49,7 +49,7 @@ def motion(g: theory.Activation, loss: str, teacher: str | None, modes: bool) ->
     yield Paragraph("", _MODES if modes else _ISOTROPIC)
     rule = read_loss(loss)
     values = ", ".join(f"{name} = {value:g}" for name, value in rule.parameters.items())
-    yield Paragraph("", f"For the output φ and the label y{values and ', with ' + values}:")
+    yield Paragraph("", f"For the output and the label y{values and ', with ' + values}:")
     yield Formula(sp.Symbol("loss"), "=", rule.formula, None, {})
     if teacher:
         yield Paragraph("", _TEACHER)

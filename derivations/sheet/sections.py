@@ -8,9 +8,9 @@ import sympy as sp
 import numerics as nm
 import theory
 from derivations.report.outline import Block, Formula, Heading, Paragraph
-from derivations.report.printers import InOrder, Text
+from derivations.report.printers import InOrder
 from derivations.sheet import forms
-from derivations.sheet.forms import Helpers, rho
+from derivations.sheet.forms import Helpers, as_text, rho
 from derivations.sheet.motion import definition, motion
 from derivations.sheet.referee import Referee, spectrum
 from numerics.gaussian.closed_forms import has_closed_form
@@ -24,7 +24,6 @@ ONE_POINT, TWO_POINT = ("I1", "I31", "J1"), ("I2", "I22", "I42", "J2", "I32")
 ORDER, MOST_ORDER = 6, 16  # of the Hermite coefficients: as a rule, and to reach the first
 TAKEN = {"a", "b", "c", "d", "h", "m", "r", "s", "u", "rho", "sigma", "zeta", "x"}
 
-_text = Text({}).doprint
 _zero, _one = sp.S.Zero, sp.S.One
 _m, _m1, _m2 = sp.symbols("m m_1 m_2", real=True)
 _s, _s1, _s2 = sp.symbols("s s_1 s_2", positive=True)
@@ -45,7 +44,7 @@ def sheet(
     if g.conditions:
         together = sp.And(*g.conditions)
         plain = sp.simplify(together) if sp.count_ops(together) < 30 else together
-        conditions = " and ".join(map(_text, sp.ordered(sp.And.make_args(plain))))
+        conditions = " and ".join(map(as_text, sp.ordered(sp.And.make_args(plain))))
         yield Paragraph("", f"These formulas hold where {conditions}.")
     own = _Sheet(g)
     for part in (own.derivatives, own.moments, own.centred, own.hermite, own.constants):
@@ -70,7 +69,7 @@ class _Sheet:
     def derivatives(self) -> Iterator[Block]:
         for order in range(2 if self.g.obstacle_to_training else 3):
             lhs, rhs = generic(order, theory.x), forms.derivative(self.g, order)
-            self.referee.derivative(_text(lhs), rhs, order)
+            self.referee.derivative(as_text(lhs), rhs, order)
             yield _equal(lhs, rhs)
         yield Paragraph("", "Φ and φ are the normal CDF and density.")
 
@@ -130,7 +129,9 @@ class _Sheet:
         except theory.NoClosedFormError:
             if not self.has_values:
                 return None
-        return [c if c == 0 else c.evalf(12, chop=1e-20) for c in theory.hermite(self.g, order)]
+        numbers = [c.evalf(12, chop=1e-20) for c in theory.hermite(self.g, order)]
+        floor = 1e-15 * max(map(abs, numbers))  # parameters such as SELU's are rounded
+        return [c if abs(c) > floor else _zero for c in numbers]
 
     def hermite(self) -> Iterator[Block]:
         yield Heading(1, "Hermite coefficients and the kernel")
@@ -138,7 +139,7 @@ class _Sheet:
             "",
             "With ζ a standard normal, g(ζ) is the sum of c[n] He[n](ζ)/n!. The kernel of two "
             "inputs x and y is I2 at zero means, with s₁ = |x|/√D, s₂ = |y|/√D and ρ the cosine of "
-            "their angle. K is the kernel at s₁ = s₂ = 1, which is the sum of c[n]² ρ^n/n!.",
+            "their angle. K is the kernel at s₁ = s₂ = 1, which is the sum of c[n]² ρⁿ/n!.",
         )
         sizes = abs(spectrum(self.referee.g, MOST_ORDER))
         first = next((n for n in range(1, len(sizes)) if sizes[n] > 1e-11 * sizes.max()), None)

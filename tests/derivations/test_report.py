@@ -67,6 +67,6 @@ def test_formulas_are_printed_from_the_expressions_with_the_law_of_each_expectat
     claim = Claim("shift", E(f(x).diff(x), x, m, 1), E((x - m) * f(x), x), m)
     blocks = list(outline.document(verify(claim, time_limit=None)))
     text = formats.text(blocks, 100)
-    assert "E2[f′(x)] = E1[(-μ + x)·f(x)] + O(μ)" in text
+    assert "E2[f′(x)] = E1[(x - μ)·f(x)] + O(μ)" in text
     assert "x ~ N₁(0, 1)" in text and "x ~ N₂(μ, 1)" in text
     assert r"\mathbb{E}_{2}\left[{f}'\left(x\right)\right]" in formats.markdown(blocks)

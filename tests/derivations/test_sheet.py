@@ -73,7 +73,10 @@ def test_the_sheet_is_right_and_compiles(formula, tmp_path):
             true = nm.moment(g, orders, [law["m_1"], law["m_2"]][:n], [r[:n] for r in cov[:n]])
             found = rhs.xreplace({s: sp.Float(values[s.name]) for s in rhs.free_symbols}).evalf()
             assert float(found) == pytest.approx(true, abs=1e-9), block.lhs
-    assert not re.search(r"Min\(|Max\(|Dummy|_xi|\bnan\b|e-1[0-9]", text(formula).split("Equa")[0])
+    shown = text(formula).split("Equa")[0]
+    assert not re.search(r"Min\(|Max\(|Dummy|_xi|\bnan\b", shown)
+    # No rounding stands for a zero. The kernel's series holds squares, which may be that small.
+    assert not re.search(r"e-1[0-9](?!·ρ)", shown)
     # Each helper is first used after those with lower numbers.
     for letter in "hruS":
         used = dict.fromkeys(re.findall(rf"\b{letter}([₀-₉]+)", text(formula).split("\n", 4)[4]))
