@@ -4,6 +4,7 @@ One erf unit learns a noisy teacher. For another activation, change `ACTIVATION`
 """
 
 import importlib.util
+import math
 import tempfile
 from pathlib import Path
 
@@ -48,4 +49,4 @@ if __name__ == "__main__":
     for _ in range(12):
         pmse, slope = function(eta)
         print(f"η = {eta:.4f}: pmse {pmse:.6f}, dpmse/dη {slope:+.6f}")
-        eta *= np.exp(-0.1 * eta * slope / pmse)  # descent in log pmse and log η
+        eta *= math.exp(-0.1 * eta * slope / pmse)  # descent in log pmse and log η
