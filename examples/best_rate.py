@@ -13,7 +13,7 @@ import numpy as np
 
 import numerics as nm
 
-ACTIVATION, TIME, STEPS = "erf", 20.0, 100
+ACTIVATION, TIME, STEPS = "erf", 20.0, 400
 TEACHER = nm.Teacher.random(1, 50, ACTIVATION, noise=0.3)
 NETWORK = nm.Network(nm.Network.random(1, 50).w, [1.0], ACTIVATION)
 

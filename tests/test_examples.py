@@ -60,4 +60,4 @@ def test_the_gradient_of_a_final_pmse():
     difference = float(function(0.50001)[0] - function(0.49999)[0]) / 2e-5
     assert slope == pytest.approx(difference, rel=1e-7)
     true = library(0.5), (library(0.501) - library(0.499)) / 0.002
-    assert (pmse, slope) == pytest.approx(true, rel=3e-3)  # the error of its 100 steps
+    assert (pmse, slope) == pytest.approx(true, rel=4e-4)  # the error of its 400 steps
