@@ -6,7 +6,6 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +17,16 @@ from derivations.equation import Check, Equation, Result, Role
 from numerics import checks
 from numerics.checks import Array
 from numerics.problem.covariance import span
+from numerics.results import datasets
+from numerics.results.selection import without_inputs
 from theory.errors import InputError
+from theory.rules import words
 
 VARIABLES = ("M", "Q", "R", "T", "v", "bias")
 GREEK = {"eta": "η", "kappa": "κ"}
-ARGUMENTS = (*VARIABLES, *GREEK, "eta_v")
 Order = tuple[int, int]  # the powers of η and of κ
 TRUE_ORDERS: tuple[Order, ...] = ((0, 0), (0, 1), (1, 0), (1, 1), (2, 0))  # a rate has no others
+DOUBT = " (going by the size of the gap: let the function take eta and kappa to be sure)"
 ROUNDING = 1e-8  # relative to the terms of a rate
 
 
@@ -53,33 +55,37 @@ def compare_rates(
     function: Callable[..., Mapping[str, Any]],
     mixture: nm.Mixture,
     width: int,
-    sgd: nm.SGD,
+    sgd: nm.Rule,
     activation: Any,
     states: int,
     seed: int,
 ) -> Result:
     """See `derivations.check_rates`."""
-    names = _arguments(function)
-    checks.instance("sgd", sgd, nm.SGD).require_constant("check_rates")
+    checks.instance("sgd", sgd, nm.Rule).require_constant("check_rates")
+    names = _arguments(function, sgd)
     if not checks.instance("mixture", mixture, nm.Mixture).spectrum.isotropic:
         raise InputError("M and Q obey closed equations only if the covariance is isotropic")
-    if not (sgd.eta or "eta" in names):
+    if len(sgd.steps.vectors) > 1:
+        raise InputError("M and Q obey closed equations only if the rule has no vector of its own")
+    if not (sgd.unit_of_time or (isinstance(sgd, nm.SGD) and "eta" in names)):
         raise InputError("at eta = 0 every rate is zero: give a positive eta")
-    if sgd.eta_v == sgd.eta:  # so that the two are varied together
-        sgd = replace(sgd, eta_v=None)
+    is_sgd = isinstance(sgd, nm.SGD)
+    sgd = sgd.with_one_rate() if isinstance(sgd, nm.SGD) else sgd
     tried, each = [], []
     for index in range(checks.count("states", states)):
         rng = np.random.default_rng([seed, index])
         inputs = _with_other_overlaps(mixture, rng) if "T" in names and index % 2 else mixture
         network = _random_network(inputs, width, activation, names, sgd, index, rng)
         tried.append(_state(inputs, network))
-        each.append(_terms(function, names, tried[-1], inputs, network, sgd))
+        rule = sgd if is_sgd else _varied(sgd, network, names, rng)
+        terms_of = _terms if is_sgd else _terms_of_typed
+        each.append(terms_of(function, names, tried[-1], inputs, network, rule))
     found = []
     for rate, orders in each[0].items():
         terms = {order: Term.stacked([own[rate][order] for own in each]) for order in orders}
         label = f"d{rate}/dt"
         statement = Statement(label, sp.Symbol(f"your {label}"), sp.Symbol(label))
-        evidence = _evidence(rate, terms, tried, names)
+        evidence = _evidence(rate, terms, tried, names if is_sgd else None)
         found.append(Check(Role.STATED, statement, evidence))
     faults = [check.evidence.detail for check in found if not check.evidence.passed]
     name = getattr(function, "__name__", "rates")
@@ -88,21 +94,36 @@ def compare_rates(
     return Result(name, verdict.value, Method.RATES.value, source, found, "; ".join(faults) or None)
 
 
-def _arguments(function: Any) -> list[str]:
-    """The `ARGUMENTS` that the function takes. With **kwargs, also all but bias and eta_v."""
+def _arguments(function: Any, rule: nm.Rule) -> list[str]:
+    """The variables, constants and numbers that the function takes. With **kwargs, that is all but
+    the biases and any rate that only follows eta."""
     if not callable(function):
         raise InputError(f"the first argument must be a function, not {function!r}")
+    offered = *VARIABLES, *rule.constants, *rule.steps.numbers
     parameters = inspect.signature(function).parameters.values()
     for p in parameters:
         is_needed = p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-        if is_needed and p.name not in ARGUMENTS:
-            known = ", ".join(ARGUMENTS)
+        if is_needed and p.name not in offered:
+            known = ", ".join(offered)
             raise InputError(f"the function takes {p.name}, but can be given only {known}")
-    takes_all = any(p.kind == p.VAR_KEYWORD for p in parameters)
-    named = [p.name for p in parameters if p.name in ARGUMENTS]
-    return [
-        *dict.fromkeys(named + [n for n in ARGUMENTS if takes_all and n not in ("bias", "eta_v")])
-    ]
+    named = [p.name for p in parameters if p.name in offered]
+    if any(p.kind == p.VAR_KEYWORD for p in parameters):
+        constants = rule.parameters if isinstance(rule, nm.SGD) else rule.constants
+        named += [name for name in VARIABLES if name != "bias"] + [*constants, *rule.steps.numbers]
+    return [*dict.fromkeys(named)]
+
+
+def _varied(rule: nm.Rule, network: nm.Network, names: list[str], rng: Any) -> nm.Rule:
+    """With other values for the named constants and numbers, since a 1 or a 0 would hide a slip.
+    Constants only shrink, so that a chance stays one."""
+    taken = {name: value for name, value in rule.constants.items() if name in names}
+    rule = rule.changed(**{n: np.multiply(v, rng.uniform(0.6, 1)) for n, v in taken.items()})
+    starts = {}
+    for name, start in zip(rule.steps.numbers, rule.starts(network)[1], strict=True):
+        count = network.width if words.own(name) in rule.steps.per_unit else 1
+        if name in names:
+            starts[words.own(name).name] = np.where(start, start, 1) * rng.uniform(0.5, 2, count)
+    return rule.holding(starts)
 
 
 def _with_other_overlaps(mixture: nm.Mixture, rng: np.random.Generator) -> nm.Mixture:
@@ -121,7 +142,7 @@ def _random_network(
     width: int,
     activation: Any,
     names: list[str],
-    sgd: nm.SGD,
+    sgd: nm.Rule,
     index: int,
     rng: np.random.Generator,
 ) -> nm.Network:
@@ -132,7 +153,7 @@ def _random_network(
     inside = rng.standard_normal((width, len(basis))) @ basis * np.sqrt(mixture.dim)
     w = like.w + shared + inside
     sizes = np.exp(rng.uniform(-0.5, 0.5, (width, 1))) * (1, 0.3, 2.5, 1)[index % 4]
-    w *= (1 if sgd.spherical else sizes) / np.sqrt(np.mean(w**2, axis=1, keepdims=True))
+    w *= (1 if sgd.keeps_norms else sizes) / np.sqrt(np.mean(w**2, axis=1, keepdims=True))
     bias = rng.standard_normal(width) if "bias" in names else None
     return nm.Network(w, like.v if "v" in names else 1 + 0 * like.v, like.activation, bias)
 
@@ -153,19 +174,17 @@ def _terms(
     state: dict[str, Array],
     mixture: nm.Mixture,
     network: nm.Network,
-    sgd: nm.SGD,
+    sgd: nm.Rule,
 ) -> dict[str, dict[Order, Term]]:
     """Each rate at one state, by its orders. Rates are polynomials in η and κ, so the orders are
     separated exactly at values near 1, however small the η of `sgd` is."""
     settings = [(1.0, 0.0), (2.0, 0.0), (3.0, 0.0), (1.0, 1.0), (2.0, 1.0)]
-    ours = [nm.rates(mixture, network, replace(sgd, eta=e, kappa=k)) for e, k in settings]
-    etas = (0.25, 0.5, 0.75, 1.0) if "eta" in names else (sgd.eta,)
-    kappas = (0.0, 0.5, 1.0) if "kappa" in names else (sgd.kappa,)
+    ours = [nm.rates(mixture, network, sgd.changed(eta=e, kappa=k)) for e, k in settings]
+    etas = (0.25, 0.5, 0.75, 1.0) if "eta" in names else (sgd.constants["eta"],)
+    kappas = (0.0, 0.5, 1.0) if "kappa" in names else (sgd.decay,)
     grid = [*itertools.product(etas, kappas)]
     orders = [*itertools.product(range(len(etas)), range(len(kappas)))]
-    rules = (
-        {"eta": e, "kappa": k, "eta_v": e if sgd.eta_v is None else sgd.eta_v} for e, k in grid
-    )
+    rules = (sgd.changed(eta=e, kappa=k).constants for e, k in grid)
     theirs = [_called(function, names, state | rule, ours[0]) for rule in rules]
     fit = np.linalg.inv(_powers(grid, orders))
     weights = fit @ _powers(grid, TRUE_ORDERS)  # of each of our orders in each that is fitted
@@ -194,6 +213,30 @@ def _terms(
     return found
 
 
+def _terms_of_typed(
+    function: Callable[..., Any],
+    names: list[str],
+    state: dict[str, Array],
+    mixture: nm.Mixture,
+    network: nm.Network,
+    rule: nm.Rule,
+) -> dict[str, dict[Order, Term]]:
+    """Each rate at one state, as one term. A typed rule need be no polynomial in its constants, so
+    its parts are only the drift, of first order in the step, and the noise."""
+    whole, drift = (nm.rates(mixture, network, own) for own in (rule, rule.without_noise()))
+    numbers = datasets.own_numbers(rule, rule.starts(network)[1]).items()
+    known = state | rule.constants | {name: values for name, (_, values) in numbers}
+    found = {}
+    for rate, given in _called(function, names, known, whole).items():
+        true, first = whole[rate].values, drift[rate].values
+        stated = whole.attrs[f"accuracy_{rate}"]
+        error = 10 * stated + ROUNDING * np.abs([first, true]).max()
+        noise = np.where(np.abs(true - first) > error, true - first, 0)
+        parts = {(1, 0): true - noise, (2, 0): noise}
+        found[rate] = {(0, 0): Term(parts, given - true, np.full(true.shape, error))}
+    return found
+
+
 def _called(
     function: Callable[..., Any], names: list[str], known: dict[str, Any], like: Any
 ) -> dict[str, Array]:
@@ -202,7 +245,7 @@ def _called(
         if name in names and name not in known and parameter.default is parameter.empty:
             raise InputError(f"the function takes {name}, but this model has no teacher")
     rates = function(**{name: np.copy(known[name])[()] for name in names if name in known})
-    possible = [name for name in VARIABLES if name in like and name != "T"]
+    possible = [str(name) for name in without_inputs(like).data_vars if name != "T"]
     if not isinstance(rates, Mapping) or not rates or not {*rates} <= {*possible}:
         listed = ", ".join(possible)
         raise InputError(f"the function must return a dict with the rates of some of {listed}")
@@ -213,17 +256,20 @@ def _called(
 
 
 def _evidence(
-    rate: str, terms: dict[Order, Term], states: list[dict[str, Array]], names: list[str]
+    rate: str, terms: dict[Order, Term], states: list[dict[str, Array]], names: list[str] | None
 ) -> Evidence:
+    """The verdict on one rate. `names` are those that the function takes, if the rule is SGD."""
     wrong = {order: term for order, term in terms.items() if term.is_wrong.any()}
     if not wrong:
-        varied = " and ".join(letter for name, letter in GREEK.items() if name in names)
+        varied = " and ".join(letter for name, letter in GREEK.items() if name in (names or ()))
         detail = f"d{rate}/dt agrees at {len(states)} states"
         detail += f", at each order in {varied}" if varied else ""
         variances = np.array([np.einsum("...kk->...k", state["Q"]) for state in states])
         extent = f"{variances.min():.2g} ≤ Q[k,k] ≤ {variances.max():.2g}"
         return Evidence(Outcome.AGREES, Method.RATES, detail, range=extent)
     faults = (f"d{rate}/dt {_fault(order, t, _entries(rate, t))}" for order, t in wrong.items())
+    if names is None:
+        faults = (fault.removesuffix(DOUBT) for fault in faults)
     term = next(iter(wrong.values()))
     state, *entry = map(int, np.argwhere(term.is_wrong)[0])
     true = sum(part[state, *entry] for part in term.parts.values())
@@ -260,8 +306,7 @@ def _fault(order: Order, term: Term, entries: str) -> str:
     sizes = {o: float(np.linalg.norm(gap) / np.linalg.norm(part)) for o, part in parts.items()}
     likely = max(sizes, key=lambda o: sizes[o] if sizes[o] < 3 else -sizes[o])
     fault = f"is wrong {entries} at order {_monomial(likely)}, by {sizes[likely]:.2%} of that term"
-    doubt = " (going by the size of the gap: let the function take eta and kappa to be sure)"
-    return fault + doubt * (len(parts) > 1)
+    return fault + DOUBT if len(parts) > 1 else fault
 
 
 def _monomial(order: Order) -> str:

@@ -19,7 +19,7 @@ from numerics.progress import Progress
 from theory.errors import InputError
 
 if TYPE_CHECKING:
-    from numerics import SGD, Mixture
+    from numerics import Mixture, Rule
 
 Subject = Claim | str | os.PathLike[str]
 _Item = Claim | Equation | Line | Derivation
@@ -68,7 +68,7 @@ def check_rates(
     function: Callable[..., Mapping[str, Any]],
     mixture: "Mixture",
     width: int,
-    sgd: "SGD",
+    sgd: "Rule",
     activation: Any = "relu",
     *,
     states: int = 12,
@@ -79,15 +79,16 @@ def check_rates(
     Parameters
     ----------
     function
-        Takes any of M, Q, R, T, v, bias, eta, eta_v and kappa by name. It returns a dict with the
-        time derivatives of some of M, Q, R, v and bias, laid out as in a result. If it does not
-        take v, the second layer is all ones. It is tried at several T, η and κ if it takes them.
+        Takes any of M, Q, R, T, v and bias by name, and any of the rule's constants and numbers,
+        such as eta and kappa. It returns a dict with the time derivatives of some of M, Q, R, v,
+        bias and those numbers, laid out as in a result. If it does not take v, the second layer is
+        all ones. It is tried at several T, and several values of each constant that it takes.
     mixture
         The inputs and their labels. Its covariance must be isotropic.
     width, activation
         The number of hidden units, and their activation.
     sgd
-        The learning rule, without schedules.
+        The learning rule, without schedules or vectors of its own.
     states, seed
         The number of random networks at which the rates are compared, and their seed.
 

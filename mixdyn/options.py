@@ -32,7 +32,7 @@ Eta = Annotated[
 MODEL_KEYS = (
     *(f"network.{name}" for name in ("activation", "bias", "scale", "seed")),
     "mixture",
-    *(f"sgd.{name}" for name in ("kappa", "loss", "eta_v", "batch", "spherical", "gradient_flow")),
+    "sgd",
     "teacher",
 )
 

@@ -68,6 +68,10 @@ def main_inputs(result: xr.Dataset) -> str:
         name for name in ("dim", "width", "activation", "eta", "kappa", "batch") if name in given
     ]
     text = ", ".join([f"Mixture: {given['mixture']}", *(f"{n} = {given[n]}" for n in names)])
+    if "rule" in given:
+        constants = json.loads(given.get("constants", "{}"))
+        lines = (line.strip() for line in given["rule"].splitlines() if line.strip())
+        text += "\nRule: " + "; ".join([*lines, *(f"{n} = {v}" for n, v in constants.items())])
     for teacher in json.loads(given.get("teachers", "[]")):
         text += f"\nTeacher: {', '.join(f'{name} = {value}' for name, value in teacher.items())}"
     if given["mixture"] != "fitted" or "teachers" in given:

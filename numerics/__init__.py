@@ -37,7 +37,7 @@ from numerics.ode.rates import rates
 from numerics.plots import plot
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
-from numerics.problem.rule import SGD
+from numerics.problem.rule import SGD, Rule
 from numerics.problem.teacher import Teacher
 from numerics.results.export import export_csv
 from numerics.results.files import load, save
@@ -54,6 +54,7 @@ __all__ = [
     "MixdynError",
     "Mixture",
     "Network",
+    "Rule",
     "Teacher",
     "compare",
     "continuation",

@@ -4,7 +4,6 @@ import functools
 import itertools
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from numerics.measure.snapshots import require_storable
 from numerics.ode.integrate import integrate
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from numerics.progress import Progress, between
 from numerics.results import datasets
 from numerics.results.selection import without_inputs
@@ -33,7 +32,7 @@ Parts = list[tuple[str, xr.Dataset]]  # the suffix of each part's names, and the
 def compare(
     mixture: Mixture,
     network: Network | Sequence[Network],
-    sgd: SGD,
+    sgd: Rule,
     times: ArrayLike,
     runs: int = 1,
     seed: int = 0,
@@ -50,8 +49,8 @@ def compare(
     Parameters
     ----------
     mixture, sgd
-        The data and the learning rule. With `gradient_flow`, the ODE leaves out the noise that
-        SGD still has.
+        The data and the learning rule. If that is a gradient flow, the ODE leaves out the noise
+        that SGD still has.
     network
         The start, or a list with a start for each run. The ODE is then integrated from each, and
         its variables gain the dimension `run`.
@@ -87,13 +86,13 @@ def compare(
     times, runs = checks.times(times), checks.count("runs", runs, least=0)
     is_listed = isinstance(network, list | tuple)
     starts: list[Any] = list(network) if isinstance(network, list | tuple) else [network]
-    checks.instance("sgd", sgd, SGD)
+    checks.instance("sgd", sgd, Rule)
     for start in starts:
         require_match(mixture, start)
     solve = functools.partial(integrate, mixture, sgd=sgd, times=times, tolerance=tolerance)
     stages = [("", functools.partial(solve, start)) for start in starts if ode]
     if runs:
-        with_noise = replace(sgd, gradient_flow=False)
+        with_noise = sgd.with_noise()
         train = functools.partial(simulate, mixture, sgd=with_noise, seed=seed, threads=threads)
         kinds: dict[str, Any] = {"_sgd": {"method": method}}
         kinds |= {} if data is None else {"_data": {"data": data}}

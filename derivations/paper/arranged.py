@@ -9,6 +9,7 @@ import sympy as sp
 
 from derivations.algebra.averages import INTEGRANDS, Cluster, I, x
 from derivations.algebra.canonical import Conventions, SumOthers
+from theory.dynamics.averages import averages, in_moments
 from theory.dynamics.model import Model
 from theory.dynamics.motion import Motion
 from theory.dynamics.symbols import (
@@ -137,8 +138,8 @@ dv = eta * (  # B.26
 
 # What the averages a, B, N and u of `Motion` stand for, and the paper's choice of rates.
 MOTION_AVERAGES = {eta_v: eta} | {
-    sp.IndexedBase(name)[alpha, *indices]: MOTION.model.in_moments(integrand)
-    for name, (integrand, indices) in MOTION.model.integrands.items()
+    sp.IndexedBase(name)[alpha, *average.indices]: in_moments(MOTION.model, name)
+    for name, average in averages(MOTION.model).items()
 }
 
 

@@ -68,9 +68,9 @@ Overlap = functools.partial(
 
 # The rates that are integrated, and the two constants of motion of the paper.
 RATES = {
-    mdot[alpha, tau, beta, k]: within_cluster(MOTION.dm),
-    qdot[alpha, tau, k, l]: within_cluster(MOTION.dq),
-    vdot[alpha, k]: within_cluster(MOTION.dv),
+    mdot[alpha, tau, beta, k]: within_cluster(MOTION.dm()),
+    qdot[alpha, tau, k, l]: within_cluster(MOTION.dq()),
+    vdot[alpha, k]: within_cluster(MOTION.of(v[k])),
 }
 m_rate, q_rate, v_rate = RATES
 CONSTANTS = {
@@ -153,7 +153,11 @@ Square = functools.partial(Rate, lhs=square, where=step.OUTPUT | CONSTANTS | MEA
 # What is integrated is the mean weight w and the covariance S of the weights around it.
 STATE = arranged.DENSITIES | {q[tau, k, l]: w[tau, k] * w[tau, l] + S[tau, k, l]}
 State = functools.partial(Line, where=STATE, at=step.MIXTURE)
-dq_from_state = MOTION.dw * w[tau, l] + w[tau, k] * MOTION.dw.xreplace({k: l}) + MOTION.dS
+dq_from_state = (
+    MOTION.of(w[tau, k]) * w[tau, l]
+    + w[tau, k] * MOTION.of(w[tau, k]).xreplace({k: l})
+    + MOTION.dS()
+)
 
 b26 = (
     y[alpha] * eta * Cluster(g(0, field[k]), alpha)
@@ -185,9 +189,9 @@ EQUATIONS = [
     Equation(
         "B.19",
         "The rate of m, cluster by cluster",
-        stated=[by_clusters(MOTION.dm, m_rate, arranged.dm)],
+        stated=[by_clusters(MOTION.dm(), m_rate, arranged.dm)],
         note="The left side is the rate that is integrated, and the right has B.20 corrected.",
-        steps=[State("from the mean weights", MOTION.dm, mu[beta, tau] * MOTION.dw)],
+        steps=[State("from the mean weights", MOTION.dm(), mu[beta, tau] * MOTION.of(w[tau, k]))],
     ),
     Equation(
         "B.20",
@@ -216,9 +220,9 @@ EQUATIONS = [
     Equation(
         "B.22",
         "The rate of q, cluster by cluster",
-        stated=[by_clusters(MOTION.dq, q_rate, arranged.dq)],
+        stated=[by_clusters(MOTION.dq(), q_rate, arranged.dq)],
         note="The left side is the rate that is integrated, and the right has B.25 corrected.",
-        steps=[State("from the mean weights and their covariance", MOTION.dq, dq_from_state)],
+        steps=[State("from the mean weights and their covariance", MOTION.dq(), dq_from_state)],
     ),
     Equation(
         "B.23",

@@ -27,7 +27,6 @@ from theory.dynamics.symbols import (
     alpha,
     eta,
     eta_v,
-    f,
     field,
     g,
     h,
@@ -84,9 +83,9 @@ GRADIENT = OUTPUT | {
     field[k]: over_inputs(W[r, k] * X[r], r) / sp.sqrt(D),
 }
 h_k = v[k] * Delta * g(1, field[k])  # ∂loss/∂λₖ
-step = MODEL.rule.step(w[tau, k]).xreplace({sym.x: x[tau], h[k]: MODEL.h})
+step = MODEL.step(w[tau, k]).xreplace({sym.x: x[tau], h[k]: MODEL.h})
 first_layer = step.xreplace({x[tau]: X[i], w[tau, k]: W[i, k]})
-second_layer = MODEL.rule.step(v[k]).xreplace({f[k]: MODEL.integrands["u"][0], eta_v: eta})
+second_layer = MODEL.written_out(MODEL.step(v[k])).xreplace({eta_v: eta})
 Gradient = functools.partial(Line, where=GRADIENT, at=NETWORK | {D: 3})
 
 # B.9–B.11.
@@ -204,7 +203,7 @@ EQUATIONS = [
         stated=[
             Line(
                 "",
-                arranged.MOTION.dw / D,
+                arranged.MOTION.of(w[tau, k]) / D,
                 arranged.over_clusters(arranged.mean_step),
                 where=arranged.EXPANDED | arranged.MOTION_AVERAGES | BY_PARTS,
                 at=MIXTURE,

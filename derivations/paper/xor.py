@@ -59,7 +59,7 @@ EQUATIONS = [
             on_xor("the ansatz that is solved", W[s, k], in_plane),
             step.Line(
                 "a mode with no weight in it gains variance at the rate η²",
-                step.within_cluster(MOTION.dS).xreplace({l: k}),
+                step.within_cluster(MOTION.dS()).xreplace({l: k}),
                 eta**2 * rho[tau] * Cluster(step.h_k**2, alpha),
                 where={S[tau, k, l]: 0} | step.OUTPUT | MOTION_AVERAGES | MEANINGS,
             ),

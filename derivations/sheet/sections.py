@@ -20,6 +20,7 @@ from theory.features.symbols import POWERS, sigma, zeta
 from theory.gaussian.hermite import exact_coefficient
 from theory.gaussian.moments import FIELD, INTEGRALS, Pattern
 from theory.gaussian.unevaluated import Expectation
+from theory.rules.steps import SGD_STEPS, Steps
 
 ONE_POINT, TWO_POINT = ("I1", "I31", "J1"), ("I2", "I22", "I42", "J2", "I32")
 ORDER = 6  # of the last Hermite coefficient that is shown, as a rule
@@ -33,7 +34,11 @@ _s, _s1, _s2 = sp.symbols("s s_1 s_2", positive=True)
 
 
 def sheet(
-    g: theory.Activation, loss: str = "squared", teacher: str | None = None, modes: bool = False
+    g: theory.Activation,
+    loss: str = "squared",
+    teacher: str | None = None,
+    modes: bool = False,
+    rule: Steps = SGD_STEPS,
 ) -> Iterator[Block]:
     """g and its derivatives, its moments, its Hermite series, and the equations of motion."""
     yield Heading(1, f"The activation {g}")
@@ -52,7 +57,7 @@ def sheet(
     own = _Sheet(g)
     for part in (own.derivatives, own.moments, own.centred, own.hermite, own.constants):
         yield from part()
-    yield from motion(g, loss, teacher, modes)
+    yield from motion(g, loss, teacher, modes, rule)
 
 
 def _equal(lhs: sp.Basic, rhs: sp.Basic, error: sp.Expr | None = None) -> Formula:

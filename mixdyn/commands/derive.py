@@ -13,11 +13,14 @@ from derivations.report import formats
 from derivations.sheet.figure import draw
 from derivations.sheet.sections import sheet
 from mixdyn import console
+from mixdyn.experiments.values import assignments
 from mixdyn.options import Overwrite
 from numerics.codegen import cache
 from numerics.errors import InputError
 from numerics.plots import style
+from numerics.problem.rule import shapes_of
 from numerics.writing import require_writable, write
+from theory.rules.steps import SGD_STEPS, steps_of
 
 
 def command(
@@ -34,6 +37,13 @@ def command(
     teacher: Annotated[
         str | None,
         typer.Option(metavar="TEXT", help="The activation of its units, or a formula in x1, x2, …"),
+    ] = None,
+    rule: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="A typed step, in place of SGD's.")
+    ] = None,
+    constants: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Those of the rule that differ by unit: 'B=[1, -1]'."),
     ] = None,
     modes: Annotated[
         bool, typer.Option("--modes", help="Give the equations of motion for each eigenmode.")
@@ -58,6 +68,11 @@ def command(
     g = theory.activation(formula)
     if target and not emit:
         raise InputError("--target says which module --emit writes; add --emit FILE.py")
+    if rule is not None and emit:
+        raise InputError("--emit writes the ODE of SGD, so it does not go with --rule")
+    if constants and rule is None:
+        raise InputError("--constants belong to a rule; add --rule TEXT")
+    steps = SGD_STEPS if rule is None else steps_of(rule, shapes_of(assignments(constants or "")))
     for path in filter(None, (emit, plot)):
         _ = g.values  # raises if a parameter has no value
         require_writable(path, overwrite)
@@ -65,13 +80,13 @@ def command(
     width = shutil.get_terminal_size((100, 24)).columns
 
     def typeset() -> str:
-        blocks = sheet(g, loss, teacher, modes)
+        blocks = sheet(g, loss, teacher, modes, steps)
         if latex:
             return formats.latex(blocks, "The theory of an activation").rstrip()
         return formats.text(blocks, width)
 
     code_version = cache.fingerprint(Path(derivations.__file__).parent)
-    request = "sheet", str(g), loss, teacher, modes, latex, width, code_version
+    request = "sheet", str(g), loss, teacher, modes, steps, latex, width, code_version
     text = cache.derived(request, typeset)
     if plot:
         style.save(draw(g), plot, overwrite)

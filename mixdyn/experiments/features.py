@@ -13,7 +13,7 @@ from numerics.progress import Progress
 def features(experiment: Experiment, progress: Progress) -> xr.Dataset:
     """The features take the network's activation, and its seed for their projection."""
     keys, network, run = experiment.features, experiment.network, experiment.run
-    mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
+    mixture, sgd = experiment.built_mixture(), experiment.sgd.plain("the theory of random features")
     require_two_labels(mixture)
     require_plain(sgd)
     if network.bias or experiment.start.settings():

@@ -1,6 +1,5 @@
 """The jobs "fixed-point", "scan" and "phases": where the dynamics end, and how that changes."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -40,11 +39,12 @@ def _reached(experiment: Experiment, progress: Progress) -> xr.Dataset:
 def _ansatz(experiment: Experiment) -> str:
     """The ansatz to use, with auto decided."""
     mixture, sgd, ansatz = experiment.mixture, experiment.sgd.build(), experiment.fixed_point.ansatz
-    is_xor = mixture.kind == "xor" and len(mixture.sigma) == 1 and sgd.changes.keys() <= {"loss"}
+    changes = sgd.changes.keys() if isinstance(sgd, nm.SGD) else {"rule"}
+    is_xor = mixture.kind == "xor" and len(mixture.sigma) == 1 and changes <= {"loss"}
     is_xor &= not (experiment.teacher.settings() or experiment.start.settings())
     sgd.require_constant("a fixed point")
     if ansatz == "auto":
-        return "symmetric" if is_xor and not (sgd.changes or experiment.network.bias) else "none"
+        return "symmetric" if is_xor and not (changes or experiment.network.bias) else "none"
     if ansatz != "none" and not is_xor:
         raise InputError(
             f"the ansatz {ansatz} is for XOR with one sigma, plain SGD and no teacher; leave it out"
@@ -53,7 +53,7 @@ def _ansatz(experiment: Experiment) -> str:
 
 
 def _xor_arguments(experiment: Experiment) -> dict[str, Any]:
-    network, sgd = experiment.network, experiment.sgd.build()
+    network, sgd = experiment.network, experiment.sgd.plain("the ansatz")
     rule = {
         "sigma": experiment.mixture.sigma[0],
         "kappa": sgd.kappa,
@@ -68,8 +68,8 @@ def _search_arguments(experiment: Experiment) -> dict[str, Any]:
         raise InputError(
             f"a search starts from many networks, so it cannot take the ansatz {ansatz}"
         )
-    mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
-    v = experiment.built_network(mixture).v if sgd.eta_v == 0 else None
+    mixture, sgd = experiment.built_mixture(), experiment.sgd.plain("a search")
+    v = None if sgd.tuned(eta=1).trains("v") else experiment.built_network(mixture).v
     shape = experiment.network.model_dump(include={"width", "activation", "bias"})
     return shape | {
         "mixture": mixture,
@@ -91,13 +91,17 @@ def _values(parameter: str, ends: list[Any], count: int, needed: str) -> Array:
 
 def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
     """Branches of fixed points: through the one that the network reaches, if the ansatz is none
-    or a start is given; those of the ansatz, for plain XOR; or else those that a search finds."""
+    or a start or a rule is given; those of the ansatz, for plain XOR; or else those of a search."""
     keys, ansatz = experiment.scan, _ansatz(experiment)
     values = _values(keys.parameter, [keys.low, keys.high], keys.count, "both low and high")
     checks.count("sgd_runs", keys.sgd_runs, least=0)
     if ansatz == "paper":
         raise InputError("a scan follows exact fixed points, which the ansatz paper does not give")
-    if experiment.fixed_point.ansatz == "none" or experiment.start.settings():
+    if (
+        experiment.fixed_point.ansatz == "none"
+        or experiment.start.settings()
+        or experiment.sgd.rule
+    ):
         result = nm.continuation(
             _reached(experiment, None), keys.parameter, values, progress=progress
         )
@@ -112,7 +116,7 @@ def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
     mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
     network = experiment.built_network(mixture)
     network = network if ansatz == "none" else near_the_centres(network)
-    sgd = replace(sgd, eta=sgd.eta or keys.sgd_eta)
+    sgd = sgd if sgd.unit_of_time else sgd.changed(eta=keys.sgd_eta)
     return with_runs(
         result, mixture, network, sgd, keys.sgd_runs, experiment.network.seed, progress
     )

@@ -22,19 +22,23 @@ def with_flags(*chosen: str) -> Callable[[Command], Command]:
     """Give a command one flag for each chosen key ("sgd.eta"), or key of a section ("sgd").
 
     The flags that are used arrive in its argument `flags`, by full key. Where names clash, the
-    first keeps its own (--seed), and the others are prefixed (--run-seed).
+    first keeps its own (--seed), and the others are prefixed (--run-seed). A command may declare
+    one itself.
     """
-    keys: dict[str, str] = {}
+    offered: dict[str, str] = {}
     for key in (key for part in chosen for key in KEYS if part in (key, key.partition(".")[0])):
-        keys[key.replace(".", "_") if short(key) in keys else usual_name(key)] = key
+        offered[key.replace(".", "_") if short(key) in offered else usual_name(key)] = key
 
     def decorate(command: Command) -> Command:
+        declared = inspect.signature(command).parameters
+        keys = {name: key for name, key in offered.items() if name not in declared}
+
         @functools.wraps(command)
         def wrapper(**arguments: Any) -> None:
             given = {key: arguments.pop(name) for name, key in keys.items()}
             command(flags={k: v for k, v in given.items() if v is not None}, **arguments)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "flags"]
+        own = [p for p in declared.values() if p.name != "flags"]
         parameters = own + [parameter(name, key) for name, key in keys.items()]
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         wrapper.__annotations__ = {p.name: p.annotation for p in parameters}

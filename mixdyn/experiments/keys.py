@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self
 
@@ -22,6 +23,7 @@ from mixdyn.experiments.values import (
     Whole,
     as_list,
     as_number,
+    assignments,
     one_of,
     setting,
 )
@@ -29,7 +31,12 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.limits import require_within
+from numerics.problem.rule import shapes_of
 from theory.dynamics.loss import LOSSES
+from theory.rules.steps import steps_of
+from theory.rules.words import RATES
+
+CONSTANTS = "sgd.constants"  # a table, in which each constant of a rule is a key
 
 
 class NetworkKeys(Section):
@@ -48,15 +55,51 @@ class SGDKeys(Section):
     batch: Whole = setting(1, "The number of samples in a step.")
     spherical: bool = setting(False, "Keep each unit's weights at their initial norm.")
     gradient_flow: bool = setting(False, "Leave the noise of SGD out of the theory.")
+    rule: str | None = setting(None, "A typed step, in place of SGD's. It may hold eta and kappa.")
+    constants: dict[str, Any] | None = setting(None, "The rule's others: 'p=0.5, B=[1, -1]'.")
 
     @pydantic.model_validator(mode="after")
-    def schedules_can_be_read(self) -> Self:
-        if any(isinstance(rate, str) for rate in (self.eta, self.kappa, self.eta_v)):
+    def formulas_can_be_read(self) -> Self:
+        if (
+            self.rule
+            or self.constants
+            or any(isinstance(value, str) for value in self._rates.values())
+        ):
             self.build()
         return self
 
-    def build(self) -> nm.SGD:
-        return nm.SGD(**dict(self))
+    @property
+    def _rates(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name in RATES and value is not None}
+
+    @property
+    def _unused(self) -> set[str]:
+        """The rates at their defaults that a typed rule does not hold."""
+        if self.rule is None:
+            return set()
+        given = shapes_of(dict.fromkeys(self.constants or (), 0))
+        held = steps_of(self.rule, given).constants.keys() - dict(given).keys()
+        return RATES.keys() - held - self.model_fields_set
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True, exclude=self._unused)
+
+    def build(self) -> nm.Rule:
+        settings = self.settings()
+        text, constants = settings.pop("rule", None), settings.pop("constants", {})
+        if text is None and constants:
+            raise InputError(
+                f"{', '.join(constants)} would be a constant of a rule, but none is given"
+            )
+        for name in constants.keys() & {*settings, "text"}:
+            raise InputError(f"{name} is given twice, or cannot be the name of a constant")
+        return nm.SGD(**settings) if text is None else nm.Rule(text, **settings, **constants)
+
+    def plain(self, purpose: str) -> nm.SGD:
+        """The rule, for a job that takes no typed one."""
+        if not isinstance(rule := self.build(), nm.SGD):
+            raise InputError(f"{purpose} takes SGD, and no typed rule")
+        return rule
 
 
 class RunKeys(Section):
@@ -108,7 +151,7 @@ class FixedPointKeys(Section):
 
 
 class ScanKeys(Section):
-    parameter: str = setting("kappa", "kappa, sigma, eta, or one of the activation or the loss.")
+    parameter: str = setting("kappa", "kappa, sigma, eta, or one of the rule, activation or loss.")
     low: Real | None = setting(None, "Its lowest value; for kappa, 0.001 by default.")
     high: Real | None = setting(None, "Its highest value; for kappa, 0.3 by default.")
     count: Whole = setting(60, "How many values; logarithmic over more than a decade.")
@@ -143,8 +186,9 @@ class Experiment(Section):
         """The experiment with these values of keys, and defaults for the rest."""
         sections: dict[str, dict[str, Any]] = {}
         for key, value in resolved(given).items():
-            section, name = key.split(".")
-            sections.setdefault(section, {})[name] = value
+            section, name, *constant = key.split(".", 2)
+            table = sections.setdefault(section, {})
+            table[name] = table.get(name, {}) | {constant[0]: value} if constant else value
         add_dependent_defaults(sections)
         try:
             return cls.model_validate(sections)
@@ -197,7 +241,8 @@ def add_dependent_defaults(sections: dict[str, dict[str, Any]]) -> None:
     if job in ("fixed_point", "scan", "phases"):
         # The theory's own case: the smallest network that learns XOR, as η → 0.
         sections.setdefault("network", {}).setdefault("width", 4)
-        sections.setdefault("sgd", {}).setdefault("eta", 0.0)
+        if re.search(r"\beta\b|η", str(sections.setdefault("sgd", {}).get("rule", "eta"))):
+            sections["sgd"].setdefault("eta", 0.0)
 
 
 KEYS = {
@@ -226,6 +271,8 @@ def spelling(key: object) -> str:
 def resolve(given: str) -> str:
     """The full key, such as sgd.eta, for any accepted spelling of it."""
     word = spelling(given)
+    if word.startswith(("constants.", f"{CONSTANTS}.")):  # their names keep their case
+        return f"{CONSTANTS}.{short(given).strip()}"
     for key in KEYS:
         if word in (key, short(key), key.replace(".", "_")):
             return key
@@ -249,9 +296,12 @@ def resolved(given: Mapping[str, Any]) -> dict[str, Any]:
     """Nested or short keys as full ones, each given once, with arrays and paths made plain."""
     values: dict[str, Any] = {}
     for written, value in flattened(given):
-        key = resolve(written)
-        if key in values:
-            raise InputError(f"{key} is given twice")
-        value = value.tolist() if hasattr(value, "tolist") else value
-        values[key] = os.fspath(value) if isinstance(value, os.PathLike) else value
+        found = {(key := resolve(written)): value}
+        if key == CONSTANTS and not isinstance(value, list | tuple):
+            found = {f"{key}.{name}": own for name, own in assignments(value).items()}
+        for key, own in found.items():
+            if key in values:
+                raise InputError(f"{key} is given twice")
+            plain = own.tolist() if hasattr(own, "tolist") else own
+            values[key] = os.fspath(plain) if isinstance(plain, os.PathLike) else plain
     return values

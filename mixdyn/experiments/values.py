@@ -1,6 +1,7 @@
 """The types of an experiment's values. Each also accepts its spelling as a flag."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ import pydantic
 from pydantic import BeforeValidator
 
 from numerics import checks
+from numerics.errors import InputError
 
 
 class Section(pydantic.BaseModel):
@@ -43,6 +45,19 @@ def as_list(value: Any) -> Any:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",")]
     return value if isinstance(value, list | tuple) else [value]
+
+
+def assignments(text: Any) -> dict[str, Any]:
+    """The values in "p=0.5, B=[1, -1]". One that is no number and no list stays text."""
+    found = {}
+    for part in filter(None, map(str.strip, re.split(r"[,;](?=\s*\w+\s*=(?!=)|\s*$)", str(text)))):
+        name, _, value = map(str.strip, part.partition("="))
+        if not (name.isidentifier() and value) or name in found:
+            raise InputError(
+                f"constants need one value each, as in 'p=0.5, B=[1, -1]', not {text!r}"
+            )
+        found[name] = as_list(value) if value.startswith("[") else as_number(value)
+    return found
 
 
 def one_of(options: Iterable[str]) -> BeforeValidator:

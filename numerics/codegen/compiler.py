@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import Any, get_args
 
@@ -15,10 +15,13 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from numerics.codegen import cache, kinds, lanes, native
-from numerics.codegen.native import Call, fields_of, kind_of
+from numerics.codegen import cache, kinds, lanes
+from numerics.codegen.kinds import Runnable, fields_of, is_shared, kind_of
+from numerics.codegen.processor import machine
 from numerics.codegen.tracing import traced
 from numerics.errors import ComputationError
+
+Link = Callable[[Any], str]
 
 AGREEMENT = 1e-12  # with SciPy. Rounding x² alone moves erfc(27) by 1e-13.
 _ELEMENTS = {"lanes": lanes.lanes, **{n: getattr(numba, n) for n in ("float64", "int64", "uint64")}}
@@ -43,15 +46,16 @@ def _jit_enabled() -> Iterator[None]:
 
 
 @_jit_enabled()
-def machine_code(function: Any, name: str) -> dict[str, bytes]:
+def machine_code(function: Any, name: str, link: Link) -> dict[str, bytes]:
     """An object file in which the symbol `name` calls `function`, and the symbols that it needs.
 
     The symbol takes numba's two addresses for results and errors, which it hardly uses, and that
-    of a table of arguments: a `Call`'s, or for a shared function one of lanes.
+    of a table of arguments: a `Call`'s, or for a shared function one of lanes. `link` gives the
+    symbol of a shared function.
     """
-    names = {"function": _compiled(function), **_VIEWS}
+    names = {"function": _compiled(function, link), **_VIEWS}
     element: Any
-    if native.is_shared(function):
+    if is_shared(function):
         body, element = _through_table(function), lanes.lanes
     else:
         body, element = f"function({_unpacked(function, count(), names)})", numba.intp
@@ -65,9 +69,9 @@ def machine_code(function: Any, name: str) -> dict[str, bytes]:
             part.linkage = "internal"
     unused = llvm.create_new_module_pass_manager()
     unused.add_global_dead_code_eliminate_pass()
-    unused.run(module, llvm.create_pass_builder(native.machine(), llvm.PipelineTuningOptions()))
+    unused.run(module, llvm.create_pass_builder(machine(), llvm.PipelineTuningOptions()))
     needs = [f.name for f in module.functions if f.is_declaration and "llvm." not in f.name]
-    return {"object": native.machine().emit_object(module), "needs": " ".join(needs).encode()}
+    return {"object": machine().emit_object(module), "needs": " ".join(needs).encode()}
 
 
 def _through_table(function: Any) -> str:
@@ -83,7 +87,7 @@ def _through_table(function: Any) -> str:
 
 
 @functools.cache
-def _call_to_shared(function: Any) -> Any:
+def _call_to_shared(function: Any, link: Link) -> Any:
     """What generated code calls in place of a shared function. It passes the arguments, and gets
     the results, in the table that `_through_table` reads."""
     results = len(get_args(function.__annotations__["return"]))
@@ -102,7 +106,7 @@ def _call_to_shared(function: Any) -> Any:
         for entry, slot in zip(entries, slots, strict=False):
             builder.store(entry, slot)
         kind = ir.FunctionType(ir.IntType(32), [table.type] * 3)
-        routine = cgutils.get_or_insert_function(builder.module, kind, native.link(function))
+        routine = cgutils.get_or_insert_function(builder.module, kind, link(function))
         builder.call(routine, [slots[-1], slots[-1], table])
         found = [builder.load(slot, typ=lanes.DOUBLES) for slot in slots[: results or 1]]
         return context.make_tuple(builder, returned, found) if results else found[0]
@@ -114,29 +118,29 @@ def _unpacked(owner: Any, slots: Iterator[int], names: dict[str, Any]) -> str:
     """Code for the arguments of a function or a named tuple, in the order of `Call`'s table."""
 
     def argument(annotation: Any) -> str:
-        if annotation is Call:
+        if inspect.isclass(annotation) and issubclass(annotation, Runnable):
             return f"(table[{next(slots)}], table[{next(slots)}], table[{next(slots)}])"
         if (kind := kind_of(annotation)) is None:
             names[annotation.__name__] = annotation
             return f"{annotation.__name__}({_unpacked(annotation, slots, names)})"
         address, axes = next(slots), 0 if kind.axes else kind.ndim
         shape = "".join(f"table[{next(slots)}], " for _ in range(axes))
-        return f"{kind.element}(table[{address}], ({shape}))" + "[0]" * (not kind.ndim)
+        return f"{kind.element}(table[{address}], ({shape})){'' if kind.ndim else '[0]'}"
 
     return ", ".join(map(argument, fields_of(owner).values()))
 
 
 @functools.cache
-def _compiled(function: types.FunctionType) -> Any:
+def _compiled(function: types.FunctionType, link: Link) -> Any:
     """A function compiled by numba, together with the functions that it calls."""
     names = dict(function.__globals__)
     for name in names.keys() & function.__code__.co_names:
         if names[name] is kinds.run:
             names[name] = _run
-        elif "SOURCE" in names and native.is_shared(names[name]):
-            names[name] = _call_to_shared(names[name])
+        elif "SOURCE" in names and is_shared(names[name]):
+            names[name] = _call_to_shared(names[name], link)
         elif inspect.isfunction(names[name]):
-            names[name] = _compiled(names[name])
+            names[name] = _compiled(names[name], link)
         elif callable(names[name]):
             names[name] = _checked_stand_in(names[name]) or names[name]
     if results := names.get("TRACED", {}).get(function.__name__):

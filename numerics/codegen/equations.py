@@ -1,164 +1,163 @@
-"""Asks `theory` for its formulas, and turns them into code. No equation is written here."""
+"""Asks `theory` for its equations of motion, and turns them into code. None is written here."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
 import sympy as sp
 
-from numerics.codegen import cache
-from numerics.codegen.loops import Formulas, bound, loops_source
-from numerics.codegen.native import Call
-from numerics.codegen.source import over_columns, source
-from theory.activations.overflow import without_overflow
+from numerics.codegen import activations, cache
+from numerics.codegen.loops import Formulas, Row, loops_source
+from theory import Activation
 from theory.dynamics import symbols as sym
-from theory.dynamics.loss import PHI, Loss, Y
+from theory.dynamics.averages import averages, in_moments
+from theory.dynamics.loss import Loss
 from theory.dynamics.model import Model
 from theory.dynamics.motion import Motion
-from theory.dynamics.symbols import alpha, k, l, tau
+from theory.dynamics.symbols import K, S, alpha, j, k, l, tau, w
+from theory.rules.descent import penalty
+from theory.rules.switches import activation_symbols
 
 Names = tuple[str, ...]
 
-_s, _i, _nu = sp.symbols("s i nu", integer=True)  # a point, an axis, a group of modes
-_slope, _weight, _z, _features = map(sp.IndexedBase, ("slope", "weight", "z", "features"))
+_group, _row = sp.symbols("nu row", integer=True)
+dw, dS = sp.IndexedBase("dw"), sp.IndexedBase("dS")
 
 
-def state_formulas(motion: Motion, names: Names) -> Formulas:
-    """The named rates of change, order parameters, and moments of the fields.
+def _on_groups(expr: sp.Expr) -> sp.Expr:
+    """S lives on groups of modes, whose eigenvalues are `noise_rho`."""
+    return expr.xreplace({sym.rho: sp.IndexedBase("noise_rho"), tau: _group})
 
-    S lives on groups of modes, whose eigenvalues are `noise_rho`. A name such as "dw on_sphere"
-    corrects the array of its first word.
+
+def law_formulas(motion: Motion, names: Names) -> Formulas:
+    """The order parameters and their rates, and the "mean" and the "cov" of the fields.
+
+    No rule matters to these, so they take all rows for units.
     """
     pair = (k, l) if motion.shared else (alpha, k, l)
     M, Q, noise = (sp.IndexedBase(name) for name in ("M", "Q", "Q_noise"))
-
-    def on_groups(expr: sp.Expr) -> sp.Expr:
-        return expr.xreplace({sym.rho: sp.IndexedBase("noise_rho"), tau: _nu})
-
-    def shrinking() -> sp.Expr:
-        means, noise = motion.squared_norm
-        norm = means + on_groups(noise)
-        rate = motion.rate_of(means) + on_groups(motion.rate_of(noise))
-        # The last term vanishes on the sphere, and draws back to it what rounding has moved.
-        return motion.shrinking(norm, rate + sym.eta * (norm - sp.IndexedBase("squared_radius")[k]))
-
-    w, S = sym.w[tau, k], sym.S[_nu, k, l]
-    formulas: dict[str, Callable[[], tuple[sp.Expr, Any]]] = {
-        "Lambda": lambda: (shrinking(), (k,)),
-        "dw on_sphere": lambda: (motion.on_sphere(sp.IndexedBase("dw")[w.indices], w), w.indices),
-        "dS on_sphere": lambda: (motion.on_sphere(sp.IndexedBase("dS")[S.indices], S), S.indices),
-        "dw": lambda: (motion.dw, (tau, k)),
-        "dS": lambda: (on_groups(motion.dS), (_nu, k, l)),
-        "dv": lambda: (motion.dv, (k, *motion.model.target.per_output())),
-        "db": lambda: (motion.db, (k,)),
-        "M": lambda: (motion.M, (alpha, k)),
-        "Q_noise": lambda: (on_groups(motion.Q_noise), pair),
-        "Q": lambda: (motion.Q + noise[pair], pair),
-        "mean": lambda: (M[alpha, k] + sym.b[k], (alpha, k)),
-        "cov": lambda: (Q[pair], (alpha, k, l)),
-        "dM": lambda: (motion.rate_of(motion.M), (alpha, k)),
-        "dQ": lambda: (motion.rate_of(motion.Q) + on_groups(motion.rate_of(motion.Q_noise)), pair),
+    formulas = {
+        "M": (motion.M, (alpha, k)),
+        "Q_noise": (_on_groups(motion.Q_noise), pair),
+        "Q": (motion.Q + noise[pair], pair),
+        "mean": (M[alpha, k] + sym.b[k], (alpha, k)),
+        "cov": (Q[pair], (alpha, k, l)),
+        "dM": (motion.rate_of(motion.M), (alpha, k)),
+        "dQ": (motion.rate_of(motion.Q) + _on_groups(motion.rate_of(motion.Q_noise)), pair),
     }
-    return {name.split()[0]: formulas[name]() for name in names}
+    return {name: formulas[name] for name in names}
+
+
+def rate_formulas(motion: Motion, names: Names) -> Formulas:
+    """The named parts of an evaluation: the "overlaps" that the rule reads, the "rates" of all
+    blocks, the decay "Lambda" that holds a unit on its sphere, and the rates "on_sphere"."""
+    parts = {"overlaps": _overlaps, "rates": _rates, "Lambda": _shrinking, "on_sphere": _on_sphere}
+    formulas = (item for name in names for item in parts[name](motion).items())
+    return {name: _in_rows(name, *formula) for name, formula in formulas}
+
+
+def _overlaps(motion: Motion) -> Formulas:
+    formulas = {}
+    for word, (one, other) in motion.model.rule.overlaps.items():
+        means, noise = motion.overlap(k + one * K, k + other * K)
+        formulas[word.name] = means + _on_groups(noise), (k,)
+    return formulas
+
+
+def _rates(motion: Motion) -> Formulas:
+    """Of S, only the blocks on and above the diagonal."""
+    model, formulas = motion.model, dict[str, Any]()
+    for name in filter(model.rule.__contains__, model.rule.vectors):
+        formulas[f"dw {name}"] = motion.of(w[tau, model.row(name)]), (tau, model.row(name))
+    for one, other in itertools.combinations_with_replacement(model.rule.vectors, 2):
+        rows = model.row(one, k), model.row(other, l)
+        formulas[f"dS {one} {other}"] = _on_groups(motion.dS(*rows)), (_group, *rows)
+    for entry in model.numbers.values():
+        formulas[f"d{entry.base}"] = motion.of(entry), entry.indices
+    return formulas
+
+
+def _shrinking(motion: Motion) -> Formulas:
+    means, noise = motion.overlap()
+    norm = means + _on_groups(noise)
+    rate = motion.rate_of(means) + _on_groups(motion.rate_of(noise))
+    # This term vanishes on the sphere, and draws back to it what rounding has moved.
+    excess = motion.model.rule.unit_of_time * (norm - sp.IndexedBase("squared_radius")[k])
+    return {"Lambda": (motion.shrinking(norm, rate + excess), (k,))}
+
+
+def _on_sphere(motion: Motion) -> Formulas:
+    formulas: dict[str, Any] = {"dw": (motion.on_sphere(dw[tau, k], w[tau, k]), (tau, k))}
+    for name in motion.model.rule.vectors:
+        indices = _group, k, motion.model.row(name, l)
+        formulas[f"dS {name}"] = motion.on_sphere(dS[indices], S[indices]), indices
+    return formulas
+
+
+def _in_rows(name: str, expr: sp.Expr, indices: tuple[sp.Expr, ...]) -> tuple[sp.Expr, Any]:
+    """A formula in which the tables of vectors are indexed by rows, as are the sums over j."""
+
+    def rows(table: str, indices: tuple[sp.Expr, ...]) -> tuple[sp.Expr, ...]:
+        if table not in ("w", "S", "dw", "dS"):
+            return indices
+        return indices[0], *(index if index == _row else Row(index) for index in indices[1:])
+
+    expr = sp.sympify(expr).xreplace({j: _row})
+    entries = {e: e.base[rows(e.base.name, e.indices)] for e in expr.atoms(sp.Indexed)}
+    return expr.xreplace(entries), rows(name.split()[0], indices)
 
 
 def moment_formulas(model: Model, names: Names) -> Formulas:
     """Averages within each cluster, from tables of moments."""
-    integrands = model.integrands
-    return {n: (model.in_moments(integrands[n][0]), (alpha, *integrands[n][1])) for n in names}
+    return {n: (in_moments(model, n), (alpha, *averages(model)[n].indices)) for n in names}
 
 
-def _loss_formulas(model: Model, names: Names) -> Formulas:
-    """The "loss" and its "slope", for the outputs phi and the labels y of each sample α."""
-    formulas = {
-        "loss": (model.sample_loss, (alpha,)),
-        "slope": (model.on_output(model.loss.slope), (alpha, *model.target.per_output())),
-    }
-    return {name: (_on_sample(formulas[name][0]), formulas[name][1]) for name in names}
-
-
-def point_formulas(model: Model, names: Names) -> Formulas:
-    """Averages as sums over points s, which have a `weight`, and at which g0 and g1 hold g and g′.
-
-    In place of B there is hz = E h z, for the standard normals z that give the fields.
-    """
-    output = model.target.per_output()
-    # By the chain rule, a sample's gradients are those of a linear loss with the same slope.
-    linear = model.target.summed(
-        _slope[alpha, *model.target.per_output(sym.e)] * model.phi(sym.e), sym.e
-    )
-    values = {"phi": (model.output(), output)}
-    if model.target.has_teacher:
-        term = sp.IndexedBase("coefficients")[alpha, sym.r] * _features[sym.r]
-        values["y"] = sp.Sum(term, (sym.r, 1, sp.Symbol("n"))), ()
-    if set(names) != {"loss"}:
-        values["slope"] = model.on_output(model.loss.slope), output
-        values["h"] = model.gradient(linear, sym.field[k]), (k,)
-    integrands = model.integrands | {
-        "hz": (sym.h[k] * _z[_i], (k, _i)),
-        "u": (model.gradient(linear, sym.v[k, *output]), (k, *output)),
-    }
-    formulas = {n: (_on_sample(expr, _s), (alpha, *axes, _s)) for n, (expr, axes) in values.items()}
-    for name in names:
-        total = sp.Sum(_weight[_s] * _on_sample(integrands[name][0], _s), (_s, 1, sp.Symbol("n")))
-        formulas[name] = total, (alpha, *integrands[name][1])
+def table_formulas(model: Model, names: Names) -> Formulas:
+    """`moment_formulas`, with each slope B as one table over the fields of all rows."""
+    slopes = [drive.slope for drive in model.rule.drives if drive.slope in names]
+    by_teacher = [f"{name}_teacher" for name in slopes if model.target.has_teacher]
+    formulas = {}
+    for name, (expr, indices) in moment_formulas(model, (*names, *by_teacher)).items():
+        if name in (*slopes, *by_teacher):
+            first = model.rows if name in by_teacher else 0
+            indices = *indices[:-1], Row(first + indices[-1])
+        if expr != 0:
+            formulas[name.replace("_", " ")] = expr, indices
     return formulas
 
 
-def _on_sample(expr: sp.Expr, *point: sp.Symbol) -> sp.Expr:
-    """`expr` with the indices α and `point` on all that differs from sample to sample."""
-    expr = without_overflow(expr)
-    entries = {
-        g: sp.IndexedBase(f"g{g.args[0]}")[alpha, *g.args[1].indices, *point]
-        for g in expr.atoms(sym.g)
-    }
-    for x in expr.atoms(sp.Indexed):
-        if x.base in (sym.phi, sym.h, _slope, _z, _features):
-            entries[x] = x.base[alpha, *(i for i in x.indices if i != alpha), *point]
-    entries |= {x: x for x in expr.atoms(sp.Indexed) - entries.keys()}
-    return expr.xreplace({x.label: x[alpha, *point] for x in (sym.phi, sym.y)} | entries)
-
-
 @functools.cache
-def kernel_source(formulas: Callable[..., Formulas], subject: Model | Motion, names: Names) -> str:
-    """The source of a kernel for `loops.bound`, which computes `formulas(subject, names)`."""
-    request = formulas.__name__, repr(subject), names  # repr omits the values of parameters
-    loss = (subject if isinstance(subject, Model) else subject.model).loss
-    renamed = _parameter_symbols(loss)
+def kernel_source(
+    formulas: Callable[..., Formulas], subject: Model | Motion, names: Names, *g: Activation
+) -> str:
+    """The source of a kernel for `loops.bound`, which computes `formulas(subject, names, *g)`."""
+    # Neither repr nor `identity` holds the values of parameters.
+    request = formulas.__name__, repr(subject), names, *map(activations.identity, g)
+    renamed = loss_symbols((subject if isinstance(subject, Model) else subject.model).loss)
 
     def derive() -> str:
-        found = formulas(subject, names).items()
+        found = formulas(subject, names, *g).items()
         return loops_source({name: (expr.xreplace(renamed), axes) for name, (expr, axes) in found})
 
     return cache.derived(request, derive)
 
 
-def parameters(loss: Loss) -> dict[str, float]:
-    """The values of a loss's parameters, under their names in kernels, which clash with nothing."""
-    return {f"parameter{i}": value for i, value in enumerate(loss.values)}
+def loss_symbols(loss: Loss) -> dict[sp.Symbol, sp.Symbol]:
+    """Names for the parameters of a loss in kernels, which clash with nothing."""
+    return {symbol: sp.Symbol(f"parameter{i}") for i, symbol in enumerate(loss.symbols)}
 
 
-def _parameter_symbols(loss: Loss) -> dict[sp.Symbol, sp.Symbol]:
-    return dict(zip(loss.symbols, map(sp.Symbol, parameters(loss)), strict=True))
-
-
-def loss_call(model: Model, name: str, arrays: dict[str, Any]) -> Call:
-    """The call that fills `arrays[name]`, the "loss" or its "slope", from "phi" and "y"."""
-    arrays |= parameters(model.loss)
-    return bound(kernel_source(_loss_formulas, model, (name,)), arrays)
+def parameters(loss: Loss, *g: Activation) -> dict[str, float]:
+    """The values of the parameters of a loss and any activation, by their names in kernels."""
+    found = dict(zip(map(str, loss_symbols(loss).values()), loss.values, strict=True))
+    for function in g:
+        found |= zip(map(str, activation_symbols(function).values()), function.values, strict=True)
+    return found
 
 
 @functools.cache
-def objective(model: Model) -> Callable[[float, float, float], float]:
+def objective() -> Callable[[float, float, float], float]:
     """What SGD descends as η → 0, from the test loss, the trained weights' squared norm and κ."""
     loss, squared_norm = sp.symbols("loss squared_norm")
-    return sp.lambdify([loss, squared_norm, sym.kappa], loss + model.rule.penalty(squared_norm))
-
-
-@functools.cache
-def switches_source(loss: Loss) -> str:
-    """A kernel from rows of outputs and labels to rows of the loss's kinks, and then its bends."""
-    renamed = _parameter_symbols(loss)
-    tests = [without_overflow(test).xreplace(renamed) for test in (*loss.kinks, *loss.bends)]
-    code = source("switches", [PHI, Y, *renamed.values()], tests)
-    return over_columns(code, 2, len(tests), "LaneMatrix")
+    return sp.lambdify([loss, squared_norm, sym.kappa], loss + penalty(squared_norm))

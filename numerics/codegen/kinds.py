@@ -1,5 +1,7 @@
 """The annotations that say what a compiled kernel takes. See `native`."""
 
+import functools
+import inspect
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -24,6 +26,37 @@ Bits = Annotated[Any, Kind("uint64", 1)]
 # To NumPy these have one more axis, of length `LANES`.
 LaneVector = Annotated[Any, Kind("lanes", 1)]
 LaneMatrix = Annotated[Any, Kind("lanes", 2)]
+
+
+class Runnable:
+    """What a kernel can `run`: a `native.Call`."""
+
+
+@functools.cache
+def fields_of(owner: Any) -> dict[str, Any]:
+    """The annotation of each argument of a function, or of each field of a named tuple."""
+    return {name: kind for name, kind in inspect.get_annotations(owner).items() if name != "return"}
+
+
+@functools.cache
+def kinds_of(owner: Any) -> dict[str, Kind | None]:
+    """The `kind_of` each argument of a function, or of each field of a named tuple."""
+    return {name: kind_of(annotation) for name, annotation in fields_of(owner).items()}
+
+
+def kind_of(annotation: Any) -> Kind | None:
+    """The kind of an array or a number; None for anything else."""
+    if annotation in (int, float):
+        return Kind("int64" if annotation is int else "float64", 0)
+    return getattr(annotation, "__metadata__", [None])[0]
+
+
+def is_shared(function: Any) -> bool:
+    """Whether a function is compiled once and linked to, because its module lists it in
+    `SHARED`."""
+    return inspect.isfunction(function) and function.__name__ in function.__globals__.get(
+        "SHARED", ()
+    )
 
 
 def lane_zeros(*shape: int) -> Any:

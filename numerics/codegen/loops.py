@@ -1,6 +1,6 @@
 """Formulas in index notation as compiled loops, for arrays of any size."""
 
-import itertools
+import re
 from collections.abc import Mapping, MutableMapping
 from typing import Any
 
@@ -8,9 +8,10 @@ import numpy as np
 import sympy as sp
 
 from numerics.codegen import native
-from numerics.codegen.kinds import lane_zeros
+from numerics.codegen.kinds import fields_of, kinds_of, lane_zeros
 from numerics.codegen.source import Printer, loaded
 from theory.activations.overflow import largest
+from theory.dynamics import symbols as sym
 
 Indices = tuple[sp.Symbol, ...]
 Formulas = Mapping[str, tuple[sp.Expr, Indices]]  # each result, and the indices of its axes
@@ -21,7 +22,8 @@ RANGES = {
     "tau": "modes",
     "nu": "groups",
     "beta": "clusters",
-    **dict.fromkeys("kljn", "units"),
+    **dict.fromkeys("kljno", "units"),
+    "row": "rows",  # of all vectors: the units', the rule's own and a teacher's
     **dict.fromkeys("cde", "outputs"),
     "i": "rank",
     "r": "inputs",  # of a read-out, or of a teacher
@@ -29,57 +31,89 @@ RANGES = {
 }
 
 
+_SIZES = {sym.K.name: "units", sym.outputs.name: "outputs"}
+
+
+class Row(sp.Function):
+    """An index such as k + K, along an axis of rows."""
+
+    is_integer = True
+
+
+def _family(index: sp.Symbol) -> str:
+    """The entry of `RANGES` for an index, which may end in a number."""
+    return index.name.rstrip("0123456789")
+
+
+def _axis(index: sp.Expr) -> str:
+    return "rows" if isinstance(index, Row) else RANGES[_family(index)]
+
+
+def _running(indices: Any) -> Indices:
+    return in_order(sp.Tuple(*indices).free_symbols - {sym.K})
+
+
 def in_order(indices: Any) -> Indices:
     """Indices in the order of `RANGES`, so that equal subexpressions look equal."""
-    return tuple(sorted(set(indices), key=lambda index: list(RANGES).index(index.name)))
+    return tuple(sorted(set(indices), key=lambda i: (list(RANGES).index(_family(i)), i.name)))
 
 
 def _free(expr: sp.Expr) -> Indices:
-    return in_order(i for e in expr.atoms(sp.Indexed, sp.KroneckerDelta) for i in _indices(e))
-
-
-def _indices(entry: sp.Expr) -> Indices:
-    return entry.indices if entry.is_Indexed else entry.args
+    entries = expr.atoms(sp.Indexed, sp.KroneckerDelta)
+    return _running(i for e in entries for i in (e.indices if e.is_Indexed else e.args))
 
 
 class _Loops(Printer):
-    """Collects the lines of a kernel. Each sum gets a table of its own, and is made once."""
+    """Collects the lines of a kernel. Each sum gets a table of its own, and is made once.
+
+    A result without indices is a local variable, and any other symbol an argument.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[str] = []
         self.tables: dict[str, tuple[str, ...]] = {}
         self.numbers: set[str] = set()
+        self.sizes: set[str] = set()
+        self._local: set[str] = set()
         self._made: dict[tuple[Any, ...], sp.Expr] = {}
 
     def _print_Indexed(self, entry: sp.Indexed) -> str:
-        axes = self.tables[entry.base.name] = tuple(RANGES[i.name] for i in entry.indices)
-        place = entry.indices[0].name
-        for index, axis in zip(entry.indices[1:], axes[1:], strict=True):
-            place = f"({place}) * {axis} + {index.name}"
-        return f"{entry.base.name}[{place}]"
+        axes = self.tables[entry.base.name] = tuple(map(_axis, entry.indices))
+        self.sizes.update(axes)
+        place, *others = (str(i.args[0] if isinstance(i, Row) else i) for i in entry.indices)
+        for index, axis in zip(others, axes[1:], strict=True):
+            place = f"({place}) * {axis} + {index}"
+        return f"{entry.base.name}[{re.sub(rf'(?<![a-z]){sym.K}', 'units', place)}]"
 
     def _print_Symbol(self, symbol: sp.Symbol) -> str:
-        self.numbers.add(symbol.name)
+        if size := _SIZES.get(symbol.name):
+            self.sizes.add(size)
+            return f"float({size})"
+        self.numbers |= {symbol.name} - self._local
         return symbol.name
 
     def _print_KroneckerDelta(self, delta: sp.Expr) -> str:
-        return "({} == {})".format(*delta.args)
+        return "(1.0 if {} == {} else 0.0)".format(*delta.args)
+
+    def _loop(self, index: sp.Symbol) -> str:
+        self.sizes.add(_axis(index))
+        return f"for {index} in range({_axis(index)}):"
 
     def assign(self, name: str, indices: Indices, expr: sp.Expr, fold: Any = None) -> sp.Expr:
         """Fill a table with `expr`, or with its sum or maximum over an index: ("sum", j)."""
         value = self.doprint(self._hoisted(expr))
-        entry = sp.IndexedBase(name)[indices]
-        loops = [f"for {index} in range({RANGES[index.name]}):" for index in indices]
-        target = self._print(entry)
+        entry = sp.IndexedBase(name)[indices] if indices else sp.Symbol(name, real=True)
+        self._local |= set() if indices else {name}
+        running = dict.fromkeys(i for index in indices for i in _running([index]))
+        loops, target = [*map(self._loop, running)], self._print(entry)
         body = [f"{target} = {value}"]
         if fold:
-            kind, index = fold
+            (kind, index), part = fold, f"part{len(self.lines)}"
             first, step = ("0.0", "{} + {}") if kind == "sum" else ("-1e308", "maximum({}, {})")
-            body = [f"part = {first}", f"for {index} in range({RANGES[index.name]}):"]
-            body += ["    part = " + step.format("part", f"({value})")]
-            body += [f"{target} = part" + ".sum()" * (index.name == "s")]
-            body = [line.replace("part", f"part{len(self.lines)}") for line in body]
+            result = f"{part}.sum()" if _axis(index) == "points" else part
+            body = [f"{part} = {first}", self._loop(index)]
+            body += [f"    {part} = " + step.format(part, f"({value})"), f"{target} = {result}"]
         self.lines += ["    " * (1 + depth) + line for depth, line in enumerate(loops)]
         self.lines += ["    " * (1 + len(loops)) + line for line in body]
         return entry
@@ -108,14 +142,18 @@ class _Loops(Printer):
 
 
 def loops_source(formulas: Formulas) -> str:
-    """A kernel that fills the table of each formula in turn. X[i, j] has the axes (i, j)."""
+    """A kernel that fills the table of each formula in turn. X[i, j] has the axes (i, j).
+
+    Formulas whose names have the same first word fill parts of one table.
+    """
     code = _Loops()
     for name, (expr, indices) in formulas.items():
-        code.assign(name, indices, expr)
+        code.assign(name.split()[0], indices, expr)
     arguments = [f"{name}: {_annotation(axes)}" for name, axes in code.tables.items()]
     arguments += [f"{name}: float" for name in sorted(code.numbers)]
-    arguments += [f"{name}: int" for name in sorted({*itertools.chain(*code.tables.values())})]
-    return "\n".join(['FAST = ("fill",)', f"def fill({', '.join(arguments)}):", *code.lines])
+    arguments += [f"{name}: int" for name in sorted(code.sizes)]
+    header = 'FAST = ("fill",)', f"def fill({', '.join(arguments)}):"
+    return "\n".join([*header, *code.lines, "    return"])
 
 
 def _annotation(axes: tuple[str, ...]) -> str:
@@ -125,14 +163,15 @@ def _annotation(axes: tuple[str, ...]) -> str:
 
 def inputs_of(source: str) -> list[str]:
     """The names of the tables and numbers of a kernel."""
-    return list(native.fields_of(loaded(source)))
+    return list(fields_of(loaded(source)))
 
 
 def bound(source: str, arrays: MutableMapping[str, Any]) -> native.Call:
     """Bind a kernel of `loops_source` to the named `arrays`. Results that have no array there yet
-    are added to it."""
-    function, sizes = loaded(source), dict[str, int]()
-    tables = {name: kind for name, kind in native.kinds_of(function).items() if kind and kind.axes}
+    are added to it. So may be the lengths of axes, such as "units"."""
+    function = loaded(source)
+    sizes = {axis: arrays[axis] for axis in {*RANGES.values()} & arrays.keys()}
+    tables = {name: kind for name, kind in kinds_of(function).items() if kind and kind.axes}
     for name in tables.keys() & arrays.keys():
         for axis, size in zip(tables[name].axes, arrays[name].shape, strict=False):
             if sizes.setdefault(axis, size) != size:

@@ -23,13 +23,14 @@ from typing import Any
 import numpy as np
 
 from numerics.codegen import cache
-from numerics.codegen.kinds import LANES, Kind
+from numerics.codegen.kinds import LANES, Kind, Runnable, fields_of, kinds_of
+from numerics.codegen.processor import machine, processor
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_size_t] * 3)
 _lock = threading.RLock()  # LLVM is not safe in threads
 
 
-class Call:
+class Call(Runnable):
     """A kernel bound to its arguments. It reads and writes their memory, each time it is called.
 
     A number may be given as an array of one entry, so that it can change between calls.
@@ -86,56 +87,10 @@ def _address(name: str, array: Any, kind: Kind) -> int:
 
 
 @functools.cache
-def fields_of(owner: Any) -> dict[str, Any]:
-    """The annotation of each argument of a function, or of each field of a named tuple."""
-    return {name: kind for name, kind in inspect.get_annotations(owner).items() if name != "return"}
-
-
-@functools.cache
-def kinds_of(owner: Any) -> dict[str, Kind | None]:
-    """The `kind_of` each argument of a function, or of each field of a named tuple."""
-    return {name: kind_of(annotation) for name, annotation in fields_of(owner).items()}
-
-
-def kind_of(annotation: Any) -> Kind | None:
-    """The kind of an array or a number; None for anything else."""
-    if annotation in (int, float):
-        return Kind("int64" if annotation is int else "float64", 0)
-    return getattr(annotation, "__metadata__", [None])[0]
-
-
-@functools.cache
-def machine() -> Any:
-    """LLVM's description of this processor."""
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        *_processor(), opt=3, codemodel="jitdefault", jit=True
-    )
-
-
-@functools.cache
-def _processor() -> tuple[str, str]:
-    import llvmlite.binding as llvm
-
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-
-
-@functools.cache
 def _engine() -> Any:
     import llvmlite.binding as llvm
 
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine.__wrapped__())
-
-
-def is_shared(function: Any) -> bool:
-    """Whether a function is compiled once and linked to, because its module lists it in
-    `SHARED`."""
-    return inspect.isfunction(function) and function.__name__ in function.__globals__.get(
-        "SHARED", ()
-    )
 
 
 def link(function: Callable[..., Any]) -> str:
@@ -159,13 +114,13 @@ def _loaded(function: Callable[..., Any]) -> int:
         paths.add(own.parent)
     made_from = names.get("SOURCE"), function.__name__, cache.fingerprint(*sorted(paths))
     key = "mixdyn_" + cache.digest(
-        made_from, sys.platform, _processor(), _compiler_settings(), cache.versions()
+        made_from, sys.platform, processor(), _compiler_settings(), cache.versions()
     )
     with _lock:
         if (entry := cache.read(key)) is None:
             from numerics.codegen.compiler import machine_code
 
-            cache.write(key, entry := machine_code(function, key))
+            cache.write(key, entry := machine_code(function, key, link))
         engine = _engine()
         for symbol in entry["needs"].decode().split():
             if symbol.startswith("mixdyn_shared_"):

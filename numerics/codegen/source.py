@@ -77,7 +77,8 @@ class Printer(NumPyPrinter):
         return self._call("ndtr", expr.args)
 
     def _print_Heaviside(self, expr: sp.Function) -> str:
-        return "where({0} < 0, 0.0, where({0} > 0, 1.0, 0.5))".format(self._print(expr.args[0]))
+        u, at_zero = self._print(expr.args[0]), float(expr.args[1])
+        return f"where({u} < 0, 0.0, where({u} > 0, 1.0, {at_zero}))"
 
     def _print_sign(self, expr: sp.Function) -> str:
         return "where({0} < 0, -1.0, where({0} > 0, 1.0, 0.0))".format(self._print(expr.args[0]))

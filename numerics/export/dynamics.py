@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from numerics.codegen import equations
+from numerics.codegen import equations, samples
 from numerics.codegen.einsum import on_arrays
 from numerics.codegen.loops import Formulas
 from numerics.export.moments import PUBLIC, MomentWriter, Named
@@ -20,7 +20,6 @@ from theory.dynamics.loss import read_loss
 from theory.dynamics.model import Model
 from theory.dynamics.motion import Motion
 from theory.dynamics.overlaps import ORDER_PARAMETERS, with_teacher_apart
-from theory.dynamics.rule import Rule
 from theory.dynamics.symbols import alpha, beta, k, l, n, r, tau
 
 POINTS = 2**15
@@ -66,10 +65,10 @@ class DynamicsWriter:
         yield function("_order_parameters", arguments, "Means over the modes.", lines)
 
     def _rates(self) -> str:
-        motion = Motion(replace(self.model, rule=Rule(sym.batch)))
-        m, q, mixed = sym.m[tau, beta, k], sym.q[tau, k, l], sym.q[tau, k, n]
-        blocks = {"dm": (m, motion.dm), "dq": (q, motion.dq), "dv": (sym.v[k], motion.dv)}
-        blocks |= {"dr": (mixed, motion.dr)} if self.has_teacher else {}
+        motion = Motion(self.model, batch=sym.batch)
+        m, q, mixed, v = sym.m[tau, beta, k], sym.q[tau, k, l], sym.q[tau, k, n], sym.v[k]
+        blocks = {"dm": (m, motion.dm()), "dq": (q, motion.dq()), "dv": (v, motion.of(v))}
+        blocks |= {"dr": (mixed, motion.dr())} if self.has_teacher else {}
         rates = {name: (with_teacher_apart(rate), e.indices) for name, (e, rate) in blocks.items()}
         norms = (
             sp.Sum(sp.IndexedBase(name)[tau, k, k], (tau, 1, sym.modes)) for name in ("q", "dq")
@@ -109,7 +108,7 @@ class DynamicsWriter:
         wanted = tuple("hz" if name == "B" else name for name in names if name != "B_teacher")
         formulas = {
             name: (expr.xreplace(values).replace(_is_weight, _by_cluster), axes)
-            for name, (expr, axes) in equations.point_formulas(model, wanted).items()
+            for name, (expr, axes) in samples.point_formulas(model, wanted).items()
             if name != "y"
         }
         lines = ["    mean, cov = _with_noise(mean, cov)"] * self.has_teacher

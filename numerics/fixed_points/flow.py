@@ -12,10 +12,10 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen import equations
-from numerics.errors import ComputationError, InputError
+from numerics.errors import ComputationError
 from numerics.fixed_points.roots import newton
 from numerics.gaussian import plane
-from numerics.gaussian.averages import Workspace, plan
+from numerics.gaussian.averages import ROOTS, Workspace, plan
 from numerics.gaussian.integrands import has_kinks
 from numerics.gaussian.matrices import correlation, square_root
 from numerics.gaussian.tabulated import Tabulated
@@ -25,8 +25,8 @@ from numerics.ode.layout import Layout, State
 from numerics.ode.modes import Modes, reduce
 from numerics.problem.covariance import span
 from numerics.problem.mixture import Mixture
-from numerics.problem.network import Network, require_suitable
-from numerics.problem.rule import SGD
+from numerics.problem.network import Network
+from numerics.problem.rule import Rule
 
 VANISHING = 1e-30  # stands in for η = 0, so that rates can be divided by η
 LEAST_DECAY = 1e-6  # below it, κ no longer sets the longest time scale
@@ -48,7 +48,7 @@ EXACT = Precision(residual=1e-11, step=4e-6, flat=2e-8, descent=1e-7, copy=1e-8)
 ROUGH = Precision(residual=1e-9, step=1e-4, flat=1e-6, descent=1e-4, copy=1e-3)
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Flow:
     """A function from a state vector to its rates, divided by η.
 
@@ -57,7 +57,7 @@ class Flow:
     weights outside that span are then K further rows of w for each group of modes: *outer rows*.
 
     A unit whose weights are all zero is *dormant*. Its coordinates are held still, as are those of
-    a frozen second layer, which stays at `first_v`, and of an outer row that is zero.
+    any block that is frozen, such as a second layer at `first_v`, and of an outer row that is zero.
 
     A *random rule* is the Sobol quadrature of averages that have no exact rule.
     """
@@ -68,38 +68,35 @@ class Flow:
 
     @classmethod
     def of(
-        cls, mixture: Mixture, network: Network, sgd: SGD, least_kappa: float | None = None
+        cls, mixture: Mixture, network: Network, rule: Rule, least_kappa: float | None = None
     ) -> tuple[Flow, Array]:
         """The flow and the network's state. It stays accurate if κ is lowered to `least_kappa`."""
-        cls.require_suitable(network, sgd)
-        kappa = sgd.kappa if least_kappa is None else least_kappa
-        modes, state = reduce(mixture, network, horizon=30 / max(kappa, LEAST_DECAY))
-        inner, rule = len(state.w), replace(sgd, eta=sgd.eta or VANISHING)
-        if sgd.eta == 0 or sgd.gradient_flow:
+        cls.require_suitable(network, rule)
+        kappa = rule.decay if least_kappa is None else least_kappa
+        modes, state = reduce(mixture, network, rule, horizon=30 / max(kappa, LEAST_DECAY))
+        inner, noise = len(state.w), rule.unit_of_time > 0 and rule.has_noise
+        if not noise:
             modes, state = _with_outer_rows(modes, state)
-        field = VectorField.of(
-            mixture, modes, state, network.activation, rule, noise=sgd.eta > 0, use="roots"
-        )
+        rule = rule if rule.unit_of_time else rule.tuned(eta=VANISHING)
+        field = VectorField.of(mixture, modes, state, network.activation, rule, ROOTS, noise=noise)
         require_within(
             "unknowns of a fixed point", field.layout.size, "the size of the ODE's state"
         )
         return cls(field, inner, network.v), field.layout.filled(*state)
 
     @staticmethod
-    def require_suitable(network: Network, sgd: SGD) -> None:
+    def require_suitable(network: Network, rule: Rule) -> None:
         """Refuse a learning rule whose fixed points are not defined."""
-        sgd.require_constant("a fixed point")
-        require_suitable([network], sgd)
-        if sgd.eta == 0 and sgd.eta_v:
-            raise InputError(
-                "eta = 0 means the limit of small rates in both layers, so eta_v must be left out, "
-                f"or be 0 to freeze the second layer, not {sgd.eta_v:g}"
-            )
+        rule.require_constant("a fixed point")
+        rule.require_fit([network])
+        rule.require_limit_of_small_rates()
 
-    def retuned(self, sgd: SGD, modes: Modes) -> Flow:
-        """The same flow with other rates and eigenvalues. It shares this one's arrays."""
-        other = replace(self, field=self.field.retuned(sgd, modes))
-        vars(other).update({name: getattr(self, name) for name in _SHARED})
+    def retuned(self, rule: Rule, modes: Modes) -> Flow:
+        """The same flow with other constants and eigenvalues. It shares this one's arrays."""
+        other = replace(self, field=self.field.retuned(rule, modes))
+        trains_the_same = rule.moving == self.moving_blocks
+        for name in (*_SHARED, *_IF_TRAINED_ALIKE) if trains_the_same else _SHARED:
+            setattr(other, name, getattr(self, name))
         return other
 
     def changed(self, **parts: Any) -> Flow:
@@ -113,7 +110,7 @@ class Flow:
     def _variant(self, name: str, make: Callable[[VectorField], VectorField]) -> Flow:
         if name not in self._variants:
             self._variants[name] = replace(self, field=make(self.field))
-        return self._variants[name].retuned(self.field.sgd, self.field.modes)
+        return self._variants[name].retuned(self.field.rule, self.field.modes)
 
     @functools.cached_property
     def _variants(self) -> dict[str, Flow]:
@@ -162,9 +159,23 @@ class Flow:
             return EXACT
         return EXACT._replace(descent=1e-4) if is_flat and not joint.model.loss.kinks else ROUGH
 
+    @functools.cached_property
+    def moving_blocks(self) -> frozenset[str]:
+        return self.field.rule.moving
+
     @property
     def trains_v(self) -> bool:
-        return self.field.sgd.second_layer_rate > 0
+        return "v" in self.moving_blocks
+
+    @functools.cached_property
+    def decay(self) -> float:
+        """The weight decay, which sets the longest time scale."""
+        return self.field.rule.decay
+
+    @property
+    def speed(self) -> float:
+        """What turns these rates into those of results: per ηt, or per t for a rule without η."""
+        return 1.0 if "eta" in self.field.rule.scalars else self.field.unit_of_time
 
     def state(self, x: Array) -> State:
         return self.layout.state(x)
@@ -173,7 +184,7 @@ class Flow:
         """The rates of a state, or of rows of states; NaN where the averages cannot be computed."""
         try:
             with np.errstate(all="ignore"):
-                return self.field(x) / self.field.sgd.eta
+                return self.field(x) / self.field.unit_of_time
         except (ComputationError, np.linalg.LinAlgError):
             return np.full(x.shape, np.nan) if x.ndim == 1 else np.array([*map(self, x)])
 
@@ -184,9 +195,9 @@ class Flow:
     def _loss(self) -> Workspace:
         mixture, part, width = self.field.mixture, self.field.averages[0], self.layout.width
         # Label noise only adds a constant to the squared loss, which is then the pmse.
-        mixture = mixture.noiseless if self.field.sgd.loss == "squared" else mixture
-        model = mixture.model(self.field.sgd.loss)
-        own = plan(part.g, model, width, ("loss",), "roots")[0]
+        mixture = mixture.noiseless if self.field.rule.loss == "squared" else mixture
+        model = mixture.model(self.field.rule.loss)
+        own = plan(part.g, model, width, ("loss",), ROOTS)[0]
         part = replace(part, model=model, names=("loss",)) if type(own) is type(part) else own
         return Workspace((part,), mixture.targets, width, mixture.shared)
 
@@ -199,19 +210,20 @@ class Flow:
     def are_copies(self, invariants: Array, others: Array) -> bool:
         """Whether two fixed points differ only by a symmetry or a flat direction."""
         close = np.abs(invariants - others) <= self.precision.copy * (np.array([0.1, 10]) + others)
-        return bool(close[0] and (close[1] or self.field.sgd.kappa == 0))
+        return bool(close[0] and (close[1] or self.decay == 0))
 
     def objective(self, x: Array, invariants: Array | None = None) -> float:
-        """What SGD descends as η → 0. It may be given the `invariants` of `x`."""
+        """What SGD descends as η → 0, and for any other rule the test loss. It may be given the
+        `invariants` of `x`."""
         try:
             loss, squared_norm = self.invariants(x) if invariants is None else invariants
         except (ComputationError, np.linalg.LinAlgError):
             return np.nan
-        return float(self._objective(loss, squared_norm, self.field.sgd.kappa))
+        return float(equations.objective()(loss, squared_norm, self.decay if self.descends else 0))
 
     @functools.cached_property
-    def _objective(self) -> Callable[[float, float, float], float]:
-        return equations.objective(self.field.averages[0].model)
+    def descends(self) -> bool:
+        return self.field.rule.descends
 
     @functools.cached_property
     def signal(self) -> tuple[Array, Array]:
@@ -223,7 +235,7 @@ class Flow:
     def on_sphere(self, rows: Array) -> tuple[Array, Array | float]:
         """Noiseless states with each unit scaled to any sphere that it must stay on, and the factor
         of each coordinate."""
-        if not self.field.sgd.spherical:
+        if not self.field.rule.keeps_norms:
             return rows, 1.0
         factors, w = np.ones(rows.shape), self.layout.places.w
         factors[:, w] = np.sqrt(self.field.squared_radii / np.sum(rows[:, w] ** 2, 1))[:, None]
@@ -232,13 +244,26 @@ class Flow:
     def norms(self, x: Array, first_row: int = 0) -> Array:
         """|wₖ|/√D, without the rows of w before `first_row`."""
         rows = np.arange(len(self.layout.places.w))[:, None] >= first_row
-        weights = self.layout.filled(rows, self.field.modes.share[:, None, None], 0, 0)
+        is_first = np.arange(self.layout.rows) < self.layout.width
+        weights = self.layout.filled(
+            rows & is_first, self.field.modes.share[:, None, None] * is_first, 0, 0
+        )
         return np.sqrt(self.layout.squared_norms(x, weights))
 
     @functools.cached_property
     def trained(self) -> Array:
         """The weight of each coordinate in the squared norm of what is trained."""
-        return self.layout.filled(1, self.field.modes.share[:, None, None], self.trains_v, 1)
+        return self.is_trained * self.layout.filled(1, self.field.modes.share[:, None, None], 1, 1)
+
+    @functools.cached_property
+    def is_trained(self) -> Any:
+        """Which coordinates belong to a block that the rule moves."""
+        rule, width = self.field.rule, self.layout.width
+        rows = np.repeat([*map(rule.trains, rule.steps.vectors)], width)
+        own = np.reshape([*map(rule.trains, rule.steps.numbers)], (-1, 1))
+        return (
+            self.layout.filled(rows, rows | rows[:, None], self.trains_v, rule.trains("b"), own) > 0
+        )
 
     def sizes(self, x: Array) -> Array:
         """The norm of each unit, over all of its parameters that are trained."""
@@ -248,16 +273,21 @@ class Flow:
         """Which units are zero, and stay so."""
         return (self.sizes(x) == 0) & self.field.units_can_fade
 
+    def active_rows(self, x: Array) -> Any:
+        """Which rows of w can move."""
+        vectors = [name in self.moving_blocks for name in self.field.rule.steps.vectors]
+        return np.outer(vectors, ~self.dormant(x)).ravel()
+
     @functools.cached_property
     def outer(self) -> Any:
         """Where the outer rows lie in a state: group × row × unit. With noise there are none."""
         places = self.layout.places
-        return places.w[self.inner :].reshape(len(places.S), -1, self.layout.width)
+        return places.w[self.inner :].reshape(len(places.S), -1, self.layout.rows)
 
     def moving(self, x: Array) -> Any:
         """Which coordinates are not held still."""
-        trained = self.layout.filled(True, self.is_noisy, self.trains_v, True)
-        moving = trained * self.layout.factors(~self.dormant(x)) > 0
+        is_free = self.is_trained & (self.is_noisy | ~self.layout.in_S)
+        moving = is_free & (self.layout.factors(~self.dormant(x)) > 0)
         moving[self.outer[~x[self.outer].any(axis=2)]] = False
         return moving
 
@@ -277,16 +307,16 @@ class Flow:
         as moving, so the Jacobian shows whether weights would leave the span of the centres."""
         x = x.copy()
         for places in self.outer:
-            x[places[np.flatnonzero(~x[places].any(axis=1))[:1]]] = 1e-100 * ~self.dormant(x)
+            x[places[np.flatnonzero(~x[places].any(axis=1))[:1]]] = 1e-100 * self.active_rows(x)
         return x
 
     def from_noiseless(self, other: Flow, x: Array) -> Array:
         """The state `x` of `other`, this flow as η → 0, with its outer rows turned into S."""
         if other.is_noisy or not self.is_noisy:
             return x
-        (w, _, v, b), rows = other.state(x), x[other.outer]
+        (w, _, *numbers), rows = other.state(x), x[other.outer]
         S = rows.mT @ rows / self.field.modes.share[:, None, None]
-        return self.layout.filled(w[: self.inner], S, v, b)
+        return self.layout.filled(w[: self.inner], S, *numbers)
 
     def jacobian(self, x: Array, moving: Any = None) -> Array:
         """The derivative of the rates, with zeros for the coordinates that are not `moving`."""
@@ -306,9 +336,9 @@ class Flow:
         """The Jacobian once noise has turned each unit by `angle`, in steps shorter than that."""
         norms = self.norms(x)
         turns = angle * np.maximum(norms, 0.01 * norms.max())
-        noise = self.layout.filled(0, np.diag(turns**2), 0, 0)
+        noise = self.layout.filled(0, np.diag(np.resize(turns, self.layout.rows) ** 2), 0, 0)
         steps = self.layout.factors(turns) * np.where(self.layout.in_S, 0.4, 0.04)
-        steps[self.layout.places.v] = self.precision.step
+        steps[self.layout.places.v] = steps[self.layout.places.own] = self.precision.step
         return self.field.jacobian(x + noise, steps * moving, rates=self)
 
     def root(self, x: Array, matrix: Array | None = None, refreshes: int = 12) -> Array | None:
@@ -357,23 +387,15 @@ class Flow:
 
 
 # What `Flow.retuned` passes on, since it does not depend on the rates or the eigenvalues.
-_SHARED = (
-    "_loss",
-    "_objective",
-    "trained",
-    "has_kinks",
-    "_variants",
-    "outer",
-    "precision",
-    "signal",
-)
+_SHARED = "_loss", "has_kinks", "_variants", "outer", "precision", "signal"
+_IF_TRAINED_ALIKE = "moving_blocks", "is_trained", "trained"
 
 
 def _with_outer_rows(modes: Modes, state: State) -> tuple[Modes, State]:
     """The same weights, with a square root of each S as rows of w that no centre drives."""
-    rows = square_root(modes.share[:, None, None] * state.S).reshape(-1, len(state.v))
+    rows = square_root(modes.share[:, None, None] * state.S).reshape(-1, state.w.shape[1])
     centres = np.pad(modes.centres, [(0, 0), (0, len(rows))])
-    rho = np.concatenate([modes.rho, modes.noise_rho.repeat(len(state.v), axis=0)])
+    rho = np.concatenate([modes.rho, modes.noise_rho.repeat(state.w.shape[1], axis=0)])
     wider = state._replace(w=np.vstack([state.w, rows]), S=0 * state.S)
     teacher = np.pad(modes.teacher, [(0, len(rows)), (0, 0)])
     return modes._replace(centres=centres, rho=rho, teacher=teacher), wider

@@ -10,18 +10,19 @@ from numerics.fixed_points.records import with_eigenvalues
 from numerics.fixed_points.settling import FixedPoint, nearest, settle
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from numerics.progress import Progress
 from numerics.results import datasets
 
 METHODS = ("dynamics", "newton")
+UNEVEN = "a covariance that is not a multiple of the identity"
 STARTS = ("ode", "simulation", "comparison", "fixed_point", "fixed_points")
 
 
 def fixed_point(
     start: Mixture | xr.Dataset,
     network: Network | None = None,
-    sgd: SGD | None = None,
+    sgd: Rule | None = None,
     *,
     method: str = "dynamics",
     progress: Progress = None,
@@ -49,13 +50,15 @@ def fixed_point(
     mixture, network, sgd = problem_of(start, network, sgd, method)
     point = solved(mixture, network, sgd, method, progress=progress)
     variables, accuracy = with_eigenvalues(point)
+    if not sgd.descends:
+        del variables["objective"]
     return datasets.result("fixed_point", variables, mixture, network, sgd, accuracy, method=method)
 
 
 def solved(
     mixture: Mixture,
     network: Network,
-    sgd: SGD,
+    sgd: Rule,
     method: str,
     least_kappa: float | None = None,
     progress: Progress = None,
@@ -73,21 +76,21 @@ def solved(
 
 
 def problem_of(
-    start: Mixture | xr.Dataset, network: Network | None, sgd: SGD | None, method: str
-) -> tuple[Mixture, Network, SGD]:
+    start: Mixture | xr.Dataset, network: Network | None, sgd: Rule | None, method: str
+) -> tuple[Mixture, Network, Rule]:
     """The inputs that the arguments of `fixed_point` stand for."""
     if isinstance(start, xr.Dataset):
         if network is not None:
             raise InputError("a result brings its own network; to change the rule, pass sgd=…")
         mixture, initial, stored = _inputs(start)
-        network = _at_end(start, mixture, initial, sgd in (None, stored), method)
+        network = _at_end(start, mixture, initial, stored, sgd in (None, stored), method)
         start, sgd = mixture, sgd or stored
     network = checks.instance("network", network, Network)
     require_match(start, network)
-    return start, network, checks.instance("sgd", sgd, SGD)
+    return start, network, checks.instance("sgd", sgd, Rule)
 
 
-def _inputs(result: xr.Dataset) -> tuple[Mixture, object, SGD | None]:
+def _inputs(result: xr.Dataset) -> tuple[Mixture, object, Rule | None]:
     if result.attrs.get("kind") not in STARTS or "M" not in result:
         raise InputError("the result must be a trajectory with M, Q and v, or a fixed point")
     if "input_w" not in result:  # it comes from a search
@@ -96,7 +99,12 @@ def _inputs(result: xr.Dataset) -> tuple[Mixture, object, SGD | None]:
 
 
 def _at_end(
-    result: xr.Dataset, mixture: Mixture, initial: object, is_same_rule: bool, method: str
+    result: xr.Dataset,
+    mixture: Mixture,
+    initial: object,
+    rule: Rule | None,
+    is_same_rule: bool,
+    method: str,
 ) -> Network:
     """A network whose dynamics pass through the last state of `result`."""
     end = result.isel(time=-1, missing_dims="ignore")
@@ -106,16 +114,18 @@ def _at_end(
                 f"the result has several {name}s: choose one, as in result.isel({name}=0)"
             )
         end = end.isel({name: 0})
-    if mixture.spectrum.isotropic and mixture.spectrum.eigenvalues.max() > 0:
+    has_own_state = is_same_rule and rule is not None and rule.has_own_state
+    if mixture.spectrum.isotropic and mixture.spectrum.eigenvalues.max() > 0 and not has_own_state:
         return _with_overlaps(mixture, end)
+    case = "a rule with state of its own" if has_own_state else UNEVEN
     if result.attrs["kind"] == "simulation" or not is_same_rule or not isinstance(initial, Network):
         raise InputError(
-            "for a covariance that is not a multiple of the identity, M and Q do not determine the "
+            f"for {case}, M and Q do not determine the "
             "weights: start from a network, or from an ODE trajectory under its own rule"
         )
     if method != (result.attrs["method"] if result.attrs["kind"] == "fixed_point" else "dynamics"):
         raise InputError(
-            "for a covariance that is not a multiple of the identity, this result can only be "
+            f"for {case}, this result can only be "
             f'reached again from its first network, which method="{method}" would not do'
         )
     return initial

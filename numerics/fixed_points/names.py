@@ -30,7 +30,7 @@ def tilts(w: Array, centres: Array) -> Array:
 def geometry(flow: Flow, x: Array) -> dict[str, Array]:
     """Each unit's `angle` in a plane, its `tilt` within the span of the centres and any teacher,
     and its `norm_outside` that span."""
-    w, (signal, basis) = flow.state(x).w[: flow.inner], flow.signal
+    w, (signal, basis) = flow.state(x).w[: flow.inner, : flow.layout.width], flow.signal
     inside = basis.T @ (basis @ w)
     outside = np.hypot(flow.norms(x, first_row=flow.inner), np.linalg.norm(w - inside, axis=0))
     tilt = tilts(inside, signal)
@@ -62,7 +62,7 @@ def _distinct_units(flow: Flow, x: Array) -> int:
 
     If g is odd or even, a unit and its mirror image are the same.
     """
-    w, _, _, b = flow.state(x)
+    w, b = flow.state(x).w[:, : flow.layout.width], flow.state(x).b
     units = np.vstack([w, b.reshape(-1, w.shape[1])])[:, flow.sizes(x) > 0]
     units = units / np.maximum(np.linalg.norm(units, axis=0), 1e-300)
     values = activations.function(flow.field.g, 0)(np.linspace(-5, 5, 30))

@@ -10,6 +10,7 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import AccuracyWarning
+from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.names import geometry
 from numerics.fixed_points.roots import Inverse
 from numerics.fixed_points.settling import FixedPoint
@@ -17,7 +18,7 @@ from numerics.gaussian.accuracy import Accuracy, Report, worst
 from numerics.gaussian.expected import Effort
 from numerics.measure.scores import ONCE, Score, Scores, reported, scores
 from numerics.measure.snapshots import Snapshot
-from numerics.results.datasets import Variables, order_parameters
+from numerics.results.datasets import Variables, order_parameters, own_numbers
 
 MANY = ONCE._replace(fewest=128, usual=2048, aim=8e-5, plane_tolerance=1e-9)  # for a list or a scan
 
@@ -27,7 +28,7 @@ def measured(points: Sequence[FixedPoint], effort: Effort, *names: str) -> Score
     alike = defaultdict(list)
     for index, point in enumerate(points):
         part = point.flow.field.averages[0]
-        alike[part.g, part.model].append(index)
+        alike[part.g, part.model.for_scores].append(index)
     found: Scores = {}
     for (g, model), indices in alike.items():
         snapshots = Snapshot.stacked([_snapshot(points[index]) for index in indices])
@@ -41,8 +42,12 @@ def measured(points: Sequence[FixedPoint], effort: Effort, *names: str) -> Score
 
 
 def _snapshot(point: FixedPoint) -> Snapshot:
-    logs = np.zeros(point.flow.layout.width)
-    return Snapshot(*point.flow.field.order_parameters(point.x), logs, logs)
+    return point.flow.field.snapshot(point.x, np.zeros(point.flow.layout.width))
+
+
+def _state(flow: Flow, x: Array) -> Variables:
+    found = order_parameters(flow.field.mixture, *flow.field.order_parameters(x))
+    return found | own_numbers(flow.field.rule, flow.state(x).own)
 
 
 def described(points: Sequence[FixedPoint], effort: Effort) -> tuple[list[Variables], Report]:
@@ -54,12 +59,12 @@ def described(points: Sequence[FixedPoint], effort: Effort) -> tuple[list[Variab
             "objective": point.objective,
             "residual": flow.residual(x),
             "stable": eigenvalues.is_stable,
-            "leading_eigenvalue": eigenvalues.leading,
+            "leading_eigenvalue": eigenvalues.leading * flow.speed,
             "flat_directions": eigenvalues.flats,
         }
         per_unit = {"norm": flow.norms(x)} | geometry(flow, x)
         rows.append(
-            order_parameters(flow.field.mixture, *flow.field.order_parameters(x))
+            _state(flow, x)
             | {name: ((), number) for name, number in numbers.items()}
             | {name: (("unit",), values) for name, values in per_unit.items()}
         )
@@ -94,7 +99,7 @@ def with_eigenvalues(point: FixedPoint) -> tuple[Variables, Report]:
     shift = 2 * Inverse(flow.jacobian(x)).above(flow.precision.flat) @ other(x)
     method = "a step of Newton's method with other nodes"
     accuracy["state"] = Accuracy(method, np.abs(shift).max() + 1e-14)
-    there = order_parameters(flow.field.mixture, *flow.field.order_parameters(x - shift))
+    there = _state(flow, x - shift)
     for name, (_, moved) in there.items():
         gap = np.abs(moved - variables[name][1]).max()
         accuracy[name] = Accuracy(method, gap + flow.precision.residual)
@@ -102,7 +107,7 @@ def with_eigenvalues(point: FixedPoint) -> tuple[Variables, Report]:
         for name, score in measured([FixedPoint(flow, x - shift, point.eigenvalues)], ONCE).items():
             gap = abs(score.values[0] - variables[name][1])
             accuracy[name] = Accuracy(accuracy[name].method, accuracy[name].error + gap)
-    values = point.eigenvalues.values
+    values = point.eigenvalues.values * flow.speed
     more = {"eigenvalues": (("mode",), values.real), "frequencies": (("mode",), values.imag)}
     return variables | more, accuracy
 

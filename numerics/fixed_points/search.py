@@ -42,6 +42,8 @@ class Found:
 class Search:
     """The fixed points of `flow`, whose `limit` as η → 0 has the same parameters.
 
+    For a typed rule the limit is the flow itself, and only `near` serves.
+
     Attributes
     ----------
     refits
@@ -76,7 +78,7 @@ class Search:
         x[:, places.v.ravel()] *= sizes[1] / np.sqrt(flow.layout.width)
         x[:, places.b] *= sizes[2] / 1.5
         x[:, places.S] = x[:, flow.outer[:, 1:]] = 0
-        if not flow.field.sgd.spherical and flow.inner:
+        if not flow.field.rule.keeps_norms and flow.inner:
             # A third direction would cost an integral over all fields its exact rule.
             is_allowed = flow.field.joint is None or flow.inner != 2
             x[:, flow.outer] *= is_allowed * (np.arange(count) % 3 == 2)[:, None, None, None] / 2
@@ -158,7 +160,7 @@ class Search:
         """`x` with a symmetry: its units on the centres, outside their span, or copies of the first
         few. Some may be zero."""
         flow, width, rng = self.limit, self.limit.layout.width, self.rng
-        (w, S, v, b), signal, kind = flow.state(x), flow.signal[0], rng.random()
+        (w, S, v, b, _), signal, kind = flow.state(x), flow.signal[0], rng.random()
         if kind < 0.3 and signal.any(axis=1).all():
             chosen = rng.permutation(np.resize(signal, (max(width, len(signal)), flow.inner)))
             w[: flow.inner], w[flow.inner :], b[:], v[:] = chosen[:width].T, 0, 0, 0
@@ -195,12 +197,12 @@ class Search:
 
         If it `settles`, the dynamics go on from one that the noise has made unstable.
         """
-        if not self.flow.is_noisy and self.flow.field.sgd == self.limit.field.sgd:
+        if not self.flow.is_noisy and self.flow.field.rule == self.limit.field.rule:
             return point
         x = self.flow.from_noiseless(self.limit, point.x)
         flow = self.flow.fitted_at(x) if self.refits else self.flow
         if flow.is_noisy:  # the noise builds S up; after that, Newton's method is the shorter way
-            x = advanced(flow.rough(), x, 0, 1 / max(flow.field.sgd.kappa, 0.02), is_rough=True)
+            x = advanced(flow.rough(), x, 0, 1 / max(flow.decay, 0.02), is_rough=True)
         near = nearest(flow, x, refreshes=3 if settles else 12)
         if not settles:
             return near
@@ -210,7 +212,7 @@ class Search:
 
     def near(self, x: Array) -> FixedPoint | None:
         """A stable fixed point that the dynamics reach once the state `x` of `flow` is kicked."""
-        if self.flow.is_noisy:
+        if self.flow.is_noisy or self.limit is self.flow:
             with contextlib.suppress(ComputationError):
                 x = kicked(self.flow, x, self.rng)
                 point = stable_from(self.flow, x, self.refits, is_rough=True)
@@ -228,13 +230,13 @@ class Search:
             f"{len(lower)} of {self.starts} starts reached an objective as low as {min(lower):.6g} "
             f"{'as eta → 0, ' * self.flow.is_noisy}but no fixed point: there the weights may "
             "diverge, cycle, drift or rest on a kink"
-            + ("" if self.flow.field.sgd.kappa else "; try a positive kappa")
+            + ("" if self.flow.decay else "; try a positive kappa")
         )
 
 
 def _scales(flow: Flow) -> Array:
     """For each coordinate, about the size at which it moves the fields by 1."""
-    modes, kappa = flow.field.modes, flow.field.sgd.kappa
+    modes, kappa = flow.field.modes, flow.decay
     squares = flow.field.mixture.priors @ (modes.centres**2 + modes.rho.T) + kappa
     return flow.layout.filled(np.where(squares > 0, squares, 1)[:, None] ** -0.5, 1, 1, 1)
 

@@ -69,7 +69,7 @@ def settle(
 
 
 def _rest(flow: Flow, x: Array, refits: bool, progress: Progress, is_rough: bool) -> FixedPoint:
-    decay = max(flow.field.sgd.kappa, LEAST_DECAY)
+    decay = max(flow.decay, LEAST_DECAY)
     end = min(PATIENCE / decay, LONGEST)
     at_rest = min(1e-4 if flow.field.joint else 1e-5, 1e-2 * decay)
     now, saddle, attempts = 0.0, None, 0
@@ -101,7 +101,7 @@ def _rest(flow: Flow, x: Array, refits: bool, progress: Progress, is_rough: bool
 
 
 def _likely_cause(flow: Flow, x: Array) -> str:
-    if flow.field.sgd.kappa == 0:
+    if flow.decay == 0 and flow.descends:
         return "without weight decay the weights may grow for ever; try a positive kappa"
     if not flow.trains_v and flow.norms(x).min() < FADED:
         return (
@@ -152,7 +152,9 @@ def advanced(flow: Flow, x: Array, start: float, end: float, is_rough: bool = Fa
         raise KeyboardInterrupt
     if stop.reason == "diverged":
         message = f"the weights diverge at ηt = {stop.time:.3g}, so there is no fixed point ahead"
-        raise DivergenceError(f"{message}; try a smaller eta", time=stop.time / flow.field.sgd.eta)
+        raise DivergenceError(
+            f"{message}; try a smaller eta", time=stop.time / flow.field.unit_of_time
+        )
     raise ComputationError(
         f"the dynamics could not be followed past ηt = {stop.time:.3g}: {stop.reason}; "
         + _likely_cause(flow, x)
@@ -161,10 +163,10 @@ def advanced(flow: Flow, x: Array, start: float, end: float, is_rough: bool = Fa
 
 def kicked(flow: Flow, x: Array, rng: np.random.Generator, size: float = KICK) -> Array:
     """`x`, moved a little so that no symmetry holds it and a dormant unit can grow."""
-    w, S, v, b = flow.state(x)
-    w, pushed, b = (part + size * rng.standard_normal(part.shape) for part in (w, v, b))
-    S = S + flow.is_noisy * size**2 * np.eye(len(v))
-    moved = flow.layout.filled(w, S, pushed if flow.trains_v else v, b)
+    w, S, v, b, own = flow.state(x)
+    w, v, b = (part + size * rng.standard_normal(part.shape) for part in (w, v, b))
+    S = S + flow.is_noisy * size**2 * np.eye(w.shape[1])
+    moved = np.where(flow.is_trained, flow.layout.filled(w, S, v, b, own), x)
     for unit in np.flatnonzero(flow.dormant(x))[:1]:
         moved += 5 * size * growth_of_dormant(flow, x, unit)[1]
     return moved

@@ -45,7 +45,7 @@ def eigenvalues_at(flow: Flow, x: Array, matrix: Array | None = None) -> Eigenva
     matrix = flow.jacobian(x) if matrix is None else matrix
     moving, dormant = flow.moving(x), flow.dormant(x)
     parts = [np.linalg.eigvals(matrix[np.ix_(moving, moving)])]
-    if flow.field.sgd.spherical:  # the field draws each unit back to its sphere, at the rate 1
+    if flow.field.rule.keeps_norms:  # the field draws each unit back to its sphere, at the rate 1
         parts[0] = parts[0][np.argsort(np.abs(parts[0] + 1))[flow.layout.width :]]
     if not flow.is_noisy:
         parts.append(_outside(flow, x))
@@ -57,10 +57,10 @@ def eigenvalues_at(flow: Flow, x: Array, matrix: Array | None = None) -> Eigenva
 
 def _outside(flow: Flow, x: Array) -> Any:
     """The rates of small weights outside the span of the centres, which obey a linear equation."""
-    field, trial, active = flow.with_whole_B().field, x.copy(), ~flow.dormant(x)
+    field, trial, active = flow.with_whole_B().field, x.copy(), flow.active_rows(x)
     trial[flow.outer] = np.eye(len(active))
     field(x)
-    rates = field.with_last_averages(trial)[flow.outer] / field.sgd.eta
+    rates = field.with_last_averages(trial)[flow.outer] / field.unit_of_time
     return np.linalg.eigvals(rates[:, active][:, :, active]).ravel()
 
 
@@ -105,7 +105,7 @@ class _TinyUnit:
 
     def by_iteration(self) -> tuple[float, Array]:
         """With a kink at zero they are not, so the unit is followed from several directions."""
-        flow, sgd, v = self.flow, self.flow.field.sgd, self.flow.layout.places.v.ravel()
+        flow, rule, v = self.flow, self.flow.field.rule, self.flow.layout.places.v.ravel()
         starts = self.rescaled(_first_layers(flow))
         # The second layer grows along its drive, which the first layer alone sets.
         drives = self.velocity(starts)[:, v]
@@ -113,10 +113,10 @@ class _TinyUnit:
         starts[:, v] = drives / np.maximum(strengths, 1e-300)[:, None]
         strongest = np.unique(-strengths.round(6), return_index=True)[1][:3]
         rivals = self.rescaled(starts[strongest[strengths[strongest] >= 0.7 * strengths.max()]])
-        pace = (3 * strengths.max() + sgd.kappa + 1e-3) * max(1, sgd.eta / sgd.second_layer_rate)
+        pace = (3 * strengths.max() + flow.decay + 1e-3) * max(1, rule.pace() / rule.pace("v"))
         if flow.is_noisy:  # its covariance with the other units relaxes at their pace
             flow(self.x)
-            active, B = ~flow.dormant(self.x), flow.field.space.arrays["B"]
+            active, B = ~flow.dormant(self.x), flow.field.slopes()[0]
             fastest = np.abs(B[:, active][:, :, active]).sum(axis=2).max(initial=0)
             pace += flow.field.modes.noise_rho.max() * fastest
         return self._followed(self._followed(rivals, pace, 1e-5)[1][None], pace, 1e-12)

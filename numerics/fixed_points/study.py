@@ -22,7 +22,7 @@ from numerics.gaussian.oracle import oracle
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike, Network, require_match
-from numerics.problem.rule import SGD
+from numerics.problem.rule import SGD, Rule
 from numerics.results import datasets
 from theory.dynamics.loss import Loss, read_loss
 
@@ -30,7 +30,7 @@ from theory.dynamics.loss import Loss, read_loss
 class Study:
     """A mixture, a network and a rule, whose parameters may vary within `ranges`.
 
-    The parameters are kappa, eta, sigma, and those of the activation and the loss. σ is the root of
+    The parameters are sigma, and those of the rule, the activation and the loss. σ is the root of
     the mean variance of an input, and scales every covariance. The network gives the shape, and
     whatever is not trained: a frozen second layer, and the radii on the sphere.
     """
@@ -39,11 +39,11 @@ class Study:
         self,
         mixture: Mixture,
         network: Network,
-        sgd: SGD,
+        sgd: Rule,
         ranges: Mapping[str, ArrayLike] | None = None,
     ) -> None:
         require_match(mixture, network)
-        checks.instance("sgd", sgd, SGD).require_constant("a fixed point")
+        checks.instance("sgd", sgd, Rule).require_constant("a fixed point")
         self.mixture, self.network, self.sgd = mixture, network, sgd
         self.ranges = {self._name(n): _values(n, values) for n, values in (ranges or {}).items()}
         if "sigma" in self.ranges and self.values["sigma"] == 0:
@@ -52,8 +52,9 @@ class Study:
             for end in (values.min(), values.max()):
                 self.require_valid(**{name: end})
         # The flow needs its noise term if any η is positive.
-        largest = self.ranges["eta"].max() if "eta" in self.ranges else sgd.eta
-        self._flow = self._new_flow(replace(sgd, eta=largest))
+        largest = {"eta": self.ranges["eta"].max()} if "eta" in self.ranges else {}
+        is_rules = largest.keys() <= sgd.parameters.keys()
+        self._flow = self._new_flow(sgd.changed(**largest) if is_rules else sgd)
 
     @classmethod
     def of_width(
@@ -68,13 +69,20 @@ class Study:
     ) -> Study:
         """For any network of that shape. A frozen `v` is ones by default, and a radius is 1."""
         outputs = checks.instance("mixture", mixture, Mixture).outputs
-        is_frozen = checks.instance("sgd", sgd, SGD).eta_v == 0
+        if not isinstance(checks.instance("sgd", sgd, Rule), SGD):
+            raise InputError(
+                "a search descends the objective of SGD, so it takes an SGD and no typed rule; "
+                "use fixed_point from a network, and then continuation"
+            )
+        is_frozen = not sgd.tuned(eta=1).trains("v")
         if v is not None and not is_frozen:
-            raise InputError("v is for a frozen second layer, but the rule trains it: set eta_v=0")
+            raise InputError(
+                "v is for a frozen second layer, but the rule trains it: give it the rate 0"
+            )
         like = Network.random(
             width, mixture.dim, activation, bias=checks.flag("bias", bias), outputs=outputs
         )
-        w = sgd.spherical * like.w / np.sqrt(np.mean(like.w**2, axis=1, keepdims=True))
+        w = sgd.keeps_norms * like.w / np.sqrt(np.mean(like.w**2, axis=1, keepdims=True))
         v = np.full(like.v.shape, is_frozen) if v is None else v
         return cls(mixture, Network(w, v, like.activation, like.bias), sgd, ranges)
 
@@ -83,8 +91,7 @@ class Study:
         mixture, g = self.mixture, self.network.activation
         variances = np.broadcast_to(mixture.spectrum.eigenvalues.mean(axis=1), mixture.clusters)
         return [
-            ("kappa", self.sgd.kappa),
-            ("eta", self.sgd.eta),
+            *self.sgd.parameters.items(),
             ("sigma", float(np.sqrt(mixture.priors @ variances))),
             *zip(g.parameters, g.values, strict=True),
             *read_loss(self.sgd.loss).parameters.items(),
@@ -109,34 +116,34 @@ class Study:
             checks.non_negative("sigma", values.pop("sigma"))
         Flow.require_suitable(*self.inputs(**values)[1:])
 
-    def inputs(self, **values: float) -> tuple[Mixture, Network, SGD]:
+    def inputs(self, **values: float) -> tuple[Mixture, Network, Rule]:
         """The mixture, the network and the rule at other values of the parameters."""
         mixture, network, sgd = self.mixture, self.network, self.sgd
         for name, value in values.items():
-            if name in ("kappa", "eta"):
-                sgd = replace(sgd, **{name: value})  # type: ignore[arg-type]
+            if name in sgd.parameters:
+                sgd = sgd.changed(**{name: value})
             elif name == "sigma":
                 mixture = mixture.scaled((value / self.values["sigma"]) ** 2)
             elif name in network.activation.parameters:
                 g = network.activation.with_parameters(**{name: value})
                 network = Network(network.w, network.v, g, network.bias)
             else:
-                sgd = replace(sgd, loss=str(_loss_with(read_loss(sgd.loss), name, value)))
+                sgd = sgd.changed(loss=str(_loss_with(read_loss(sgd.loss), name, value)))
         return mixture, network, sgd
 
     @property
     def least_kappa(self) -> float:
         """What sets the longest time scale."""
-        return min(self.sgd.kappa, np.min(self.ranges.get("kappa", np.inf)))
+        return min(self.sgd.decay, np.min(self.ranges.get("kappa", np.inf)))
 
-    def _new_flow(self, sgd: SGD) -> Flow:
+    def _new_flow(self, sgd: Rule) -> Flow:
         return Flow.of(self.mixture, self.network, sgd, self.least_kappa)[0]
 
     @functools.cached_property
     def _limit(self) -> Flow:
-        if self._flow.field.sgd.eta == VANISHING:
+        if self._flow.field.unit_of_time == VANISHING:
             return self._flow
-        return self._new_flow(replace(self.sgd, eta=0, eta_v=0 if self.sgd.eta_v == 0 else None))
+        return self._new_flow(checks.instance("sgd", self.sgd, SGD).in_the_limit())
 
     def fit_random_rule(self) -> None:
         """Fit any random rule to a typical state, once for all values of the parameters."""
@@ -166,15 +173,12 @@ class Study:
 
     def varied(self, flow: Flow, values: Mapping[str, float]) -> Flow:
         """One of these flows, with parameters changed that were still at their given values."""
-        sgd, modes, parts = flow.field.sgd, flow.field.modes, flow.field.averages
+        rule, modes, parts = flow.field.rule, flow.field.modes, flow.field.averages
         for name, value in values.items():
-            if name == "kappa":
-                sgd = sgd.with_rates(kappa=value)
-            elif name == "eta":
-                sgd = sgd.with_rates(eta=value or VANISHING)
+            if name in rule.parameters:
+                rule = rule.tuned(**{name: value or VANISHING if name == "eta" else value})
             elif name == "sigma":
-                factor = (value / self.values["sigma"]) ** 2
-                modes = modes._replace(rho=factor * modes.rho, noise_rho=factor * modes.noise_rho)
+                modes = modes.scaled((value / self.values["sigma"]) ** 2)
             elif name in parts[0].g.parameters:
                 g = parts[0].g.with_parameters(**{name: value})
                 g.require_trainable()
@@ -183,8 +187,8 @@ class Study:
                 model = replace(parts[0].model, loss=_loss_with(parts[0].model.loss, name, value))
                 parts = tuple(replace(part, model=model) for part in parts)
         if parts is flow.field.averages:
-            return flow.retuned(sgd, modes)
-        return flow.changed(sgd=sgd, modes=modes, averages=parts)
+            return flow.retuned(rule, modes)
+        return flow.changed(rule=rule, modes=modes, averages=parts)
 
     def oracle(self) -> tuple[datasets.Variables, Report]:
         """The least error of any classifier, for each value of σ. Nothing if it is not defined."""
@@ -208,12 +212,14 @@ class Study:
             result.attrs["sigma"] = self.values["sigma"]
         for name in self.ranges:
             result.attrs.pop(name, None)
+        if not self.sgd.descends:
+            result = result.drop_vars(["objective", "bifurcation_objective"], errors="ignore")
         return result.assign_coords(self.ranges)
 
     @property
     def unused_inputs(self) -> list[str]:
         """The variables of a result that do not matter to a search."""
-        return ["input_w", *["input_v"] * (self.sgd.eta_v != 0)]
+        return ["input_w", "input_v"] if self._flow.trains_v else ["input_w"]
 
 
 def _loss_with(loss: Loss, name: str, value: float) -> Loss:

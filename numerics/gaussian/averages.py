@@ -2,22 +2,39 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numerics.checks import Array
+from numerics.codegen import activations
 from numerics.codegen.equations import Names
 from numerics.gaussian.closed_forms import noise_is_closed
-from numerics.gaussian.integrands import has_kinks
+from numerics.gaussian.integrands import average_shapes, has_kinks
 from numerics.gaussian.joint import Joint
 from numerics.gaussian.normal import FINE
 from numerics.gaussian.tabulated import Tabulated
 from theory import Activation
+from theory.dynamics.averages import factors_in, slopes_in
 from theory.dynamics.model import Model
 
-DRIFT = ("a", "B", "u")  # the averages of first order in η; N is the one of second order
 FEW_UNITS = 12  # a line costs K³, so beyond this width plain points do more for their cost
+POINTS_PER_LINE, MOST_POINTS = 16, 2**13  # for a rule of plain points
+
+
+class Use(NamedTuple):
+    """The effort that suits a use of the averages."""
+
+    most_terms: int  # in closed forms of three or four fields
+    lines: int  # in a rule for all averages
+    lines_for_noise: int  # in a rule for N alone, which counts for less
+    tolerance: float  # along each line
+
+
+SINGLE = Use(8000, 2048, 2048, 1e-8)  # a single evaluation, which may take long
+SOLVER = Use(2000, 512, 64, 1e-5)  # the many of a trajectory
+ROOTS = Use(2000, 512, 64, 1e-12)  # Newton's method, which needs continuous averages
 
 Plan = tuple[Tabulated | Joint, ...]
 
@@ -27,7 +44,7 @@ def plan(
     model: Model,
     width: int,
     names: Names,
-    use: str,
+    use: Use,
     *,
     level: int = FINE,
     tables: bool = True,
@@ -35,45 +52,65 @@ def plan(
 ) -> Plan:
     """Divide the named averages between tables of moments and a joint integral over all fields.
 
-    The `use` sets the effort: "once" for a single evaluation, which may take long; "solver" for the
-    many of a trajectory; or "roots" for Newton's method, which needs continuous averages. Without
-    `tables`, all come from the joint integral. `level` and `centred` go to `Tabulated`.
+    Without `tables`, all come from the joint integral. `level` and `centred` go to `Tabulated`.
     """
-    tabulated, once = names if tables and model.has_moments else (), use == "once"
-    most_terms = 8000 if once else 2000
-    if "N" in tabulated and not noise_is_closed(g, width, most_terms, smooth_steps=once):
-        tabulated = tuple(name for name in tabulated if name != "N")
-    if model.target.form and tabulated:
-        # The drift comes by one method or the other, and N from tables only if the drift does.
-        for kept in (tabulated, tuple(name for name in tabulated if name != "N"), ()):
-            if not (tabulated := kept) or all(Tabulated(g, model, kept).with_label.values()):
-                break
+    drift = tuple(name for name in names if name not in model.rule.noises)
+    # The drift comes by one method or the other, and N from tables only if the drift does.
+    choices = (names, drift) if tables else ()
+    tabulated = next((own for own in choices if _has_tables(g, model, width, own, use)), ())
+    if tabulated and any(factors_in(model, name) > 2 for name in drift):
+        level = FINE  # only N can do with less
     has_jumps, is_narrow = has_kinks(g, model), width <= FEW_UNITS
-    lines = {"once": is_narrow, "solver": is_narrow and has_jumps, "roots": has_jumps}[use]
-    count = 2048 if once else 64 if tabulated else 512
+    lines = is_narrow if use is SINGLE else has_jumps and (is_narrow or use is ROOTS)
+    count = use.lines_for_noise if tabulated else use.lines
     rule = Joint(
-        g, model, tuple(name for name in names if name not in tabulated), lines=lines,
-        count=count if lines else min(16 * count, 2**13),
-        tolerance={"once": 1e-8, "solver": 1e-5, "roots": 1e-12}[use],
-    )  # fmt: skip
-    return tuple(
-        part for part in (Tabulated(g, model, tabulated, level, centred), rule) if part.names
+        g,
+        model,
+        names=tuple(name for name in names if name not in tabulated),
+        count=count if lines else min(POINTS_PER_LINE * count, MOST_POINTS),
+        lines=lines,
+        tolerance=use.tolerance,
     )
+    parts = Tabulated(g, model, tabulated, level, centred), rule
+    # A rule without signals has no averages, but the plan still says what the model is.
+    return tuple(part for part in parts if part.names) or parts[:1]
+
+
+def _has_tables(g: Activation, model: Model, width: int, names: Names, use: Use) -> bool:
+    """Whether tables of moments give these averages exactly, at a fair cost."""
+    factors = max((factors_in(model, name) for name in names), default=0)
+    if factors == math.inf:
+        return False
+    # The slope of a power of g′ would multiply a delta by the jump that it comes from.
+    drives = (drive for drive in model.rule.drives if drive.slope in names)
+    if any(slopes_in(drive) > 1 for drive in drives) and activations.deltas(g, 2):
+        return False
+    tables = Tabulated(g, model, names)
+    if factors > 2:
+        is_cheap = noise_is_closed(g, width, use.most_terms, smooth_steps=use is SINGLE)
+        if not (is_cheap and tables.is_closed):
+            return False
+    return all(tables.with_label.values())
 
 
 class Workspace:
-    """The arrays that a plan reads and fills. `arrays` may bring some of its own.
+    """The arrays that a plan reads and fills, by their names in generated code.
 
-    The "law" holds the "mean" and the "cov" of all fields: the network's, and then any teacher's.
+    The "law" holds the "mean" and the "cov" of the fields of all rows: the network's, those of the
+    rule's own vectors, and any teacher's. A slope B has a column for each. Whatever else the rule's
+    signals read is `given`, as are any arrays that the caller has already.
     """
 
-    def __init__(self, parts: Plan, y: Array, width: int, shared: bool, **arrays: Any) -> None:
-        clusters, target, self.parts = len(y), parts[0].model.target, parts
-        fields = width + (target.form.width if target.form else 0)
-        shapes = {"a": (width,), "u": (width, *y.shape[1 : 1 + target.many_outputs]), "loss": ()}
-        shapes |= dict.fromkeys("BN", (width, width)) | {"B_teacher": (width, fields - width)}
+    def __init__(self, parts: Plan, y: Array, width: int, shared: bool, **given: Any) -> None:
+        clusters, model, self.parts = len(y), parts[0].model, parts
+        rule, form = model.rule, model.target.form
+        fields = width * len(rule.vectors) + (form.width if form else 0)
+        outputs = y.shape[1:] if model.target.many_outputs else ()
+        shapes = {"loss": ()} | average_shapes(model, width, outputs)
+        shapes |= {drive.slope: (width, fields) for drive in rule.drives}
         self.arrays: dict[str, Any] = {n: np.zeros((clusters, *axes)) for n, axes in shapes.items()}
-        self.arrays |= {"v": np.zeros(shapes["u"]), "y": y, "shared": shared, **arrays}
+        self.arrays |= {"v": np.zeros((width, *outputs)), "y": y, "shared": shared, "units": width}
+        self.arrays |= given | {"given": given}
         law = self.arrays["law"] = np.zeros(clusters * fields * (1 + fields))
         self.arrays["mean"] = law[: clusters * fields].reshape(clusters, fields)
         self.arrays["cov"] = law[clusters * fields :].reshape(clusters, fields, fields)

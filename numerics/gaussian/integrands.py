@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import sympy as sp
 from numpy.polynomial import legendre
 
 from numerics.checks import Array
-from numerics.codegen import activations, equations, labels, loops, native
+from numerics.codegen import activations, equations, labels, loops, native, samples
 from numerics.codegen.equations import Names
 from numerics.codegen.kinds import LANES, flat, in_lanes, lane_zeros
 from numerics.codegen.source import loaded
@@ -21,12 +22,14 @@ from numerics.gaussian.lines import Block, Bundles, Laws, integrate_lines
 from numerics.gaussian.panels import Fineness, Line, Panels, Probe
 from numerics.gaussian.quadrature import lobatto_nodes, unit_rule
 from numerics.gaussian.segments import Scratch, wrong_on_segments
-from theory import Activation, x
+from theory import Activation, activation, x
 from theory.activations.vetting import degree
 from theory.dynamics import smoothness
 from theory.dynamics.loss import PHI, Y
 from theory.dynamics.model import Model
 from theory.dynamics.target import LabelForm
+from theory.rules import words
+from theory.rules.switches import Switches, activates_elsewhere, switches
 
 BLOCK = 16  # panels that are added up at once
 MOST_PANELS_PER_LINE = 4000
@@ -40,8 +43,12 @@ _GAUSS = in_lanes(unit_rule(LANES))[:, 0]
 
 
 class Integrand:
-    """The averages of `equations.point_formulas`; or without a model, the chances of a wrong answer
-    and of one that rounding decides. Results are rows, which `named` takes apart."""
+    """The averages of `samples.point_formulas`; or without a model, the chances of a wrong answer
+    and of one that rounding decides. Results are rows, which `named` takes apart.
+
+    The fields are the units', the rule's `extra_fields`, and a teacher's ridges. All else that the
+    rule's signals read is `given`.
+    """
 
     def __init__(
         self,
@@ -52,22 +59,29 @@ class Integrand:
         width: int,
         rank: int,
         outputs: int,
+        given: Mapping[str, Any] | None = None,
     ) -> None:
         self.g, self.model, self.form, self.names, self.rank = g, model, form, names, rank
-        self.functions = (g,) * width + (form.functions if form else ())  # of each field
+        self._extras = extra_fields(model, width) if model else {}
+        self._first_ridge = max((rows.stop for rows in self._extras.values()), default=width)
+        extras = (activation("linear"),) * (self._first_ridge - width)
+        self.functions = (g,) * width + extras + (form.functions if form else ())  # of each field
         self.work = 0.0  # panels so far, each counted by its cost
         origin, along = np.zeros((2, len(self.functions)))
         y = np.zeros(len(form.features) if form else outputs)
         self._line = Line(origin, along, np.zeros((width, outputs)), y)
-        per_output = (outputs,) * (outputs > 1)
-        axes = {"a": (), "hz": (rank,), "u": per_output, "N": (width,)}
-        self._shapes = {name: (width, *axes[name]) if name in axes else () for name in names}
+        per_output = (outputs,) if outputs > 1 else ()
+        shapes = average_shapes(model, width, per_output) if model else {}
+        self._shapes = {
+            n: (width, rank) if n.startswith("hz") else shapes.get(n, ()) for n in names
+        }
         self._ends = np.cumsum([0, *map(math.prod, self._shapes.values())])
         self.size = int(self._ends[-1])
-        self._given = {"v": self._line.v.reshape(width, *per_output)}
+        self._given = {**(given or {}), "v": self._line.v.reshape(width, *per_output)}
+        self._given |= {"units": width, **equations.parameters(model.loss, g)} if model else {}
         self._given |= {"coefficients": y[None]} if form else {"y": y.reshape(1, *per_output)}
-        distinct = functions_of(g, form)
-        self._rows = np.array([2 * distinct.index(function) for function in self.functions])
+        self._distinct = tuple(dict.fromkeys(self.functions))
+        self._rows = np.array([2 * self._distinct.index(function) for function in self.functions])
         self._degree, self._growth = _growth(g, model, form)
         self._blocks: dict[int, Block] = {}
         self._calls: dict[tuple, native.Call] = {}
@@ -111,8 +125,8 @@ class Integrand:
         # Gauss's rule errs by the 16th power of a panel's length, and its polynomial by the 8th.
         length = (tolerance / EXACT) ** (1 / 16) * (1 - 0.02 * variant)
         fit = 10.0 ** round(math.log10(tolerance) / 2 - (not self.model))
-        octaves, distinct = max(5, math.frexp(extent)[1]), functions_of(self.g, self.form)
-        cells = cells_of(distinct, octaves, fit) if extent < 1e300 else None
+        octaves = max(5, math.frexp(extent)[1])
+        cells = cells_of(self._distinct, octaves, fit) if extent < 1e300 else None
         if cells is None:
             return out[:, :-1] + np.nan
         widest = 1.6 * length / self._degree**0.25 if self.model else np.inf
@@ -158,7 +172,8 @@ class Integrand:
     def cost(self) -> float:
         """The work of one panel."""
         width = len(self._line.v)
-        return 1 + len(self.functions) / 4 + (width / 6) ** 2 * ("N" in self.names)
+        noises = sum(name.startswith("N") for name in self.names)
+        return 1 + len(self.functions) / 4 + noises * (width / 6) ** 2
 
     def _activation(self, *points: int) -> tuple[list[native.Call], Array, Array, Array]:
         """The calls that evaluate g, g′ and any teacher's features; and the arrays of the fields,
@@ -166,9 +181,19 @@ class Integrand:
         width, count = len(self._line.v), len(self._line.y) if self.form else 0
         fields, g = lane_zeros(len(self.functions), *points), lane_zeros(2, width, *points)
         features = lane_zeros(count, *points)
-        calls = [activations.compiled(self.g, fields[:width], g)]
-        calls += labels.features(self.form, fields[width:], features) if self.form else []
+        calls, ridges = (
+            [activations.compiled(self.g, fields[:width], g)],
+            fields[self._first_ridge :],
+        )
+        calls += labels.features(self.form, ridges, features) if self.form else []
         return calls, fields, g, features
+
+    def _tables(self, fields: Array, g: Array, features: Array) -> dict[str, Any]:
+        """The arrays of `_activation` and all that is given, by their names in generated code."""
+        own = {"fields": slice(len(self._line.v)), **self._extras}
+        tables = {name: fields[None, rows] for name, rows in own.items()}
+        tables |= {"trace": fields[own["trace"]]} if "trace" in own else {}
+        return self._given | tables | {"g0": g[:1], "g1": g[1:], "features": features[None]}
 
     def _block(self, panels: int) -> Block:
         if panels not in self._blocks:
@@ -180,10 +205,10 @@ class Integrand:
         z, weight = lane_zeros(self.rank, panels), lane_zeros(panels)
         average = activate = in_turn(*calls)
         if self.model:
-            arrays: dict[str, Any] = {"g0": g[:1], "g1": g[1:], "features": features[None]}
-            arrays |= {"z": z[None], "weight": weight, **self._given, **self.named(sums[None])}
-            code = equations.kernel_source(equations.point_formulas, self.model, self.names)
-            average = loops.bound(code, arrays | equations.parameters(self.model.loss))
+            arrays = self._tables(fields, g, features) | {"z": z[None], "weight": weight}
+            subject = self.model, self.names, *samples.needed(self.model, self.g)
+            code = equations.kernel_source(samples.point_formulas, *subject)
+            average = loops.bound(code, arrays | self.named(sums[None]))
         return Block(activate, average, fields, z, weight, sums, _GAUSS)
 
     @functools.cached_property
@@ -201,23 +226,70 @@ class Integrand:
         (calls, fields, g, features), values = self._activation(), lane_zeros(2, outputs)
         margins = loss is None or loss.couples_outputs
         kinks, bends = (len(loss.kinks), len(loss.bends)) if loss else (1, 0)
-        own_kinks, own_bends = _switches(self.form)
-        first, last = len(own_kinks), len(own_kinks) + (1 if margins else kinks + bends)
-        switches, switch = lane_zeros(last + len(own_bends), outputs), calls[0]
+        label_kinks, label_bends = _switches(self.form)
+        rule = switches(self.model.rule, self.g) if self.model else Switches([], [])
+        # The rows: the kinks of the label and of the rule; the loss's own; and then their bends.
+        width = len(self._line.v)
+        first = len(label_kinks) + width * len(rule.kinks)
+        last = first + (1 if margins else kinks + bends)
+        rule_bends = last + len(label_bends)
+        rows, switch = lane_zeros(rule_bends + width * len(rule.bends), outputs), calls[0]
         if self.form:
-            calls += labels.of_ridges(self.form, own_kinks, features, switches[:first])
-            calls += labels.of_ridges(self.form, own_bends, features, switches[last:])
+            calls += labels.of_ridges(self.form, label_kinks, features, rows[: len(label_kinks)])
+            calls += labels.of_ridges(self.form, label_bends, features, rows[last:rule_bends])
+        if any(rule):
+            arrays = self._tables(*(part[..., None, :] for part in (fields, g, features)))
+            own = {"kink": rows[len(label_kinks) : first], "bend": rows[rule_bends:]}
+            calls.append(self._rule_switches(arrays, own))
         if loss and last > first and not margins:
-            kernel = loaded(equations.switches_source(loss))
+            kernel = loaded(samples.loss_switches_source(loss))
             parameters = np.array(loss.values, float)
             switch = native.Call(
-                kernel, inputs=values, outputs=switches[first:last], parameters=parameters
+                kernel, inputs=values, outputs=rows[first:last], parameters=parameters
             )
         return Probe(
-            activate=in_turn(*calls), switch=switch, fields=fields, g=g, outputs=values,
-            sizes=lane_zeros(outputs), switches=switches, features=features, first=first,
-            kinks=first + kinks, margins=margins, nodes=_PROBES,
-        )  # fmt: skip
+            activate=in_turn(*calls),
+            switch=switch,
+            fields=fields,
+            g=g,
+            outputs=values,
+            sizes=lane_zeros(outputs),
+            switches=rows,
+            features=features,
+            first=first,
+            kinks=first + kinks,
+            margins=margins,
+            nodes=_PROBES,
+        )
+
+    def _rule_switches(self, arrays: dict[str, Any], rows: dict[str, Array]) -> native.Call:
+        """The call that fills the `rows` of each kind, a row for each unit and each switch."""
+        shape = 1, *self._given["v"].shape, 1, LANES
+        for kind, table in rows.items():
+            arrays |= {f"{kind}{i}": part for i, part in enumerate(table.reshape(-1, *shape))}
+        code = equations.kernel_source(samples.switch_formulas, self.model, (), self.g)
+        return loops.bound(code, arrays)
+
+
+def average_shapes(
+    model: Model, width: int, outputs: tuple[int, ...]
+) -> dict[str, tuple[int, ...]]:
+    """The axes within a cluster of the mean of each signal, and of each noise."""
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(model.rule.noises, (width, width))
+    for signal in model.rule.signals:
+        more = outputs if signal.per_output else (width,) if signal.of_others else ()
+        shapes[signal.mean] = width, *more
+    return shapes
+
+
+def extra_fields(model: Model, width: int) -> dict[str, slice]:
+    """The places, after the units', of what else a joint integral takes for fields: those of the
+    rule's own vectors, its draws, and the trace, which has no variance but differs by cluster."""
+    rule, found = model.rule, dict[str, slice]()
+    for place, word in enumerate([*rule.read_vectors, *rule.sampled_normals], 1):
+        found[word.name] = slice(place * width, (place + 1) * width)
+    end = (1 + len(found)) * width
+    return found | ({"trace": slice(end, end + 1)} if rule.signals_hold(words.TRACE) else {})
 
 
 def functions_of(g: Activation, form: LabelForm | None) -> tuple[Activation, ...]:
@@ -227,10 +299,12 @@ def functions_of(g: Activation, form: LabelForm | None) -> tuple[Activation, ...
 
 @functools.lru_cache(maxsize=256)
 def has_kinks(g: Activation, model: Model) -> bool:
-    """Whether the gradient of the loss jumps or has kinks."""
+    """Whether the signals jump or have kinks."""
     form = model.target.form
     deltas = (activations.deltas(function, 2) for function in functions_of(g, form))
-    return bool(any(deltas) or model.loss.kinks or _switches(form)[0])
+    return bool(
+        any(deltas) or model.loss.kinks or _switches(form)[0] or switches(model.rule, g).kinks
+    )
 
 
 @functools.lru_cache(maxsize=256)
@@ -247,6 +321,12 @@ def _growth(g: Activation, model: Model | None, form: LabelForm | None) -> tuple
     power = max(1.0, *(degree(branch) for f in functions for branch in f.pieces().branches))
     outer = max([1.0, *(_power(term, form.ridges) for term in form.terms)]) if form else 1.0
     outer *= max(1.0, _power(model.loss.formula, (PHI, Y)) / 2) if model else 1.0
+    if model and activates_elsewhere(model.rule):
+        outer *= power
+    for signal in model.rule.signals if model else ():
+        # As in SGD, a signal of the second degree is the usual one.
+        formula = signal.formula.replace(words.Activated, lambda _, u: u)
+        outer = max(outer, _power(formula, tuple(model.rule.random)) / 2)  # type: ignore[union-attr]
     return power * outer, outer * max(function.growth for function in functions)
 
 

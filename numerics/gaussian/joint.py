@@ -1,8 +1,9 @@
-"""The averages of any loss, from an integral over all the fields at once.
+"""The averages of any loss and rule, from an integral over all the fields at once.
 
-The fields are λ = M + Lz. Stein's lemma gives BL = E[h zᵀ], so no delta function appears, at a kink
-of the activation or of the loss. Up to rank 2 the integral is exact. Above that a quasi-random rule
-covers z: a lattice of lines along its first entry, which smooth the kinks, or plain Sobol points.
+The fields are λ = M + Lz. Stein's lemma gives BL = E[s zᵀ], so no delta function appears, at a kink
+of the activation or a jump of a signal s. Up to rank 2 the integral is exact. Above that a
+quasi-random rule covers z: a lattice of lines along its first entry, which smooth the kinks, or
+plain Sobol points.
 """
 
 from __future__ import annotations
@@ -18,7 +19,14 @@ from numerics.codegen.equations import Names
 from numerics.codegen.steps import Step
 from numerics.gaussian.cubature import balanced_normals
 from numerics.gaussian.fields import Fields
-from numerics.gaussian.integrands import EXACT, WORTH_A_LINE, Integrand, functions_of, has_kinks
+from numerics.gaussian.integrands import (
+    EXACT,
+    WORTH_A_LINE,
+    Integrand,
+    extra_fields,
+    functions_of,
+    has_kinks,
+)
 from numerics.gaussian.lattice import lattice_normals
 from numerics.gaussian.lines import Bundles, Laws
 from numerics.gaussian.methods import IN_PLANE, LATTICE, SOBOL
@@ -26,6 +34,7 @@ from numerics.gaussian.moments import Moments
 from numerics.gaussian.plane import in_plane, turn_in_plane
 from theory import Activation
 from theory.dynamics.model import Model
+from theory.rules.steps import Signal
 
 RANDOMISED = {SOBOL, LATTICE}  # the methods whose error is the spread of independent rules
 
@@ -74,53 +83,86 @@ class Joint:
         It has points instead where lines are not worth their cost: if all is smooth and varies
         slowly, or if g varies too fast.
         """
-        fields, form = self._fields(arrays), self.model.target.form
-        frame, (width, outputs) = _frame(fields), fields.v.shape[1:]
+        fields, form = self.fields(arrays), self.model.target.form
+        frame = _frame(fields)
         finest = min(Moments.of(function).finest for function in functions_of(self.g, form))
         is_mild = not has_kinks(self.g, self.model) and fields.sd.max() < 20 * finest
-        pilot = Integrand(self.g, self.model, form, self._sums, width, fields.sd.shape[1], outputs)
+        pilot = self._integrand(arrays, fields.sd.shape[1])
         laws = fields.laws(fields.axes.mT @ frame)
         if self.lines and (is_mild or pilot.panels_per_line(laws, self.tolerance) > WORTH_A_LINE):
             return replace(self, frame=frame, lines=False, count=32 * self.count)
         return replace(self, frame=frame, rank=int((fields.sizes > 0.03).sum(axis=1).max()))
 
+    def _integrand(self, arrays: dict[str, Any], rank: int) -> Integrand:
+        sums = tuple(name.replace("B", "hz") for name in self.names)
+        sizes = len(arrays["v"]), rank, arrays["v"][0].size
+        return Integrand(self.g, self.model, self.model.target.form, sums, *sizes, arrays["given"])
+
     @property
-    def _sums(self) -> Names:
-        return tuple("hz" if name == "B" else name for name in self.names)
+    def _drives(self) -> list[Signal]:
+        """The drives whose slopes are wanted."""
+        return [drive for drive in self.model.rule.drives if drive.slope in self.names]
 
     def methods(self, arrays: dict[str, Any]) -> dict[str, str]:
         """How each average was last computed, in words."""
         return dict.fromkeys(self.names, arrays["method"])
 
     def steps(self, arrays: dict[str, Any]) -> list[Step]:
-        """What fills the averages, from the arrays "mean" and "cov" or the `Fields` "exact"."""
-        width, outputs, form = len(arrays["v"]), arrays["v"][0].size, self.model.target.form
-        integrand = functools.cache(
-            lambda rank: Integrand(self.g, self.model, form, self._sums, width, rank, outputs)
-        )
+        """What fills the averages, from the law of the fields."""
+        integrand = functools.cache(functools.partial(self._integrand, arrays))
+        to_rows = self._rows_of_fields(len(arrays["v"]), arrays["mean"].shape[1])
 
         def fill() -> None:
-            fields = self._fields(arrays)
+            fields = self.fields(arrays)
             is_flat = self.tries_plane and fields.ranks.max() <= 2
             found = self._in_plane(fields, integrand) if is_flat else None
             arrays["method"] = IN_PLANE if found else LATTICE if self.lines else SOBOL
             found = found or self._by_rule(fields, integrand(fields.sd.shape[1]))
             arrays["work"] = integrand(fields.sd.shape[1]).work
-            if form and "B" in self.names:
-                found["B"], by_ridge = np.split(found["B"], [width], axis=2)
-                by_field = np.eye(form.width)[list(form.columns)]
-                arrays["B_teacher"][:] = by_ridge[..., : len(by_field)] @ by_field
+            found |= {drive.slope: found[drive.slope] @ to_rows for drive in self._drives}
             for name in self.names:
                 arrays[name][:] = found[name]
 
         return [fill]
 
-    def _fields(self, arrays: dict[str, Any]) -> Fields:
-        if "exact" in arrays:
-            return arrays["exact"]
-        v, y, cov = arrays["v"], arrays["y"], arrays["cov"][: 1 if arrays["shared"] else None]
-        layers = v.reshape(1, len(v), -1), y.reshape(len(y), -1)
-        return Fields.from_cov(arrays["mean"], cov, *layers, self.model.target.form)
+    def _rows_of_fields(self, width: int, rows: int) -> Array:
+        """For each field of the integral, a 1 at the row whose field it is, if there is one."""
+        form, places = self.model.target.form, self._rows_before_teacher(width)
+        if form:
+            places += [rows - form.width + column for column in form.columns]
+            places += [-1] if form.is_noisy else []
+        return np.equal.outer(places, np.arange(rows)).astype(float)
+
+    def _rows_before_teacher(self, width: int) -> list[int]:
+        """The row of each unit's field and of the `extra_fields`; −1 for those with none."""
+        vectors = 0, *self.model.rule.read_vectors.values()
+        rows = [place * width + unit for place in vectors for unit in range(width)]
+        end = max((part.stop for part in extra_fields(self.model, width).values()), default=width)
+        return rows + [-1] * (end - len(rows))
+
+    def fields(self, arrays: dict[str, Any]) -> Fields:
+        """Those of the integral. Any "root" of the covariance is used, for it shows the rank."""
+        v, y, mean, form = arrays["v"], arrays["y"], arrays["mean"], self.model.target.form
+        rest = v.reshape(1, len(v), -1), y.reshape(len(y), -1), form
+        has_root, cov = "root" in arrays, arrays["cov"][: 1 if arrays["shared"] else None]
+        spread, extras = arrays.get("root", cov), extra_fields(self.model, len(v))
+        if extras or len(self.model.rule.vectors) > 1:
+            teacher = range(len(v) * len(self.model.rule.vectors), mean.shape[1])
+            rows = np.array([*self._rows_before_teacher(len(v)), *teacher])
+            chosen = np.equal.outer(rows, np.arange(mean.shape[1]))
+            mean, is_drawn = mean @ chosen.T, rows < 0
+            if "trace" in extras:
+                mean[:, extras["trace"]], is_drawn[extras["trace"]] = (
+                    arrays["trace"][:, None],
+                    False,
+                )
+            draws = np.broadcast_to(np.diag(is_drawn), (len(spread), len(rows), len(rows)))
+            spread = (
+                np.dstack([chosen @ spread, draws])
+                if has_root
+                else chosen @ spread @ chosen.T + draws
+            )
+        return (Fields.from_root if has_root else Fields.from_cov)(mean, spread, *rest)
 
     def _in_plane(self, fields: Fields, integrands: Any) -> dict[str, Array] | None:
         turn = turn_in_plane(fields, self.variant)
@@ -170,21 +212,24 @@ class Joint:
         step: float,
         share: Array,
     ) -> dict[str, Array]:
-        """Add B. Along each axis a `share` of it is the slope of a = E h; the rest is Stein's."""
-        if "B" not in self.names:
+        """Add each B. Along each axis a `share` of it is the slope of a; the rest is Stein's."""
+        if not self._drives:
             return found
         rank, units = turn.shape[1], np.where(fields.sd > 0, fields.sd, 1.0)
-        along = np.zeros((*found["hz"].shape[:2], units.shape[1]))
         stein = (1 - share) / np.where(fields.sizes > 0, fields.sizes, np.inf)
-        along[..., :rank] = found["hz"] @ turn.mT * stein[:, None, :rank]
         case, axis = np.nonzero(share)
         if len(case):
             laws = Laws(*(np.concatenate([part[case]] * 2) for part in fields.laws(turn)))
             moves = step * units[case] * fields.axes[case, :, axis]
-            moved = laws._replace(mean=laws.mean + np.vstack([moves, -moves]))
-            ahead, behind = np.split(average(moved)["a"], 2)
-            along[case, :, axis] += share[case, axis, None] * (ahead - behind) / (2 * step)
-        return found | {"B": along @ fields.axes.mT / units[:, None]}
+            moved = average(laws._replace(mean=laws.mean + np.vstack([moves, -moves])))
+        for drive in self._drives:
+            along = np.zeros((*found[drive.mean].shape, units.shape[1]))
+            along[..., :rank] = found[f"hz{drive.number}"] @ turn.mT * stein[:, None, :rank]
+            if len(case):
+                ahead, behind = np.split(moved[drive.mean], 2)
+                along[case, :, axis] += share[case, axis, None] * (ahead - behind) / (2 * step)
+            found = found | {drive.slope: along @ fields.axes.mT / units[:, None]}
+        return found
 
 
 def _frame(fields: Fields) -> Array:

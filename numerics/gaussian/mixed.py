@@ -18,7 +18,7 @@ from numerics.gaussian.methods import CLOSED_FORM, QUADRATURE
 from numerics.gaussian.tables import Pattern, pattern_of
 from theory import Activation
 from theory.dynamics.target import LabelForm
-from theory.gaussian.moments import INTEGRALS
+from theory.gaussian import moments as symbolic
 
 MOST_FIELDS_WITH_LABEL = 6  # in one closed form, of which four at most can have steps
 
@@ -46,7 +46,7 @@ class Sums(NamedTuple):
 
 def orders_of(name: str) -> tuple[int, ...]:
     """The derivatives of g in a table such as I42_ff."""
-    return INTEGRALS.get(name.partition("_")[0], ())
+    return symbolic.orders_of(name) or ()
 
 
 def shape_of(name: str, form: LabelForm, width: int) -> tuple[int, ...]:
@@ -122,9 +122,14 @@ def _is_closed(g: Activation, pattern: Pattern, others: tuple[Activation, ...], 
 
 @functools.lru_cache(maxsize=32)
 def sums(
-    form: LabelForm, names: tuple[str, ...], width: int, used: tuple[tuple[bool, ...], ...]
+    form: LabelForm,
+    names: tuple[str, ...],
+    width: int,
+    first_row: int,
+    used: tuple[tuple[bool, ...], ...],
 ) -> Sums:
-    """How to get the named tables, if each cluster has those features that are `used`."""
+    """How to get the named tables, if each cluster has those features that are `used`.
+    The teacher's fields follow the `first_row` others."""
     found: dict[tuple, tuple[dict, dict]] = collections.defaultdict(lambda: ({}, {}))
     entries, start, count = [], 0, len(form.features)
     for name in names:
@@ -136,7 +141,7 @@ def sums(
                 first, second, *_ = (*(alpha * count + i for i in product.features), -1)
                 for units in itertools.product(range(width), repeat=len(orders)):
                     distinct, ridges, pattern = _moment(orders, units, product.factors)
-                    fields = alpha, *distinct, *(width + form.columns[i] for i in ridges)
+                    fields = alpha, *distinct, *(first_row + form.columns[i] for i in ridges)
                     kind = len(distinct), *(form.functions[i] for i in ridges)
                     patterns, sets = found[kind]
                     which = patterns.setdefault(pattern, len(patterns))

@@ -64,7 +64,7 @@ class Probe(NamedTuple):
     bends. With `margins` there is one row instead, of the lead of one class over each output.
 
     With a teacher, `activate` also fills its `features`, and the rows for the label's own kinks and
-    bends: those before the `first`, and the last.
+    bends: those before the `first`, and the last. It does the same for those of a rule.
     """
 
     activate: Call

@@ -37,7 +37,8 @@ class Series:
 
     def __init__(self, g: Activation, mean: Array, cov: Array, tables: dict[str, Array]) -> None:
         self.g, self.mean, self.cov, self.tables = g, mean, cov, tables
-        self.finest = Moments.of(g).finest if g.growth < 1e-3 else 0.0
+        is_fit = g.growth < 1e-3 and tables.keys() <= {*SINGLES, *PAIRS}
+        self.finest = Moments.of(g).finest if is_fit else 0.0
         self._buffers = functools.cache(self._new_buffers)
 
     def _new_buffers(self, nodes: int) -> tuple:

@@ -1,4 +1,4 @@
-"""The averages of a polynomial loss, from tables of one- to four-point moments."""
+"""The averages of polynomials in g and g′, from tables of one- to four-point moments."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from numerics.gaussian.normal import CHECK, FINE
 from numerics.gaussian.series import Series
 from theory import Activation
 from theory.dynamics.model import Model
-from theory.gaussian.moments import INTEGRALS
+from theory.gaussian.moments import INTEGRALS, orders_of
 
 
 @dataclass(frozen=True)
@@ -35,23 +35,30 @@ class Tabulated:
 
     @property
     def _source(self) -> str:
-        by_teacher = ("B_teacher",) * ("B" in self.names and self.model.target.has_teacher)
-        return equations.kernel_source(
-            equations.moment_formulas, self.model, self.names + by_teacher
-        )
+        return equations.kernel_source(equations.table_formulas, self.model, self.names)
 
     @property
-    def integrals(self) -> list[str]:
-        """The tables that the averages need."""
-        return [name for name in INTEGRALS if name in loops.inputs_of(self._source)]
+    def _tables(self) -> list[str]:
+        """The names of the moments that the averages need, the usual ones first."""
+        names = {name for name in loops.inputs_of(self._source) if orders_of(name) is not None}
+        return [*(name for name in INTEGRALS if name in names), *sorted(names - INTEGRALS.keys())]
+
+    @property
+    def integrals(self) -> dict[str, tuple[int, ...]]:
+        """The tables that hold no teacher's label, each with its orders of derivative."""
+        return {name: orders_of(name) or () for name in self._tables if "_" not in name}
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether closed forms give all of the `integrals`."""
+        return _is_closed(self.g, tuple(self.integrals.values()))
 
     @property
     def with_label(self) -> dict[str, str | None]:
         """The tables that hold a teacher's label, each with its method or None."""
         if not (form := self.model.target.form):
             return {}
-        names = sorted(n for n in loops.inputs_of(self._source) if n.endswith(("_f", "_ff", "_df")))
-        return {name: mixed.method_of(self.g, form, name) for name in names}
+        return {name: mixed.method_of(self.g, form, name) for name in self._tables if "_" in name}
 
     def varied(self, variant: int) -> Tabulated:
         """Itself for variant 0. Any other is a check, with other nodes and floors and no series."""
@@ -64,25 +71,24 @@ class Tabulated:
     def methods(self, arrays: dict[str, Any]) -> dict[str, str]:
         """How each table is computed, in words."""
         moments = Moments.of(self.g)
-        own = {n: moments.method(tuple((i,) for i in INTEGRALS[n])) for n in self.integrals}
+        own = {n: moments.method(tuple(zip(orders))) for n, orders in self.integrals.items()}
         return own | {name: str(how) for name, how in self.with_label.items()}
 
     def steps(self, arrays: dict[str, Any]) -> list[Step]:
         """What fills the tables and then the averages, from the law of the fields."""
         clusters, width = len(arrays["mean"]), len(arrays["v"])
-        kinds = tuple(INTEGRALS[name] for name in self.integrals)
-        own = allocate(
-            arrays, {n: (clusters, *[width] * len(INTEGRALS[n])) for n in self.integrals}
-        )
+        integrals = self.integrals
+        kinds = tuple(integrals.values())
+        own = allocate(arrays, {n: (clusters, *[width] * len(integrals[n])) for n in integrals})
         if not kinds:
             steps = list[Step]()
-        elif _is_closed(self.g, kinds):
+        elif self.is_closed:
             groups, places = _groups(kinds, clusters, width)
             steps, values = evaluation(self.g, groups, self.level, arrays, self.centred)
             steps.append(move(values, own, places))
         else:
             steps = [self._numerical(kinds, arrays)]
-        steps += self._mixed(arrays) if self.model.target.form else []
+        steps += self._mixed(arrays) if self.with_label else []
         arrays |= equations.parameters(self.model.loss)
         return [*steps, loops.bound(self._source, arrays)]
 
@@ -109,7 +115,8 @@ class Tabulated:
         assert form is not None
         arrays["sigma_y"] = y[:, len(form.columns)].copy() if form.is_noisy else np.zeros(len(y))
         out = allocate(arrays, {n: (len(y), *mixed.shape_of(n, form, width)) for n in names})
-        sums = mixed.sums(form, names, width, tuple(map(tuple, (y != 0).tolist())))
+        first = width * len(self.model.rule.vectors)
+        sums = mixed.sums(form, names, width, first, tuple(map(tuple, (y != 0).tolist())))
         steps, values = evaluation(self.g, sums.groups, self.level, arrays, self.centred)
         weights = np.append(y, 1)[sums.first] * np.append(y, 1)[sums.second]
         arguments = {"rows": sums.rows, "places": sums.places, "weights": weights}

@@ -10,7 +10,7 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import ComputationError
 from numerics.gaussian.accuracy import Accuracy, Report, warn_if_unresolved
-from numerics.gaussian.averages import Workspace, plan
+from numerics.gaussian.averages import SINGLE, Workspace, plan
 from numerics.gaussian.estimates import SPREADS
 from numerics.gaussian.expected import Effort, expected
 from numerics.gaussian.fields import Fields
@@ -18,6 +18,7 @@ from numerics.gaussian.tabulated import Tabulated
 from numerics.measure.snapshots import Snapshot, enlarged
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
+from numerics.problem.rule import Rule
 from numerics.results import datasets
 from numerics.results.selection import SCORES
 from theory import Activation
@@ -133,10 +134,15 @@ def fill_scores(
 
 
 def as_variables(
-    mixture: Mixture, snapshots: Snapshot, found: Scores, tolerance: float = OFTEN.tolerance
+    mixture: Mixture,
+    snapshots: Snapshot,
+    found: Scores,
+    tolerance: float = OFTEN.tolerance,
+    rule: Rule | None = None,
 ) -> tuple[datasets.Variables, Report]:
     """The order parameters and the scores as a result's variables, and the scores' accuracy."""
     variables = datasets.order_parameters(mixture, *snapshots.true_size())
+    variables |= datasets.own_numbers(rule, snapshots.own) if rule else {}
     report = reported(found, tolerance)
     for name, (values, errors, method) in found.items():
         variables[name] = datasets.LEADING[values.ndim], values
@@ -169,7 +175,7 @@ def _score(
     M, Q, v, bias = rows.true_size() if model else (rows.M, rows.Q, rows.v_for_signs(g), rows.bias)
     mean, cov = M + rows.on_fields(bias)[:, None], Q.reshape(count, -1, size, size)
     exact, form = None, mixture.labelling.form if mixture.labelling else None
-    if model and isinstance(part := plan(g, model, width, ("loss",), "once")[0], Tabulated):
+    if model and isinstance(part := plan(g, model, width, ("loss",), SINGLE)[0], Tabulated):
         exact = _by_moments(part, mixture, mean, cov, v)
         if (
             exact.errors <= 10 * effort.plane_tolerance * np.maximum(np.abs(exact.values), 1)

@@ -12,7 +12,7 @@ from numerics.codegen import activations
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, overlaps
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from theory import Activation
 
 TINY = 1e-20  # below this size an activation is a pure power, so a unit's size is a mere factor
@@ -23,8 +23,8 @@ class Snapshot(NamedTuple):
 
     A unit's true w and bias are smaller by the factor exp(`log_w`), and its v by exp(`log_v`). The
     classification error needs that: it depends on the weights' directions, however small they are.
-    M and Q also cover a teacher's fields, after the K units. The arrays may lead with (time)
-    or (run, time).
+    M and Q also cover a teacher's fields, after the K units. `own` has a row for each of a rule's
+    own numbers. The arrays may lead with (time) or (run, time).
     """
 
     M: Array
@@ -33,14 +33,16 @@ class Snapshot(NamedTuple):
     bias: Array
     log_w: Array
     log_v: Array
+    own: Array
 
     @classmethod
-    def of(cls, mixture: Mixture, network: Network) -> Snapshot:
-        """The order parameters of a network."""
+    def of(cls, mixture: Mixture, network: Network, rule: Rule | None = None) -> Snapshot:
+        """The order parameters of a network, at the start of any `rule`."""
         visible, log_w = enlarged(network, with_v=False)
         M, Q = overlaps(mixture, visible)
         bias = np.empty(0) if visible.bias is None else visible.bias
-        return cls(M, Q[0] if mixture.shared else Q, network.v, bias, log_w, 0 * log_w)
+        own = rule.starts(network)[1] if rule else np.empty((0, network.width))
+        return cls(M, Q[0] if mixture.shared else Q, network.v, bias, log_w, 0 * log_w, own)
 
     @classmethod
     def stacked(cls, snapshots: Sequence[Snapshot]) -> Snapshot:
@@ -86,9 +88,11 @@ class Snapshot(NamedTuple):
         return v / np.where(largest > 0, largest, 1) * np.exp(np.maximum(logs, -300))[..., None]
 
 
-def can_fade(g: Activation, sgd: SGD) -> bool:
+def can_fade(g: Activation, rule: Rule, has_biases: bool) -> bool:
     """Whether a unit whose weights are all zero stays so, and leaves the others alone."""
-    return sgd.second_layer_rate != 0 and not sgd.spherical and activations.power_at_zero(g) > 0
+    trains_all = rule.trains("v") and ("b" in rule.steps or not has_biases)
+    is_free = rule.descends and trains_all and not rule.keeps_norms
+    return is_free and activations.power_at_zero(g) > 0
 
 
 def enlarged(network: Network, with_v: bool, floor: float = TINY) -> tuple[Network, Array]:

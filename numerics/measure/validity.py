@@ -3,13 +3,13 @@
 import numpy as np
 
 from numerics.checks import Array
-from numerics.codegen import activations, equations
+from numerics.codegen import activations, samples
 from numerics.errors import AccuracyWarning, warn
 from numerics.measure.scores import scores
 from numerics.measure.snapshots import Snapshot
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from theory import Activation
 
 FEW_DIMENSIONS = 50
@@ -23,23 +23,25 @@ def warn_of_strain(mixture: Mixture) -> None:
         warn(message, AccuracyWarning)
 
 
-def finite_dim_excess(mixture: Mixture, g: Activation, sgd: SGD, state: Snapshot) -> float:
+def finite_dim_excess(mixture: Mixture, g: Activation, rule: Rule, state: Snapshot) -> float:
     """By what share the noise of SGD adds more to the pmse at this D than in the limit.
 
     One step moves a mode by ε = ηρB/D of its distance. At rest, the noise of the modes feeds back
     into the pmse with the gain Σ ε/(2 − 2ε), where the limit has Σ ε/2; a batch of n makes that
     Σ ε/(2n − (n + 1)ε). This is exact for one linear unit, and otherwise a guide. It is NaN if
-    the limit has no such rest, and infinite if only SGD has none.
+    the limit has no such rest or the rule is not SGD, and infinite if only SGD has no rest.
     """
-    rho, n = mixture.spectrum.eigenvalues, sgd.batch
+    if not rule.has_noise or not rule.descends:
+        return np.nan if rule.has_noise else 0.0
+    rho, n = mixture.spectrum.eigenvalues, rule.batch
     steps = (
-        sgd.eta
-        * (mixture.priors * _curvatures(mixture, g, sgd.loss, state))
+        rule.pace()
+        * (mixture.priors * _curvatures(mixture, g, rule.loss, state))
         @ (np.broadcast_to(rho, (mixture.clusters, rho.shape[1])) / mixture.dim)
     )
     limit = mixture.dim * steps.mean() / (2 * n)
-    if sgd.gradient_flow or not 0 < limit < 1:
-        return 0.0 if sgd.gradient_flow or not limit else np.nan
+    if not 0 < limit < 1:
+        return np.nan if limit else 0.0
     room = 2 * n - (n + 1) * steps
     real = mixture.dim * np.mean(steps / room) if room.min() > 0 else np.inf
     return float(real / (1 - real) * (1 - limit) / limit - 1) if real < 1 else np.inf
@@ -60,15 +62,15 @@ def warn_of_finite_dim(mixture: Mixture, excess: float) -> None:
 
 
 def warn_if_unstable(
-    mixture: Mixture, network: Network, sgd: SGD, last: Snapshot | None, diverged: bool
+    mixture: Mixture, network: Network, rule: Rule, last: Snapshot | None, diverged: bool
 ) -> None:
     """Name the largest stable rate, after a run that diverged or was worse at its `last` state."""
-    if sgd.gradient_flow:
+    if not rule.has_noise or not rule.descends:
         return
-    g, first = network.activation, Snapshot.of(mixture, network)
+    eta, g, first = rule.pace(), network.activation, Snapshot.of(mixture, network)
     spread = mixture.spectrum.eigenvalues.mean(axis=1) + np.mean(mixture.means**2, axis=1)
     # One step moves the output by η |x|²/D times the curvature times the error.
-    gain = mixture.priors * spread @ _curvatures(mixture, g, sgd.loss, first) * sgd.eta / sgd.batch
+    gain = mixture.priors * spread @ _curvatures(mixture, g, rule.loss, first) * eta / rule.batch
 
     def pmse(state: Snapshot) -> Array:
         return scores(mixture, g, mixture.model("squared"), state, names=("pmse",))["pmse"].values
@@ -76,7 +78,7 @@ def warn_if_unstable(
     got_worse = not diverged and gain > UNSTABLE and last is not None and pmse(last) > pmse(first)
     if got_worse or (diverged and gain > NEARLY_UNSTABLE):
         warn(
-            f"eta = {sgd.eta:g} is near or past the rate of {UNSTABLE * sgd.eta / gain:.3g} at "
+            f"eta = {eta:g} is near or past the rate of {UNSTABLE * eta / gain:.3g} at "
             "which SGD starts out unstable. If the inputs are raw data, standardise them",
             AccuracyWarning,
         )
@@ -116,7 +118,7 @@ def _of_loss(mixture: Mixture, loss: str) -> float:
     direction = y if y.ndim == 0 else (y - np.roll(y, 1)) / np.sqrt(2)
     phi = np.multiply.outer(np.arange(-1.25, 1.5, 0.5), direction)
     arrays = {"phi": phi, "y": y + 0 * phi}
-    equations.loss_call(model, "slope", arrays)()
+    samples.loss_call(model, "slope", arrays)()
     changes = np.diff(arrays["slope"], axis=0).reshape(len(phi) - 1, -1)
     return np.linalg.norm(changes, axis=1).max() / 0.5
 

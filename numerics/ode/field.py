@@ -11,30 +11,34 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.gaussian.accuracy import Report
-from numerics.gaussian.averages import DRIFT, Plan, Workspace, plan
+from numerics.gaussian.averages import Plan, Use, Workspace, plan
 from numerics.gaussian.estimates import estimated
+from numerics.gaussian.integrands import extra_fields
 from numerics.gaussian.joint import Joint
-from numerics.measure.snapshots import can_fade
-from numerics.ode.kernels import Kernels
+from numerics.measure.snapshots import Snapshot, can_fade
+from numerics.ode.kernels import Kernels, tunable
 from numerics.ode.layout import Layout, State
 from numerics.ode.modes import Modes
 from numerics.problem.mixture import Mixture
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from theory import Activation
+from theory.rules import words
+
+ROUGH_LINES, ROUGH_POINTS = 32, 1024  # the smallest rules that still point the right way
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class VectorField:
     """The rates of change of a state, both as vectors of the `layout`.
 
     The numbers here are arguments of the kernels, so `replace` changes them without compiling.
-    Each instance has arrays of its own, and must stay in one thread. The `sgd` is constant.
+    Each instance has arrays of its own, and must stay in one thread. The `rule` is constant.
     """
 
     mixture: Mixture
     modes: Modes
     layout: Layout
-    sgd: SGD
+    rule: Rule
     averages: Plan
     squared_radii: Array  # each unit's |w|²/D at the start
 
@@ -45,20 +49,25 @@ class VectorField:
         modes: Modes,
         like: State,
         g: Activation,
-        sgd: SGD,
+        rule: Rule,
+        use: Use,
         *,
         noise: bool = True,
         **effort: Any,
     ) -> VectorField:
-        """The field for states shaped as `like`, whose norms a spherical rule keeps.
+        """The field for states shaped as `like`, whose norms a rule may keep.
 
-        Without `noise` it has no η² term. The keywords in `effort` go to `plan`.
+        Without `noise` it has no η² term. The `use` and the keywords in `effort` go to `plan`.
         """
-        names = DRIFT + ("N",) * (noise and not sgd.gradient_flow)
+        steps, width = rule.steps, len(like.v)
+        names = (*steps.drift, *steps.noises) if noise and rule.has_noise else steps.drift
         centred = not (like.b.size or mixture.means.any())
-        parts = plan(g, mixture.model(sgd.loss), len(like.v), names, centred=centred, **effort)
+        parts = plan(
+            g, mixture.model(rule.loss, steps), width, names, use, centred=centred, **effort
+        )
         norms = np.sum(like.w**2, axis=0) + np.einsum("p,pkk->k", modes.share, like.S)
-        return cls(mixture, modes, Layout(like), sgd, parts, norms)
+        layout = Layout(like, [words.own(name) not in steps.per_unit for name in steps.numbers])
+        return cls(mixture, modes, layout, rule, parts, norms[:width])
 
     @property
     def g(self) -> Activation:
@@ -78,13 +87,20 @@ class VectorField:
     @property
     def rank(self) -> int:
         """The most directions in which the fields and any label noise can vary."""
-        form = self.averages[0].model.target.form
-        return self.layout.width + (len({*form.columns}) + form.is_noisy if form else 0)
+        model, form = self.averages[0].model, self.averages[0].model.target.form
+        extras = extra_fields(model, self.layout.width).keys() - {"trace"}
+        of_teacher = len({*form.columns}) + form.is_noisy if form else 0
+        return (1 + len(extras)) * self.layout.width + of_teacher
 
     @functools.cached_property
     def units_can_fade(self) -> bool:
         """Whether a unit whose weights are all zero stays so, and leaves the others alone."""
-        return can_fade(self.g, self.sgd)
+        return can_fade(self.g, self.rule, has_biases=bool(self.layout.places.b.size))
+
+    @functools.cached_property
+    def unit_of_time(self) -> float:
+        """That of the rule, which is too slow to ask at each evaluation."""
+        return self.rule.unit_of_time
 
     def with_joint(self, **changes: Any) -> VectorField:
         """The same field with other settings of its joint integral."""
@@ -103,71 +119,99 @@ class VectorField:
     @property
     def is_compiled(self) -> bool:
         """Whether an evaluation never returns to Python, as with closed forms."""
-        return self._kernels.is_compiled
+        return self.kernels.is_compiled
 
     def rough(self) -> VectorField:
         """The same field with the smallest of Sobol rules."""
-        return self.with_joint(count=32 if self.joint.lines else 1024) if self.joint else self
+        return (
+            self.with_joint(count=ROUGH_LINES if self.joint.lines else ROUGH_POINTS)
+            if self.joint
+            else self
+        )
 
     def drift(self) -> VectorField:
         """A cheap version without the η² term, whose Jacobian is good enough for a stiff solver."""
-        return replace(self, averages=(replace(self.averages[0], names=DRIFT),)).rough()
+        return replace(
+            self, averages=(replace(self.averages[0], names=self.rule.steps.drift),)
+        ).rough()
 
-    def retuned(self, sgd: SGD, modes: Modes) -> VectorField:
-        """The same field with other rates and eigenvalues. It is quick to make, for it shares the
-        arrays of this one."""
-        other = replace(self, sgd=sgd, modes=modes)
-        vars(other).update(_kernels=self._kernels, units_can_fade=self.units_can_fade)
+    def retuned(self, rule: Rule, modes: Modes) -> VectorField:
+        """The same field with other constants and eigenvalues. It is quick to make, for it shares
+        the arrays of this one."""
+        other = replace(self, rule=rule, modes=modes)
+        other.kernels, other.units_can_fade = self.kernels, self.units_can_fade
         return other
 
     @functools.cached_property
-    def _kernels(self) -> Kernels:
-        return Kernels(self)
+    def kernels(self) -> Kernels:
+        """What evaluates it."""
+        parts = self.mixture, self.modes, self.layout, self.rule, self.averages
+        return Kernels(*parts, self.squared_radii)
 
     @functools.cached_property
-    def numbers(self) -> Array:
-        """η, η_v and κ, where a schedule may write, and then the eigenvalues."""
-        rates = self.sgd.eta, self.sgd.second_layer_rate, self.sgd.kappa
-        return np.concatenate([rates, self.modes.rho.ravel(), self.modes.noise_rho.ravel()])
+    def values(self) -> Array:
+        """The `tunable` numbers. A schedule may write to them."""
+        return tunable(self.rule, self.modes)
 
     @property
     def _ready(self) -> Kernels:
-        """The kernels, loaded with this field's `numbers`, since `retuned` fields share them."""
-        self._kernels.numbers[:] = self.numbers
-        return self._kernels
+        """The kernels, loaded with this field's `values`, since `retuned` fields share them."""
+        self.kernels.values[:] = self.values
+        return self.kernels
 
     @property
     def space(self) -> Workspace:
         """The arrays of the averages."""
-        return self._kernels.space
+        return self.kernels.space
 
     def __call__(self, x: Array) -> Array:
         """The rates of a state, or of each row of states."""
         return self._ready.rates(x) if x.ndim == 1 else self._ready.rates_of_rows(x)
 
     def with_last_averages(self, x: Array) -> Array:
-        """The rates at `x` with the averages of the last call. They are linear in `x`."""
-        return self._ready.rates(x, new_averages=False)
+        """The rates at `x` with the averages of the last call. Those of w are linear in it."""
+        return self._ready.linear_rates(x)
+
+    @functools.cached_property
+    def _network_rows(self) -> Array:
+        """The rows of the first layer and of any teacher."""
+        teacher = self.layout.rows + np.arange(self.modes.teacher.shape[1])
+        return np.append(np.arange(self.layout.width), teacher)
+
+    def _of_network(self, per_row: Array, per_pair: Array) -> tuple[Array, Array]:
+        """Copies without the rule's own vectors."""
+        if self.layout.rows == self.layout.width:
+            return per_row.copy(), per_pair.copy()
+        rows = self._network_rows
+        return per_row[..., rows], per_pair[..., rows[:, None], rows]
 
     def order_parameters(self, x: Array) -> tuple[Array, Array, Array, Array]:
-        """M and Q for all fields, v and the biases. Q is (C, …) unless the covariance is shared."""
-        self._ready.load(x)
-        arrays, places = self._kernels.arrays, self.layout.places
-        return arrays["M"].copy(), arrays["Q"].copy(), x[places.v], x[places.b]
+        """M and Q for the network's fields and a teacher's, v and the biases. Q is (C, …) unless
+        the covariance is shared."""
+        kernels, places = self._ready, self.layout.places
+        kernels.load(x)
+        return *self._of_network(kernels.M, kernels.Q), x[places.v], x[places.b]
+
+    def snapshot(self, x: Array, logs: Array) -> Snapshot:
+        """The state `x`, whose units are really smaller by the factors exp(`logs`)."""
+        return Snapshot(*self.order_parameters(x), logs, logs, x[self.layout.places.own])
 
     def law(self, x: Array) -> tuple[Array, Array, Array]:
-        """The means and the covariances of all fields, and v: what a `Workspace` takes."""
+        """The means and the covariances of those fields, and v: what the test loss depends on."""
         self._ready.load(x)
         arrays = self.space.arrays
-        return arrays["mean"], arrays["cov"], arrays["v"]
+        return *self._of_network(arrays["mean"], arrays["cov"]), arrays["v"]
 
-    def order_parameter_rates(self, x: Array) -> tuple[Array, Array, Array, Array]:
-        """The time derivatives of `order_parameters`."""
-        change, kernels, places = self(x), self._kernels, self.layout.places
-        arrays = kernels.arrays
-        arrays["dstate"][:] = np.append(change, 0).take(kernels.places, mode="clip")
-        kernels.bound("dM", "dQ")()
-        return arrays["dM"].copy(), arrays["dQ"].copy(), change[places.v], change[places.b]
+    def order_parameter_rates(self, x: Array) -> tuple[Array, Array, Array, Array, Array]:
+        """The time derivatives of `order_parameters`, and of the rule's own numbers."""
+        change = self(x)
+        _, _, v, b, own = self.layout.state(change)
+        return *self._of_network(*self.kernels.order_parameter_rates(change)), v, b, own
+
+    def slopes(self) -> Array:
+        """B of each drive at the last evaluation, by the rows that move: (drives, C, K, rows)."""
+        tables = [self.space.arrays[drive.slope] for drive in self.rule.steps.drives]
+        return np.array(tables or [self.space.arrays["cov"][:, :0]])[..., : self.layout.rows]
 
     @functools.cached_property
     def _variants(self) -> dict[Plan, VectorField]:
@@ -204,9 +248,12 @@ class VectorField:
         at a boundary. `rates` takes rows of states. It may be this field in other variables, with
         more coordinates after the usual ones.
         """
-        moves, moved = np.diag(steps), steps.nonzero()[0]
+        is_held, steps = steps == 0, steps.copy()
         # A step in S[k, l] takes S[k, k] and S[l, l] along, or it could leave the covariances.
         pairs, first, second = self.layout.links[:, steps[self.layout.links[0]] != 0]
+        for diagonal in (first, second):  # a vector that is frozen still has a covariance
+            steps[diagonal] = np.where(is_held[diagonal], steps[pairs], steps[diagonal])
+        moves, moved = np.diag(steps), steps.nonzero()[0]
         moves[pairs, first] = moves[pairs, second] = steps[pairs]
         moves = moves[moved]
         values = (rates or self)(np.concatenate([[x], x + moves, x + 2 * moves][: order + 1]))
@@ -217,5 +264,5 @@ class VectorField:
         matrix[:, moved] = changes.T / steps[moved]
         if len(pairs):
             matrix[:, pairs] -= matrix[:, first] + matrix[:, second]
-        matrix[steps == 0] = 0
+        matrix[is_held] = matrix[:, is_held] = 0
         return matrix

@@ -31,8 +31,8 @@ from numerics.measure.validity import (
 )
 from numerics.ode.solutions import Grade, Solution, Solver
 from numerics.problem.mixture import Mixture
-from numerics.problem.network import Network, require_match, require_suitable
-from numerics.problem.rule import SGD
+from numerics.problem.network import Network, require_match
+from numerics.problem.rule import Rule
 from numerics.progress import Progress, between
 from numerics.results import datasets
 from numerics.results.stops import Stop, keeping
@@ -45,7 +45,7 @@ MARGIN = 3  # on the distance between two solutions, since the second has an err
 def integrate(
     mixture: Mixture,
     network: Network,
-    sgd: SGD,
+    sgd: Rule,
     times: ArrayLike,
     *,
     rtol: float = 1e-6,
@@ -56,6 +56,8 @@ def integrate(
 
     Parameters
     ----------
+    sgd
+        An `SGD`, or any other `Rule`.
     times
         Increasing, in units of D steps.
     rtol
@@ -70,10 +72,10 @@ def integrate(
     Returns
     -------
     xarray.Dataset
-        The variables of `evaluate`, such as `M`, `Q`, `v`, `pmse` and `error`, over `time`. The
-        attributes `accuracy_M`, `accuracy_pmse` and so on bound the error of each.
-        `finite_dim_excess` estimates how much more the noise of SGD adds to the last pmse at
-        this D.
+        The variables of `evaluate`, such as `M`, `Q`, `v`, `pmse` and `error`, and any numbers of
+        the rule, over `time`. The attributes `accuracy_M`, `accuracy_pmse` and so on bound the
+        error of each. `finite_dim_excess` estimates how much more the noise of SGD adds to the
+        last pmse at this D.
 
     Raises
     ------
@@ -81,13 +83,13 @@ def integrate(
         With the trajectory so far as their `partial`.
     """
     require_match(mixture, network)
-    model, times = mixture.model(checks.instance("sgd", sgd, SGD).loss), checks.times(times)
+    model, times = mixture.model(checks.instance("sgd", sgd, Rule).loss), checks.times(times)
     if not 1e-13 <= checks.non_negative("rtol", rtol) <= 1e-2:
         raise InputError(f"rtol must lie between 1e-13 and 1e-2, but is {rtol}")
     settings, allowed, finest = {"rtol": rtol}, 1e4 * rtol, 2
     if tolerance is not None:
         settings["tolerance"], allowed, finest = checks.tolerance(tolerance), tolerance, 4
-    require_suitable([network], sgd)
+    sgd.require_fit([network])
     require_storable(mixture, network, len(times))
     warn_of_strain(mixture)
     solver = Solver(mixture, network, sgd, times, min(rtol, allowed / 100))
@@ -103,7 +105,7 @@ def integrate(
         snapshots = job.solution.stacked
         found = job.found or unscored(mixture, model, snapshots)
         variables, measured = as_variables(
-            mixture, snapshots, found, wanted if tolerance else max(allowed, wanted)
+            mixture, snapshots, found, wanted if tolerance else max(allowed, wanted), sgd
         )
         accuracy = job.accuracy | measured | job.solution.path.field.modes.accuracy
         excess = finite_dim_excess(mixture, network.activation, solver.most, snapshots.at(-1))
@@ -148,7 +150,7 @@ class _Integration:
         if stop or not other:
             return stop
         gaps = {name: Accuracy(CHECKED, gap) for name, gap in _gaps(solution, other).items()}
-        self.accuracy = _integrals(solution) | gaps | solution.view_of(self.solver.sgd)
+        self.accuracy = _integrals(solution) | gaps | solution.view_of(self.solver.rule)
         warn_if_unresolved("the trajectory", _distance(solution, other), self.allowed)
         if "schedule" in self.accuracy:
             warn_if_unresolved("a schedule", self.accuracy["schedule"].error, self.allowed / 100)

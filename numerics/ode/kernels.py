@@ -3,95 +3,136 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from numerics.checks import Array
 from numerics.codegen import equations, loops, native
 from numerics.codegen.steps import Step, allocate, in_turn, joined, move
-from numerics.gaussian.averages import Workspace
+from numerics.gaussian.averages import Plan, Workspace
 from numerics.gaussian.matrices import without_rounding
+from numerics.ode.layout import Layout, State
+from numerics.ode.modes import Modes
 from numerics.ode.rows import check_covariances, replace_by_rates
-from numerics.problem.rule import RATES
+from numerics.problem.mixture import Mixture
+from numerics.problem.rule import Rule
 from theory.dynamics import symbols
 from theory.dynamics.motion import Motion
-from theory.dynamics.rule import Rule
-
-if TYPE_CHECKING:
-    from numerics.ode.field import VectorField
 
 ROWS = 64  # states that one compiled call evaluates
 
 
-class Kernels:
-    """What evaluates `field`, and any other that differs from it only in its `numbers`.
+def tunable(rule: Rule, modes: Modes) -> Array:
+    """The numbers that kernels read anew at each call: the rule's `scalars`, and the spectrum."""
+    return np.concatenate([[*rule.scalars.values()], *map(np.ravel, _spectrum(modes).values())])
 
-    The kernels count a teacher's fields among the units, with no gradient, and drop their rates.
+
+def _spectrum(modes: Modes) -> dict[str, Array]:
+    return {"rho": modes.rho, "noise_rho": modes.noise_rho, "trace": modes.trace}
+
+
+class Kernels:
+    """What evaluates a vector field, for any `values` of the `tunable` numbers.
+
+    Attributes
+    ----------
+    state, change
+        The state that was loaded last, and its rates. A teacher's rows follow the others.
+    M, Q
+        Its order parameters, for all rows.
     """
 
-    def __init__(self, field: VectorField) -> None:
-        mixture, modes, self.layout = field.mixture, field.modes, field.layout
-        self.space = Workspace(field.averages, mixture.targets, self.layout.width, mixture.shared)
-        rule = Rule(symbols.batch) if field.sgd.batch > 1 else Rule()
-        self._motion = Motion(replace(field.averages[0].model, rule=rule), mixture.shared)
-        self._is_spherical, self._has_teacher = field.sgd.spherical, bool(mixture.teachers)
+    def __init__(
+        self,
+        mixture: Mixture,
+        modes: Modes,
+        layout: Layout,
+        rule: Rule,
+        averages: Plan,
+        squared_radii: Array,
+    ) -> None:
+        self.layout, self._keeps_norms, model = layout, rule.keeps_norms, averages[0].model
+        self._motion = Motion(model, mixture.shared, symbols.batch if rule.batch > 1 else sp.S.One)
+        places = layout.widened(modes.teacher.shape[1])
+        self._flat_state, self.state = _blocks(places)
+        self._flat_change, self.change = _blocks(places)
+        self._places = np.concatenate([block.ravel() for block in places])
+        self._firsts = np.unique(self._places, return_index=True)[1][: layout.size]
+        self._source = np.append(np.zeros(layout.size + 1), modes.teacher)
 
-        more, averages = modes.teacher.shape[1], self.space.arrays
+        read: dict[str, Any] = rule.tables  # by the signals
+        shapes = {name: part.shape for name, part in _spectrum(modes).items()}
+        self.values = allocate(read, dict.fromkeys(rule.scalars, (1,)) | shapes)
+        read |= self._numbers(self.state, "")
+        read |= {word.name: np.zeros(layout.width) for word in model.rule.overlaps}
+        self.space = Workspace(averages, mixture.targets, layout.width, mixture.shared, **read)
+
         given = {"P": mixture.priors, "mu": modes.centres, "p": modes.share}
-        given["squared_radius"] = np.append(field.squared_radii, np.ones(more))
-        arrays: dict[str, Any] = {name: np.ascontiguousarray(part) for name, part in given.items()}
-        spectrum = {"rho": modes.rho.shape, "noise_rho": modes.noise_rho.shape}
-        self.numbers = allocate(arrays, dict.fromkeys(RATES, (1,)) | spectrum)
-        arrays |= {"n_batch": field.sgd.batch, "mean": averages["mean"], "cov": averages["cov"]}
-        for name, like in {"a": "mean", "u": "mean", "B": "cov", "N": "cov"}.items():
-            arrays[name] = np.zeros(arrays[like].shape) if more else averages[name]
-        blocks = self.layout.widened(more)._asdict()
-        arrays["state"] = allocate(arrays, {name: part.shape for name, part in blocks.items()})
-        arrays["dstate"] = allocate(arrays, {f"d{n}": part.shape for n, part in blocks.items()})
-        self.arrays = arrays
+        common = self.space.arrays | {n: np.ascontiguousarray(part) for n, part in given.items()}
+        common |= {"w": self.state.w, "S": self.state.S, "dw": self.change.w, "dS": self.change.S}
+        self._of_law: dict[str, Any] = common | {"b": self.state.b, "units": len(self.state.b)}
+        self._of_rule = common | self._numbers(self.change, "d")
+        self._of_rule |= {"n_batch": rule.batch, "squared_radius": squared_radii}
 
-        self.places = np.concatenate([block.ravel() for block in blocks.values()])
-        self._firsts = np.unique(self.places, return_index=True)[1][: self.layout.size]
-        self._source = np.append(np.zeros(self.layout.size + 1), modes.teacher)
-        self._load = in_turn(
-            move(self._source, arrays["state"], self.places),
-            move(self._source, averages["v"], self.layout.places.v),
-            self.bound("M", "Q_noise", "Q", "mean", "cov"),
-        )
-        self._noise = arrays["Q_noise"].reshape(-1, *arrays["Q_noise"].shape[-2:])
+        self._gather = move(self._source, self._flat_state, self._places)
+        law = self._law("M", "Q_noise", "Q", "mean", "cov")
+        overlaps = [self._part("overlaps")] if model.rule.overlaps else []
+        self.M, self.Q, self._noise = (self._of_law[name] for name in ("M", "Q", "Q_noise"))
         self._is_broken = np.zeros(1)
-        self._check = native.Call(
+        check = native.Call(
             check_covariances,
-            matrices=self._noise,
-            work=np.zeros((self.layout.width,) * 2),
+            matrices=self._noise.reshape(-1, *self._noise.shape[-2:]),
+            work=np.zeros((layout.rows, layout.rows)),
             is_broken=self._is_broken,
         )
+        self._load = in_turn(self._gather, law, *overlaps, check)
 
-    def bound(self, *names: str) -> native.Call:
-        """The kernel that fills the named arrays of `equations.state_formulas`."""
-        code = equations.kernel_source(equations.state_formulas, self._motion, names)
-        return loops.bound(code, self.arrays)
+    def _numbers(self, blocks: State, prefix: str) -> dict[str, Array]:
+        """v, b and the rule's own numbers, by their names in generated code."""
+        names = (prefix + entry.base.name for entry in self._motion.model.numbers.values())
+        return dict(zip(names, (blocks.v, blocks.b[: self.layout.width], *blocks.own), strict=True))
+
+    def _law(self, *names: str) -> native.Call:
+        motion = Motion(self._motion.model.for_scores, self._motion.shared)
+        code = equations.kernel_source(equations.law_formulas, motion, names)
+        return loops.bound(code, self._of_law)
+
+    def _part(self, *names: str) -> native.Call:
+        code = equations.kernel_source(equations.rate_formulas, self._motion, names)
+        return loops.bound(code, self._of_rule)
 
     def load(self, x: Array) -> None:
         """Put a state in the arrays, with its order parameters and the law of its fields."""
         self._source[: len(x)] = x
         self._load()
-        self._check()
         if self._is_broken[0]:  # a solver's trial step can leave the covariances
-            own = ..., slice(self.layout.width), slice(self.layout.width)
-            noise = self.arrays["Q_noise"][own]
-            change = without_rounding(noise, self.arrays["Q"][own]) - noise
-            self.arrays["Q"][own] += change
-            self.arrays["cov"][own] += change
+            own = ..., slice(self.layout.rows), slice(self.layout.rows)
+            repair = without_rounding(self._noise[own], self.Q[own]) - self._noise[own]
+            self.Q[own] += repair
+            self.space.arrays["cov"][own] += repair
 
-    def rates(self, x: Array, new_averages: bool = True) -> Array:
-        """The rates of one state. With the last averages instead, they are linear in it."""
+    def rates(self, x: Array) -> Array:
+        """The rates of one state."""
         self.load(x)
-        for step in self._steps if new_averages else self._linear:
+        for step in self._steps:
             step()
-        return self.arrays["dstate"][self._firsts]
+        return self._flat_change[self._firsts]
+
+    def linear_rates(self, x: Array) -> Array:
+        """The rates with the last averages and overlaps. Those of the vectors are linear."""
+        self._source[: len(x)] = x
+        self._gather()
+        for step in self._linear:
+            step()
+        return self._flat_change[self._firsts]
+
+    def order_parameter_rates(self, change: Array) -> tuple[Array, Array]:
+        """dM/dt and dQ/dt for all rows, if the state that was loaded has these rates."""
+        self._flat_change[:] = np.append(change, 0).take(self._places, mode="clip")
+        self._law("dM", "dQ")()
+        return self._of_law["dM"], self._of_law["dQ"]
 
     @property
     def is_compiled(self) -> bool:
@@ -120,28 +161,28 @@ class Kernels:
             rows=rows,
             count=count,
             source=self._source,
-            load=in_turn(self._load, self._check),
+            load=self._load,
             is_broken=self._is_broken,
             evaluate=self._steps[0],
-            rates=self.arrays["dstate"],
+            rates=self._flat_change,
             firsts=self._firsts,
         )
         return call, rows, count
 
     @functools.cached_property
     def _linear(self) -> list[Step]:
-        on_sphere = [self.bound("dw on_sphere", "dS on_sphere")] if self._is_spherical else []
-        return [self.bound("dw", "dS", "dv", "db"), *on_sphere]
+        on_sphere = [self._part("on_sphere")] if self._keeps_norms else []
+        return [self._part("rates"), *on_sphere]
 
     @functools.cached_property
     def _steps(self) -> list[Step]:
-        steps, (free, *on_sphere) = list(self.space.steps), self._linear
-        if self._has_teacher:
-            for name in (*"aBNu", "B_teacher"):
-                wide, own = self.arrays[name[0]], self.space.arrays[name]
-                index = np.indices(own.shape)
-                index[-1] += self.layout.width * (name == "B_teacher")
-                targets = np.ravel_multi_index(tuple(index), wide.shape)
-                steps.append(move(own, wide, targets=targets))
-        shrinking = [self.bound("Lambda")] if on_sphere else []
-        return joined([*steps, free, *shrinking, *on_sphere])
+        free, *on_sphere = self._linear
+        shrinking = [self._part("Lambda")] if on_sphere else []
+        return joined([*self.space.steps, free, *shrinking, *on_sphere])
+
+
+def _blocks(like: State) -> tuple[Array, State]:
+    """A vector of zeros, and blocks of those shapes that are its parts."""
+    blocks: dict[str, Array] = {}
+    whole = allocate(blocks, {name: part.shape for name, part in like._asdict().items()})
+    return whole, State(**blocks)

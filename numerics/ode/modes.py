@@ -22,6 +22,7 @@ from numerics.ode.layout import State
 from numerics.problem.covariance import span
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
+from numerics.problem.rule import Rule
 
 SPECTRAL_TOLERANCE = 1e-7
 RATES_PER_DECADE = 4  # of s, at which a Gauss rule is tried on exp(−sρ)
@@ -36,6 +37,8 @@ class Modes(NamedTuple):
         The centres (C, n) along the n directions of `State.w`, and the eigenvalue of each.
     share, noise_rho
         For each group of `State.S`, its share of all D modes, and its eigenvalue.
+    trace
+        The mean eigenvalue in each cluster.
     teacher
         The weights (n, fields) of a teacher along those directions.
     error
@@ -46,8 +49,15 @@ class Modes(NamedTuple):
     rho: Array
     share: Array
     noise_rho: Array
+    trace: Array = np.empty(0)
     teacher: Array = np.empty((0, 0))
     error: float = 0.0
+
+    def scaled(self, factor: float) -> "Modes":
+        """With each covariance multiplied."""
+        return self._replace(
+            rho=factor * self.rho, noise_rho=factor * self.noise_rho, trace=factor * self.trace
+        )
 
     @property
     def largest_rho(self) -> float:
@@ -64,11 +74,12 @@ class Modes(NamedTuple):
 def reduce(
     mixture: Mixture,
     network: Network,
+    rule: Rule,
     horizon: float | None = None,
     tolerance: float = SPECTRAL_TOLERANCE,
     noise: bool = True,
 ) -> tuple[Modes, State]:
-    """The modes of a mixture, and the state of a network on them.
+    """The modes of a mixture, and the state in which a rule starts from a network.
 
     With a `horizon`, the largest s in exp(−sρ) that matters, a long spectrum is compressed to
     that `tolerance`. Without `noise`, the state has no S.
@@ -83,20 +94,28 @@ def reduce(
     w = spectrum.rotated(network.w) / np.sqrt(mixture.dim)
     rho = spectrum.eigenvalues.T
     groups = [slice(None)] if spectrum.isotropic else _eigenspaces(rho)
-    reduced = None
+    reduced, (multiples, own) = None, rule.starts(network)
     if horizon and len(groups) > 8:
         reduced = _compressed(centres, w, rho, horizon, tolerance)
     if reduced is None:
-        size = 20 * len(groups) * network.width**2
+        size = 20 * len(groups) * multiples.size**2
         require_within("numbers in one array", size, "20 × modes × K²")
     modes, mean, S = reduced or _exact(centres, w, rho, groups, noise)
     if not noise:
         modes, S = modes._replace(share=modes.share[:0], noise_rho=modes.noise_rho[:0]), S[:0]
     centres, teacher = np.split(modes.centres, [mixture.clusters])
-    modes = modes._replace(centres=centres, teacher=teacher.T)
+    trace = np.broadcast_to(rho.mean(axis=0), mixture.clusters)
+    modes = modes._replace(centres=centres, trace=trace, teacher=teacher.T)
     if mixture.shared:
         modes = modes._replace(rho=modes.rho[:, 0], noise_rho=modes.noise_rho[:, 0])
-    return modes, State(mean, S, network.v, np.empty(0) if network.bias is None else network.bias)
+    # Each vector starts at a multiple of w.
+    vectors, factors = len(multiples), multiples.ravel()
+    mean, S = (
+        np.tile(mean, vectors) * factors,
+        np.tile(S, (vectors,) * 2) * np.outer(factors, factors),
+    )
+    bias = np.empty(0) if network.bias is None else network.bias
+    return modes, State(mean, S, network.v, bias, own)
 
 
 def _eigenspaces(rho: Array) -> list:
@@ -145,7 +164,10 @@ def _compressed(
 def _gauss_rule(
     rows: Array, rho: Array, horizon: float, tolerance: float
 ) -> tuple[Array, Array, float]:
-    """Fewer modes with nearly the same Σ rows f(ρ) rowsᵀ, by block Lanczos in log ρ."""
+    """Fewer modes with nearly the same Σ rows f(ρ) rowsᵀ, by block Lanczos in log ρ.
+
+    The Ritz vectors of a block Krylov space are the nodes of a matrix-valued Gauss rule.
+    """
     leading = rho[:, np.ptp(rho, axis=0).argmax()]
     logs = np.log(leading + 1 / horizon)
     slowest = min(0.1 / rho.max(), horizon / 10)

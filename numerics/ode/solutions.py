@@ -9,6 +9,7 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.gaussian.accuracy import Accuracy, Report
+from numerics.gaussian.averages import SOLVER
 from numerics.gaussian.normal import FINE
 from numerics.measure.snapshots import TINY, Snapshot, can_fade, enlarged
 from numerics.ode.field import VectorField
@@ -17,7 +18,7 @@ from numerics.ode.trajectory import Trajectory
 from numerics.problem import stretches
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from numerics.results import datasets
 from numerics.results.stops import Stop
 
@@ -25,6 +26,8 @@ from numerics.results.stops import Stop
 NOISE_ERRORS = (1.9e-4, 2e-5, 1e-7)
 USUAL_B = 10  # a first guess at the mean size of B, by which ρ is multiplied
 ROUGHER = 10  # the ratio of the tolerances of one grade and the next
+# A random rule is only so smooth. It matters less if the drift is exact.
+RTOL_OF_RANDOM_DRIFT, RTOL_OF_RANDOM_NOISE = 1e-4, 1e-5
 SHAKE = 2e-15  # the relative change of the start in a check: more than rounding makes in overlaps
 
 
@@ -50,16 +53,17 @@ class Solution:
 
     @functools.cached_property
     def variables(self) -> datasets.Variables:
-        return datasets.order_parameters(self.path.field.mixture, *self.stacked.true_size())
+        found = datasets.order_parameters(self.path.field.mixture, *self.stacked.true_size())
+        return found | datasets.own_numbers(self.path.rule, self.stacked.own)
 
     @property
     def was_interrupted(self) -> bool:
         return self.stop is not None and self.stop.reason == "interrupted"
 
-    def view_of(self, sgd: SGD) -> Report:
+    def view_of(self, rule: Rule) -> Report:
         """How far the integrals of the schedules over the solver's steps are from the true ones."""
         steps, gaps = np.array(self.path.steps), []
-        for schedule in dict.fromkeys(sgd.schedules.values()):
+        for schedule in dict.fromkeys(rule.schedules.values()):
             seen = stretches.sampled_integral(schedule, steps[:-1], steps[1:])
             true = stretches.integral(schedule, steps[-1])
             gaps.append(abs(seen - true) / max(seen, true) if seen != true else 0.0)
@@ -71,16 +75,18 @@ class Solver:
     """Solves the ODE at any grade. Each has its own Gauss rule and its own rounding too."""
 
     def __init__(
-        self, mixture: Mixture, network: Network, sgd: SGD, times: Array, rtol: float
+        self, mixture: Mixture, network: Network, rule: Rule, times: Array, rtol: float
     ) -> None:
-        self.mixture, self.network, self.sgd, self.times = mixture, network, sgd, times
-        self.rtol, self.most = rtol, sgd.largest(times[-1])
-        self.horizon = USUAL_B * self.most.eta * times[-1]
+        self.mixture, self.network, self.rule, self.times = mixture, network, rule, times
+        self.rtol, self.most = rtol, rule.largest(times[-1])
+        self.horizon = USUAL_B * self.most.pace() * times[-1]
 
     def __call__(self, grade: Grade, progress: Callable[[float], None]) -> Solution:
         while True:
             path = self._trajectory(grade)
-            first = [Snapshot.of(self.mixture, self.network)] if self.times[0] == 0 else []
+            first = (
+                [Snapshot.of(self.mixture, self.network, self.rule)] if self.times[0] == 0 else []
+            )
             start = [path.variables.state(path.y)[0]] * len(first)
             try:
                 stop = path.run(self.times, progress)
@@ -94,23 +100,26 @@ class Solver:
 
     def _trajectory(self, grade: Grade) -> Trajectory:
         g, most = self.network.activation, self.most
-        visible, logs = enlarged(self._start(grade.steps), True, TINY if can_fade(g, most) else 0)
+        fades = can_fade(g, most, has_biases=self.network.bias is not None)
+        visible, logs = enlarged(self._start(grade.steps), True, TINY if fades else 0)
         spectral = max(min(self.rtol, 1e-6) / 30 / ROUGHER**grade.steps, 1e-13)
         horizon = self.horizon * (1 + abs(grade.steps))
-        modes, state = reduce(self.mixture, visible, horizon, spectral, not most.gradient_flow)
+        modes, state = reduce(self.mixture, visible, most, horizon, spectral, most.has_noise)
         # N enters with the weight ηρ against the drift, so it may be computed that much less well.
-        weight = most.eta * modes.largest_rho / most.batch
+        weight = most.pace() * modes.largest_rho / most.batch
         levels = (1 + i for i, error in enumerate(NOISE_ERRORS) if weight * error <= self.rtol)
         field = VectorField.of(
-            self.mixture, modes, state, g, most, use="solver", level=next(levels, FINE)
+            self.mixture, modes, state, g, most, SOLVER, level=next(levels, FINE)
         )
         rtol = self.rtol
         if field.joint and field.rank > 2:
-            rtol = max(rtol, 1e-4 if "a" in field.joint.names else 1e-5)
+            rtol = max(
+                rtol, RTOL_OF_RANDOM_NOISE if len(field.averages) > 1 else RTOL_OF_RANDOM_DRIFT
+            )
         parts = tuple(part.finer(4.0**grade.nodes) for part in field.averages)
         field = replace(field, averages=parts).with_joint(variant=grade.nodes + 1)
         rtol = max(rtol / ROUGHER**grade.steps, 3e-14)
-        return Trajectory(field, self.sgd, field.layout.filled(*state), logs, rtol, grade.steps)
+        return Trajectory(field, self.rule, field.layout.filled(*state), logs, rtol, grade.steps)
 
     def _start(self, grade: int) -> Network:
         """The network, shaken in its last digits unless the grade is 0. Twin units stay twins."""

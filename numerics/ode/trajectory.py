@@ -13,7 +13,7 @@ from numerics.ode.escapes import HIDDEN, SaddleWatch, Seeds
 from numerics.ode.field import VectorField
 from numerics.ode.solver import RESTART, solve
 from numerics.ode.variables import SolverVariables
-from numerics.problem.rule import RATES, SGD
+from numerics.problem.rule import Rule
 from numerics.problem.stretches import Stretch, stretches
 from numerics.results.stops import BLOW_UP, Stop
 
@@ -44,14 +44,14 @@ class Trajectory:
     """
 
     def __init__(
-        self, field: VectorField, sgd: SGD, x: Array, logs: Array, rtol: float, grade: int
+        self, field: VectorField, rule: Rule, x: Array, logs: Array, rtol: float, grade: int
     ) -> None:
-        self.field, self.sgd, self.rtol = field, sgd, rtol
+        self.field, self.rule, self.rtol = field, rule, rtol
         self.shortening = SHORTER ** max(grade, 0)
-        self.variables = SolverVariables(field)
+        self.variables = SolverVariables(field, x)
         self.now, self.y = 0.0, self.variables.start(x, logs)
         self.limit = BLOW_UP * max(1.0, np.abs(x).max())
-        self.pace = max(field.sgd.eta, field.sgd.second_layer_rate)
+        self.pace = field.rule.pace(*rule.steps.limits)
         relative = np.abs(self.y[: len(x)] / self.variables.scales)
         is_tiny = (relative > 0) & (relative < HIDDEN * min(relative.max(), 1))
         # A random rule's own error is a far larger seed.
@@ -65,7 +65,7 @@ class Trajectory:
     def run(self, times: Array, progress: Callable[[float], None]) -> Stop | None:
         """Record the states at those `times` that are positive, and say why if they end early."""
         watch = SaddleWatch(times[-1])
-        parts = stretches(tuple(dict.fromkeys(self.sgd.schedules.values())), times[-1])
+        parts = stretches(tuple(dict.fromkeys(self.rule.schedules.values())), times[-1])
         # Each start costs the solver a few rough steps, whose errors add up.
         self.rtol = max(self.rtol / max(len(parts) / FREE_STARTS, 1), 3e-14)
         for stretch in parts:
@@ -84,7 +84,7 @@ class Trajectory:
         variables, now, until = self.variables, self.now, stretch.end
         x, logs = variables.state(self.y)
         y = self.y if len(self.y) > len(x) else variables.start(x, logs)
-        system = _System(self.field.fitted_at(x), variables, self.seeds, self.sgd, stretch)
+        system = _System(self.field.fitted_at(x), variables, self.seeds, self.rule, stretch)
         lapse = max(now, 1 / self.pace) if self.pace else 0.0
         self.seeds.measure(functools.partial(system.rates, now), y, lapse)
         if self.field.joint and self.pace:
@@ -142,7 +142,7 @@ class Trajectory:
         )
         self.now, self.y = stop.time if stop else until, reached[-1]
         for x, logs in map(variables.state, reached[: min(len(wanted), len(reached) - bool(stop))]):
-            self.snapshots.append(Snapshot(*self.field.order_parameters(x), logs, logs))
+            self.snapshots.append(self.field.snapshot(x, logs))
             self.vectors.append(x)
         return stop
 
@@ -155,21 +155,23 @@ class _System:
         field: VectorField,
         variables: SolverVariables,
         seeds: Seeds,
-        sgd: SGD,
+        rule: Rule,
         stretch: Stretch,
     ) -> None:
         self.field, self.variables, self.seeds, self.stretch = field, variables, seeds, stretch
-        self.schedules = [(RATES.index(name), s) for name, s in sgd.schedules.items()]
+        places = list(rule.scalars)
+        self.schedules = [(places.index(name), s) for name, s in rule.schedules.items()]
+        self._pace, self._fastest = rule.pace_of_values(), rule.pace_of_values(*rule.steps.limits)
 
     def at(self, field: VectorField, t: float) -> VectorField:
-        """The field, with its η, η_v and κ set to those at a time."""
+        """The field, with its scheduled constants set to those at a time."""
         for place, schedule in self.schedules:
-            field.numbers[place] = schedule(min(max(t, self.stretch.first), self.stretch.last))
+            field.values[place] = schedule(min(max(t, self.stretch.first), self.stretch.last))
         return field
 
     def eta(self, t: float) -> float:
-        """The larger learning rate."""
-        return max(self.at(self.field, t).numbers[:2])
+        """The largest learning rate."""
+        return self._fastest(self.at(self.field, t).values)
 
     def rates(self, t: float, y: Array, field: VectorField | None = None) -> Array:
         """dy/dt, by the whole field unless another is given."""
@@ -180,8 +182,8 @@ class _System:
 
     def rate_of_decay(self) -> float:
         """η|B| at the last evaluation, summed over the clusters."""
-        sizes = np.linalg.norm(self.field.space.arrays["B"], axis=(1, 2))
-        return self.field.numbers[0] * (self.field.mixture.priors @ sizes)
+        sizes = np.linalg.norm(self.field.slopes(), axis=(2, 3)).sum(axis=0)
+        return self._pace(self.field.values) * (self.field.mixture.priors @ sizes)
 
     def growth(self, t: float, y: Array) -> float:
         """The rate of the mode that grows fastest."""
@@ -215,23 +217,24 @@ class _System:
         if field.layout.size > MOST_IMPLICIT:
             return {"rates": self.rates, "method": "RK45"}
         # Where the η² term is large, a Jacobian without it would keep the steps short.
-        is_large = field.sgd.eta * field.modes.largest_rho / field.sgd.batch > LARGE_NOISE
+        is_large = field.rule.pace() * field.modes.largest_rho / field.rule.batch > LARGE_NOISE
         is_whole = not field.joint and (is_large or not field.has_noise)
         drift = field if is_whole else field.drift()
-        last, known = np.nan, dict[str, Any]()
+        last, known, noises = np.nan, dict[str, Any](), list(field.rule.steps.noises)
 
         def rates(t: float, y: Array) -> Array:
             # LSODA evaluates again at each time, to correct a step by about its tolerance. The
             # small and costly η² term need not follow that correction.
             nonlocal last
             if t == last and not drift.joint and drift is not field:
-                drift.space.arrays["N"][:] = field.space.arrays["N"]
+                for name in noises:
+                    drift.space.arrays[name][:] = field.space.arrays[name]
                 return self.rates(t, y, drift)
             last = t
             return self.rates(t, y)
 
         def jacobian(t: float, y: Array) -> Array:
-            eta = self.at(drift, t).numbers.copy()
+            eta = self.at(drift, t).values.copy()
             # LSODA asks every few steps, but an old matrix serves unless a step has just failed.
             serves = known and t > known["t"] and np.allclose(eta, known["eta"], 0.1, 0)
             if not (serves and (np.abs(y - known["y"]) < STALE * self._sizes(y)).all()):

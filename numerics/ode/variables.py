@@ -21,13 +21,18 @@ class SolverVariables:
     Sizes are in `scales`, the amounts of each coordinate that change a field by 1 at most.
     """
 
-    def __init__(self, field: VectorField) -> None:
+    def __init__(self, field: VectorField, start: Array) -> None:
         self.field, self.layout, modes = field, field.layout, field.modes
         rho, noise_rho = (
             np.atleast_2d(r.T).max(axis=0, initial=1) for r in (modes.rho, modes.noise_rho)
         )
         reach = np.maximum(rho, np.max(modes.centres**2, axis=0))
-        self.scales = self.layout.filled(reach[:, None] ** -0.5, 1 / noise_rho[:, None, None], 1, 1)
+        # A rule may divide by a number of its own, so a small start shows what size matters.
+        own = np.abs(start[self.layout.places.own])
+        own = np.where(own > 0, np.minimum(own, 1), 1)
+        self.scales = self.layout.filled(
+            reach[:, None] ** -0.5, 1 / noise_rho[:, None, None], 1, 1, own
+        )
         squares = np.where(self.layout.in_S, self.scales, self.scales**2)
         self.weights = self.layout.filled(1, modes.share[:, None, None], 1, 1) / squares
         self.weights *= ~self.layout.in_S | (self.layout.unit == self.layout.other)

@@ -6,6 +6,7 @@ import re
 import xarray as xr
 
 from numerics.plots import style
+from numerics.problem.rule import remarks
 
 TIME = "$t$ = steps / $D$"
 LABELS = {
@@ -57,7 +58,10 @@ def model(result: xr.Dataset, columns: int) -> str:
         return style.plain(", ".join(parts))
 
     def settings(*names: str) -> list[str]:
-        return [setting(n, float(f"{given[n]:.3g}")) for n in names if n in given]
+        values = {name: given[name] for name in names if name in given}
+        return [
+            setting(n, v if isinstance(v, str) else float(f"{v:.3g}")) for n, v in values.items()
+        ]
 
     data = [style.plain(given["mixture"].replace("xor", "XOR")), *settings("sigma")]
     for teacher in json.loads(given.get("teachers", "[]")):
@@ -68,8 +72,9 @@ def model(result: xr.Dataset, columns: int) -> str:
     network = f"{given['width']} × {formula(given['activation'])}" + " with biases" * has_bias
     rule = [f"{formula(given.get('loss_function', 'squared'))} loss", *settings("kappa", "batch")]
     rule += [r"theory as $\eta \to 0$"] if given.get("eta") == 0 else settings("eta")
-    rule += ["frozen $v$"] if given.get("eta_v") == 0 else settings("eta_v")
-    rule += [name.replace("_", " ") for name in ("spherical", "gradient_flow") if given.get(name)]
+    rule += remarks(given, settings)
+    for name, value in json.loads(given.get("constants", "{}")).items():
+        rule += [setting(name, value)] if name not in varied and len(str(value)) < 30 else []
     for part in (", ".join(data), network, ", ".join(rule)):
         length = len(re.sub(r"\\[a-z]+|\$", ".", lines[-1] + part))
         lines[-1:] = [lines[-1], part] if length > columns else [f"{lines[-1]};  {part}"]

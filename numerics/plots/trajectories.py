@@ -11,6 +11,7 @@ from matplotlib.ticker import LogLocator
 
 from numerics.checks import Array
 from numerics.plots import captions, sources, style
+from numerics.problem.rule import stored
 from numerics.results.selection import SCORES
 
 PANELS = (*SCORES, "M", "R", "Q", "v", "bias")
@@ -22,7 +23,8 @@ def draw(
     result: xr.Dataset, variables: Sequence[str] | None = None, log_time: bool | None = None
 ) -> Figure:
     """One panel for each variable. Time is logarithmic if the saved times are spaced that way."""
-    by_source = sources.split(result, variables, PANELS)
+    own_numbers = rule.steps.numbers if (rule := stored(result.attrs)) else ()
+    by_source = sources.split(result, variables, (*PANELS, *own_numbers))
     if variables is None and "input_means" in result and not result.input_means.any():
         del by_source["M"]  # without centres it is zero
     times = result.time.values

@@ -22,6 +22,7 @@ from numerics.problem.labelling import Labelling
 from numerics.problem.teacher import Teacher
 from theory.dynamics.model import Model
 from theory.dynamics.target import Target
+from theory.rules.steps import SGD_STEPS, Steps
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -240,10 +241,10 @@ class Mixture:
         """Whether one covariance was given for all clusters."""
         return self.covariance.ndim < 3
 
-    def model(self, loss: str) -> Model:
+    def model(self, loss: str, rule: Steps = SGD_STEPS) -> Model:
         """The theory's model for these labels. It refuses a loss that does not suit them."""
         form = self.labelling.form if self.labelling else None
-        return Model.of(loss, Target(self.outputs is not None, form is not None, form))
+        return Model.of(loss, Target(self.outputs is not None, form is not None, form), rule)
 
     def with_labels(self, labels: ArrayLike | Teacher | Sequence[Teacher]) -> Mixture:
         """The same inputs with other labels: ±1, class numbers, a `Teacher`, or one for each

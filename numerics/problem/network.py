@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
-from numerics.problem.rule import SGD
 from numerics.problem.teacher import ActivationLike as ActivationLike
 from numerics.problem.weights import weights_with
 
@@ -141,12 +139,6 @@ def overlaps(mixture: Mixture, network: Network) -> tuple[Array, Array]:
     """
     w = np.vstack([network.w / np.sqrt(mixture.dim), mixture.teacher_w])
     return mixture.means @ w.T, mixture.spectrum.overlap(w)
-
-
-def require_suitable(networks: Sequence[Network], sgd: SGD) -> None:
-    """Refuse a start that the rule cannot train."""
-    if sgd.spherical and not all(np.mean(network.w**2, axis=1).all() for network in networks):
-        raise InputError("spherical keeps each unit's norm, but a unit of the network has w = 0")
 
 
 def require_match(mixture: Mixture, network: Network) -> None:

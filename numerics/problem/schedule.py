@@ -2,7 +2,6 @@
 
 import functools
 import re
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,60 +11,52 @@ from numerics.checks import Array
 from numerics.codegen.scalar import vectorised
 from numerics.errors import InputError
 from theory.activations.parser import parameter, parse, x
+from theory.reading.functions import STAIRS
 
 T = parameter("t")
 ROUNDING = 1e-12  # of a time that a user has computed, as 0.1 * 7
 
 
-def _truncated(u: sp.Expr) -> sp.Expr:
-    return sp.sign(u) * sp.floor(abs(u))
-
-
-# As in Python, but that a half is rounded up.
-STAIRS: dict[str, Callable[..., sp.Expr]] = {
-    "floor": sp.floor,
-    **dict.fromkeys(["ceil", "ceiling"], lambda u: -sp.floor(-u)),
-    **dict.fromkeys(["int", "trunc"], _truncated),
-    "round": lambda u: sp.floor(u + sp.S.Half),
-    "floor_divide": lambda a, b: sp.floor(a / b),
-    **dict.fromkeys(["mod", "remainder"], lambda a, b: a - b * sp.floor(a / b)),
-    "fmod": lambda a, b: a - b * _truncated(a / b),
-}
-
-
 class Schedule:
-    """The formula in t that `text` holds, for the setting `name`. It may use the `STAIRS`, % and
-    //, as well as all that an activation may."""
+    """A `formula` in the time `T`, which messages call the `subject`. Unless it is `signed`, it
+    must not be negative."""
 
-    def __init__(self, name: str, text: str) -> None:
-        self.subject = f"{name} = {text!r}"
-        try:
-            formula, values = _parsed(text)
-        except InputError as error:
-            raise InputError(f"{name} must be a number or a formula in t: {error}") from None
-        self.formula = formula.xreplace({parameter(k): sp.Float(v) for k, v in values.items()})
-        for stray in sp.ordered(formula.free_symbols - {T, *map(parameter, values)}):
-            raise InputError(
-                f"{self.subject} must be a number or a formula in t, but it holds {stray}"
-            )
-        for stray in values.keys() - (set(map(str, formula.free_symbols)) - {"t"}):
-            raise InputError(f"{self.subject} has no parameter {stray!r}")
-        self._function = vectorised([T], self.formula)
+    def __init__(self, subject: str, formula: sp.Expr, signed: bool = False) -> None:
+        self.subject, self.formula, self.least = subject, formula, -np.inf if signed else 0.0
+        self._function = vectorised([T], formula)
 
     def __call__(self, times: Any) -> Array:
-        """Its values, none of which may be negative."""
+        """Its values."""
         values = self._function(times)
         # Rounding must not carry a time past the end of a formula's domain.
         for nudge in (1 - ROUNDING, 1 + ROUNDING):
-            if (is_valid := (values >= 0) & (values < np.inf)).all():
+            if (is_valid := (values >= self.least) & np.isfinite(values)).all():
                 return values
             values = np.where(is_valid | np.isinf(values), values, self._function(times * nudge))
-        for i in np.flatnonzero(~((values > -1e-14) & (values < np.inf)))[:1]:
+        for i in np.flatnonzero(~((values > self.least - 1e-14) & np.isfinite(values)))[:1]:
+            demand = "finite" if self.least else "finite and not negative"
             raise InputError(
-                f"{self.subject} must be finite and not negative, but is {values.flat[i]:g} "
+                f"{self.subject} must be {demand}, but is {values.flat[i]:g} "
                 f"at t = {np.ravel(times)[i]:g}"
             )
-        return np.maximum(values, 0)
+        return np.maximum(values, self.least)
+
+
+@functools.lru_cache(maxsize=256)
+def read_schedule(name: str, text: str, signed: bool = False) -> Schedule:
+    """The schedule of a setting. It may use the `STAIRS`, % and //, as well as all that an
+    activation may."""
+    subject = f"{name} = {text!r}"
+    try:
+        formula, values = _parsed(text)
+    except InputError as error:
+        raise InputError(f"{name} must be a number or a formula in t: {error}") from None
+    for stray in sp.ordered(formula.free_symbols - {T, *map(parameter, values)}):
+        raise InputError(f"{subject} must be a number or a formula in t, but it holds {stray}")
+    for stray in values.keys() - (set(map(str, formula.free_symbols)) - {"t"}):
+        raise InputError(f"{subject} has no parameter {stray!r}")
+    numbers = {parameter(key): sp.Float(value) for key, value in values.items()}
+    return Schedule(subject, formula.xreplace(numbers), signed)
 
 
 @functools.lru_cache(maxsize=256)

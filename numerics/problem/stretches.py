@@ -67,20 +67,21 @@ def _evenly_grouped(start: float, ends: Array) -> list[tuple[float, float]]:
 
 @functools.lru_cache(maxsize=64)
 def peak(schedule: Schedule, end: float) -> float:
-    """About the largest value from t = 0 to the `end`. It raises if it finds a negative one."""
+    """About the value of largest size from t = 0 to the `end`. It raises at an invalid one."""
     low, high, is_break = _cells((schedule,), np.zeros(1), np.full(1, end))
-    return float(schedule(np.append(_nodes(low, high)[~is_break], [low, high])).max())
+    values = schedule(np.append(_nodes(low, high)[~is_break], [low, high]))
+    return float(values[np.abs(values).argmax()])
 
 
 def integral(schedule: Schedule, end: float) -> float:
-    """Its integral from t = 0 to the `end`, on cells that share no edge with the `stretches`."""
+    """The integral of its size up to the `end`, on cells that share no edge with `stretches`."""
     low, high, _ = _cells((schedule,), np.zeros(1), np.full(1, end), cut=(3 - 5**0.5) / 2)
     return sampled_integral(schedule, low, high)
 
 
 def sampled_integral(schedule: Schedule, low: Array, high: Array) -> float:
-    """Its integral over those intervals, as eight samples in each show it."""
-    return float((high - low) @ schedule(_nodes(low, high)) @ WEIGHTS / 2)
+    """The integral of its size over those intervals, as eight samples in each show it."""
+    return float((high - low) @ np.abs(schedule(_nodes(low, high))) @ WEIGHTS / 2)
 
 
 def _nodes(low: Array, high: Array) -> Array:
@@ -103,7 +104,7 @@ def _cells(
     settled, lost = np.zeros((2, len(schedules)))
     while len(low):
         lengths, middles = high - low, low + cut * (high - low)
-        areas = np.array([schedule(middles) for schedule in schedules]) * lengths
+        areas = np.abs([schedule(middles) for schedule in schedules]) * lengths
         totals = (settled + areas.sum(axis=1))[:, None]
         hidden = np.array([enclosure(s.formula, low, high).hidden for s in schedules])
         is_smooth = (hidden * duration <= HIDDEN_HEIGHT * totals).all(axis=0)

@@ -1,6 +1,5 @@
 """The layout of results: their dimensions, and the inputs that they carry."""
 
-import dataclasses
 import functools
 import importlib.metadata
 import json
@@ -14,8 +13,9 @@ from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule, stored
 from numerics.problem.teacher import Teacher
+from theory.rules import words
 
 FORMAT_VERSION = 1
 
@@ -54,6 +54,15 @@ def order_parameters(mixture: Mixture, M: Array, Q: Array, v: Array, bias: Array
         T = Q[(0,) * len(lead)][..., teacher, teacher]
         variables["T"] = (*each, "teacher_unit", "teacher_unit2"), T
     return variables | ({"bias": ((*lead, "unit"), bias)} if bias.size else {})
+
+
+def own_numbers(rule: Rule, own: Array) -> Variables:
+    """A rule's own numbers (…, n, K) by their names. One that all units share has no `unit`."""
+    lead, variables = LEADING[own.ndim - 2], Variables()
+    for name, values in zip(rule.steps.numbers, np.moveaxis(own, -2, 0), strict=True):
+        is_per_unit = words.own(name) in rule.steps.per_unit
+        variables[name] = ((*lead, "unit"), values) if is_per_unit else (lead, values[..., 0])
+    return variables
 
 
 def mixture_inputs(mixture: Mixture) -> tuple[Variables, dict[str, Any]]:
@@ -136,7 +145,7 @@ def result(
     variables: Variables,
     mixture: Mixture,
     network: Network | Sequence[Network],
-    sgd: SGD | None,
+    rule: Rule | None,
     accuracy: Mapping[str, tuple[str, float]],
     **settings: Any,
 ) -> xr.Dataset:
@@ -147,24 +156,18 @@ def result(
     attributes = stamp(kind)
     for more, described in (mixture_inputs(mixture), _network_inputs(network)):
         variables, attributes = variables | more, attributes | described
-    if sgd is not None:
-        attributes |= {"eta": sgd.eta, "kappa": sgd.kappa, "loss_function": sgd.loss}
-        attributes |= {name: value for name, value in sgd.changes.items() if name != "loss"}
+    attributes |= rule.attributes if rule else {}
     for name, (method, error) in accuracy.items():
         attributes |= {f"method_{name}": method, f"accuracy_{name}": float(error)}
     return xr.Dataset(variables, attrs=attributes | settings)
 
 
-def stored_rule(result: xr.Dataset) -> SGD | None:
+def stored_rule(result: xr.Dataset) -> Rule | None:
     """The learning rule that gave a result, if there was just one."""
-    attributes = result.attrs
-    if not {"eta", "kappa"} <= attributes.keys():
-        return None
-    names = (part.name for part in dataclasses.fields(SGD) if part.name in attributes)
-    return SGD(**{name: attributes[name] for name in names}, loss=attributes["loss_function"])
+    return stored(result.attrs)
 
 
-def inputs(result: xr.Dataset) -> tuple[Mixture, Network | list[Network], SGD | None]:
+def inputs(result: xr.Dataset) -> tuple[Mixture, Network | list[Network], Rule | None]:
     """The mixture, the initial network (or one for each run) and the rule that gave a result."""
     mixture, attributes = stored_mixture(result), result.attrs
 

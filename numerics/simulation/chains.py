@@ -49,29 +49,34 @@ class Literal:
         self.sd = writable(np.sqrt(spectrum.eigenvalues) * np.ones(mixture.dim))
         self.bases = self.bases if self.rotate else writable(spectrum.basis)
 
-    def cost(self, width: int, batch: int) -> int:
-        """Roughly the operations in a step."""
-        return batch * self.mixture.dim * (10 + width + len(self.teacher) + self.bases.shape[1])
+    def cost(self, rows: int) -> int:
+        """Roughly the operations for one sample."""
+        return self.mixture.dim * (10 + rows + len(self.teacher) + self.bases.shape[1])
 
-    def start(self, w: Array, fields: Array, step: Array, batch: int) -> steps.Whole:
-        """The kernel's weights, from those in units of √D."""
+    def start(self, w: Array, *_: Array) -> steps.Whole:
+        """The kernel's weights, from the rows in units of √D."""
         rotated = self.mixture.spectrum.rotated(w) if self.rotate else w
         return steps.Whole(writable(rotated), self.sd, self.bases, np.zeros((3, self.mixture.dim)))
 
-    def overlaps(self, weights: steps.Whole) -> tuple[Array, Array]:
-        """M and Q, as `network.overlaps` gives them."""
-        w = np.vstack([weights.w, self.teacher])
+    def rows(self, weights: steps.Whole) -> Array:
+        """The weights in the basis of the inputs."""
+        basis = self.mixture.spectrum.basis
+        return weights.w @ basis.T if self.rotate and basis is not None else weights.w
+
+    def overlaps(self, weights: steps.Whole, width: int) -> tuple[Array, Array]:
+        """M and Q of the first rows, as `network.overlaps` gives them."""
+        w = np.vstack([weights.w[:width], self.teacher])
         if not self.rotate:
             return self.mixture.means @ w.T, self.mixture.spectrum.overlap(w)
         scaled = w * self.sd[:, None, :]
         return self.centres @ w.T, scaled @ scaled.mT
 
     def norms(self, weights: steps.Whole) -> Array:
-        """|wₖ|/√D."""
+        """The norm of each row."""
         return np.linalg.norm(weights.w, axis=1)
 
     def scale(self, weights: steps.Whole, factors: Array) -> None:
-        """Multiply each unit's weights."""
+        """Multiply each row."""
         weights.w[:] *= factors[:, None]
 
 
@@ -84,45 +89,55 @@ class Reduced:
         self.centres = writable(mixture.means @ self.basis.T)
         self.members, self.probabilities = np.arange(mixture.clusters), mixture.priors
 
-    def degrees(self, width: int) -> int:
-        """The number of directions that no centre, teacher or weight spans. The chain needs more of
-        them than a batch has samples."""
-        return self.mixture.dim - len(self.basis) - width
+    def degrees(self, rows: int) -> int:
+        """The number of directions that no centre, teacher or row spans. The chain needs two."""
+        return self.mixture.dim - len(self.basis) - rows
 
-    def cost(self, width: int, batch: int) -> int:
-        """Roughly the operations in a step."""
-        return batch * (500 + width**3 + 4 * width * len(self.basis) + batch * (5 + width))
+    def cost(self, rows: int) -> int:
+        """Roughly the operations for one sample."""
+        return 500 + rows**3 + 4 * rows * len(self.basis)
 
-    def start(self, w: Array, fields: Array, step: Array, batch: int) -> steps.Split:
-        """The kernel's weights, from those in units of √D. They share `fields` and `step`."""
+    def start(self, w: Array, fields: Array, keep: Array, push: Array) -> steps.Split:
+        """The kernel's weights, from the rows in units of √D, and the learner's arrays as lanes."""
         inside, width = self.basis @ w.T, len(w)
         rest = w - inside.T @ self.basis
         sigmas = np.sqrt(self.mixture.spectrum.eigenvalues[:, 0]) * np.ones(self.mixture.clusters)
-        normals, schur = np.zeros(width + len(inside) + batch), in_lanes(np.eye(width))
+        normals, schur = np.zeros(width + len(inside) + 1), in_lanes(np.eye(width))
         index, outside = in_lanes([np.arange(width)] * 2)
         inside, gram = in_lanes(inside), in_lanes(rest @ rest.T)
         return steps.Split(
-            inside=inside, gram=gram, sigmas=sigmas, degrees=self.degrees(width), normals=normals,
-            schur=schur, index=index, outside=outside, fields=fields, step=step,
-            inside_entries=flat(inside), gram_entries=flat(gram), schur_entries=flat(schur),
-            outside_entries=flat(outside),
-        )  # fmt: skip
+            inside=inside,
+            gram=gram,
+            sigmas=sigmas,
+            degrees=self.degrees(width),
+            dim=self.mixture.dim,
+            normals=normals,
+            schur=schur,
+            index=index,
+            outside=outside,
+            fields=fields,
+            keep=keep,
+            push=push,
+            inside_entries=flat(inside),
+            gram_entries=flat(gram),
+            schur_entries=flat(schur),
+        )
 
-    def overlaps(self, weights: steps.Split) -> tuple[Array, Array]:
-        """M and Q, as `network.overlaps` gives them."""
-        learned, gram = self._arrays(weights)
+    def overlaps(self, weights: steps.Split, width: int) -> tuple[Array, Array]:
+        """M and Q of the first rows, as `network.overlaps` gives them."""
+        learned, gram = weights.inside_entries[:, :width], weights.gram_entries[:width, :width]
         inside = np.hstack([learned, self.teacher.T])
         whole = inside.T @ inside
         whole[: len(gram), : len(gram)] += np.triu(gram) + np.triu(gram, 1).T
         return self.centres @ inside, self.mixture.spectrum.eigenvalues[:, :, None] * whole
 
     def norms(self, weights: steps.Split) -> Array:
-        """|wₖ|/√D."""
+        """The norm of each row."""
         inside, gram = self._arrays(weights)
         return np.sqrt(np.sum(inside**2, axis=0) + np.abs(gram.diagonal()))
 
     def scale(self, weights: steps.Split, factors: Array) -> None:
-        """Multiply each unit's weights."""
+        """Multiply each row."""
         inside, gram = self._arrays(weights)
         inside *= factors
         gram *= np.outer(factors, factors)

@@ -1,23 +1,33 @@
-"""One run of SGD: its weights, its random stream and its kernel."""
+"""One run of a rule: its weights, its random stream and its kernel."""
 
 from typing import Any
 
 import numpy as np
 
 from numerics.checks import Array
-from numerics.codegen import activations, equations, labels, native
+from numerics.codegen import activations, equations, labels, loops, native, samples
 from numerics.codegen.kinds import flat, in_lanes
-from numerics.codegen.steps import in_turn
+from numerics.codegen.steps import allocate, in_turn
 from numerics.measure.snapshots import Snapshot, can_fade, enlarged
-from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from numerics.results.stops import BLOW_UP
-from numerics.simulation import batches, steps
+from numerics.simulation import steps
 from numerics.simulation.chains import Literal, Reduced, writable
+from theory.rules import words
 
 FADED = 1e-60  # a smaller unit is kept at this size, far from both mattering and underflowing
-SCHEDULED = 2**14  # steps whose rates are computed at once
+SCHEDULED = 2**14  # steps whose constants are computed at once
+
+
+def is_staged(rule: Rule) -> bool:
+    """Whether its steps must gather in twins of the rows: see `steps`."""
+    return rule.batch > 1 or rule.steps.mixes_rows
+
+
+def rows_of(rule: Rule, width: int) -> int:
+    """The number of vectors that a run keeps."""
+    return width * len(rule.steps.vectors) * (2 if is_staged(rule) else 1)
 
 
 class Run:
@@ -28,91 +38,168 @@ class Run:
         self,
         chain: Literal | Reduced,
         network: Network,
-        sgd: SGD,
+        rule: Rule,
         seed: np.random.SeedSequence,
         probabilities: Array,
     ) -> None:
-        mixture, dim, width = chain.mixture, chain.mixture.dim, network.width
-        self.chain, self.network, self.sgd, self.steps = chain, network, sgd, 0
-        self._can_fade = can_fade(network.activation, sgd)
+        self.chain, self.network, self.rule, self.steps = chain, network, rule, 0
+        self._can_fade = can_fade(network.activation, rule, network.bias is not None)
         start, logs = enlarged(network, True, FADED if self._can_fade else 0)
         self._logs: Array = logs
-        fields, step = in_lanes(np.zeros((2, width)))
-        weights: Any = chain.start(start.w / np.sqrt(dim), fields, step, sgd.batch)
+        multiples, own = rule.starts(start)
+        rows = np.zeros((rows_of(rule, start.width), start.dim))
+        rows[: multiples.size] = np.concatenate(multiples[..., None] * start.w) / np.sqrt(start.dim)
+        lanes = in_lanes(np.outer([0, 1, 0], np.ones(len(rows))))  # the fields, keep and push
+        weights: Any = chain.start(rows, *lanes)
         self.weights = weights
-        self.head = _head(mixture, start, sgd, flat(fields)[:width], flat(step)[:width])
-        M, Q = chain.overlaps(self.weights)
-        size = max(1.0, np.abs(M).max(), np.sqrt(np.abs(Q).max()), np.abs(network.v).max())
-        targets = writable(mixture.targets.reshape(mixture.clusters, -1)[chain.members])
-        stream, self._count = np.random.SFC64(seed).state["state"]["state"], np.zeros(1, np.int64)
-        columns = mixture.labelling.form.columns if mixture.labelling else ()
-        teacher = writable(chain.teacher[list(columns)])
-        self._rates = sgd.values(np.zeros(SCHEDULED if sgd.schedules else 1)) / [dim, dim, 1]
-        cumulative = np.cumsum(probabilities)
-        kernels = batches if sgd.batch > 1 or sgd.spherical else steps
+
+        arrays = _Arrays(chain, start, rule, *flat(lanes)[:, : len(rows)])
+        self._v, self._biases, self._own = arrays.v, arrays.biases, arrays.own
+        self._own[:] = own
+        first, second = arrays.pairs.T
+        arrays.overlaps[:] = np.vecdot(rows[first], rows[second])
+        M, Q = chain.overlaps(self.weights, multiples.size)
+        size = max(1.0, np.abs(M).max(), np.sqrt(np.abs(Q).max()), np.abs(arrays.numbers).max())
+        self._count, self._schedule = np.zeros(1, np.int64), arrays.schedule
         self._kernel = native.Call(
-            kernels.literal if isinstance(chain, Literal) else kernels.reduced,
+            steps.literal if isinstance(chain, Literal) else steps.reduced,
             steps=self._count,
-            source=steps.Source(
-                stream, cumulative / cumulative[-1], chain.centres, targets, teacher
-            ),
-            training=steps.Training(self._rates, BLOW_UP * size),
-            head=self.head,
+            supply=_supply(chain, seed, probabilities, arrays.y, arrays.activate),
+            learner=arrays.learner(BLOW_UP * size),
+            end=arrays.finish(np.mean(start.w**2, axis=1) if rule.keeps_norms else np.empty(0)),
             weights=self.weights,
-            batch=batches.Batch(
-                size=sgd.batch,
-                squared_radii=np.mean(start.w**2, axis=1)[: width * sgd.spherical],
-                moves=np.zeros((width, chain.centres.shape[1])),
-                cross=np.zeros((width, width)),
-                outside=np.zeros((width, width + sgd.batch * isinstance(chain, Reduced))),
-            ),
         )
 
     def advance(self, count: int) -> bool:
         """Take `count` steps, or fewer under a schedule. False if it diverged, at `self.steps`."""
-        if len(self._rates) > 1:
-            count, dim = min(count, SCHEDULED), self.chain.mixture.dim
-            times = (self.steps + np.arange(count)) / dim
-            self._rates[:count] = self.sgd.values(times) / [dim, dim, 1]
+        if len(self._schedule):
+            count = min(count, SCHEDULED)
+            times = (self.steps + np.arange(count)) / self.chain.mixture.dim
+            self._schedule[:count] = self.rule.values(times)
         self._count[0] = count
         self._kernel()
         self.steps += int(self._count[0])
-        if self._can_fade and (self._logs.any() or np.abs(self.head.v).max(axis=0).min() < FADED):
+        if self._can_fade and (self._logs.any() or self._second_layers().min() < FADED):
             self._keep_in_range()
         return self._count[0] == count
 
+    def _second_layers(self) -> Array:
+        return np.abs(self._v).reshape(len(self._v), -1).max(axis=1)
+
     def _keep_in_range(self) -> None:
         """Rescale units below `FADED` to that size, and keep their true sizes in the logs."""
-        v, b = self.head.v, self.head.b
-        layers = [self.chain.norms(self.weights), *v, *b.reshape(-1, v.shape[1])]
-        sizes = np.abs(layers).max(axis=0)
+        norms, width = self.chain.norms(self.weights), self.network.width
+        layers = norms[:width], self._second_layers(), *np.abs(self._biases).reshape(-1, width)
+        sizes = np.max(layers, axis=0)
         logs = np.minimum(self._logs + np.log(np.where(sizes > 0, sizes / FADED, 1)), 0)
         factors, self._logs = np.exp(self._logs - logs), logs
-        self.chain.scale(self.weights, factors)
-        v *= factors
-        b *= factors[: len(b)]
+        self.chain.scale(self.weights, np.resize(factors, len(norms)))
+        self._v.T[:] *= factors
+        self._biases *= factors[: len(self._biases)]
 
     def snapshot(self) -> Snapshot:
         """The order parameters now."""
-        M, Q = self.chain.overlaps(self.weights)
-        v, b = self.head.v.T.reshape(self.network.v.shape).copy(), self.head.b.copy()
-        return Snapshot(M, Q[0] if self.chain.mixture.shared else Q, v, b, self._logs, self._logs)
+        M, Q = self.chain.overlaps(self.weights, self.network.width)
+        Q = Q[0] if self.chain.mixture.shared else Q
+        v, b, own = self._v.copy(), self._biases.copy(), self._own.copy()
+        return Snapshot(M, Q, v, b, self._logs, self._logs, own)
+
+    def vectors(self) -> Array:
+        """w and the rule's own vectors now, as (vectors, K, D). Only a `Literal` chain has them."""
+        assert isinstance(self.chain, Literal)
+        rows = self.chain.rows(self.weights).reshape(-1, *self.network.w.shape)
+        scales = np.sqrt(self.network.dim) * np.exp(self._logs)[:, None]
+        return scales * rows[: len(self.rule.steps.vectors)]
 
 
-def _head(mixture: Mixture, network: Network, sgd: SGD, fields: Array, step: Array) -> steps.Head:
-    model, g = mixture.model(sgd.loss), np.zeros((2, network.width))
-    phi, y, slope = np.zeros((3, 1, *network.v.shape[1:]))
-    differentiate = equations.loss_call(model, "slope", {"phi": phi, "y": y, "slope": slope})
-    v = writable(network.v.reshape(network.width, -1).T)
-    b = writable([] if network.bias is None else network.bias)
-    label = activate = activations.compiled(network.activation, fields, g, lanes=False)
-    projections = features = np.empty(0)
-    if form := model.target.form:
+class _Arrays:
+    """What the hand-written kernels share with the code that is generated for a rule's step."""
+
+    def __init__(
+        self,
+        chain: Literal | Reduced,
+        network: Network,
+        rule: Rule,
+        fields: Array,
+        keep: Array,
+        push: Array,
+    ) -> None:
+        self.rule, self.fields, self.keep, self.push = rule, fields, keep, push
+        model, width = chain.mixture.model(rule.loss, rule.steps), network.width
+        rows = width * len(rule.steps.vectors)
+        named: dict[str, Any] = rule.tables | equations.parameters(model.loss, network.activation)
+        named |= {"units": width, "rows": rows, "inverse_root": network.dim**-0.5}
+
+        self.constants = allocate(named, dict.fromkeys(rule.scalars, (1,)))
+        self.constants[:] = rule.values(np.zeros(1))[0]
+        self.schedule = np.zeros((SCHEDULED if rule.schedules else 0, len(self.constants)))
+
+        shapes: dict[str, Any] = {entry.base.name: (width,) for entry in model.numbers.values()}
+        shapes["v"] = network.v.shape
+        if network.bias is None:  # they stay zero, whatever step the rule gives them
+            named |= {"b": np.zeros(shapes.pop("b")), "change_b": np.zeros(width)}
+        self.numbers = allocate(named, shapes)
+        self.v, self.biases = named["v"], named["b"][: 0 if network.bias is None else width]
+        self.v[:], self.biases[:] = network.v, 0 if network.bias is None else network.bias
+        self.own = self.numbers[self.v.size + self.biases.size :].reshape(-1, width)
+        mix = {"mix": (rows, rows) if is_staged(rule) else (0, 0)}
+        self.changes = allocate(named, {f"change_{n}": shape for n, shape in shapes.items()} | mix)
+
+        self.draws = allocate(named, {normal.name: (width,) for normal in rule.steps.normals})
+        self.overlaps = allocate(named, {word.name: (width,) for word in rule.steps.overlaps})
+        places = np.reshape([*rule.steps.overlaps.values()], (-1, 1, 2)).astype(np.int64)
+        self.pairs = (width * places + np.arange(width)[:, None]).reshape(-1, 2)
+        self.trace = named["trace"] = np.zeros(1 if rule.steps.holds(words.TRACE) else 0)
+        self.y = named["y"] = np.zeros(network.outputs or 1)
+        for name, own in zip(rule.steps.vectors, fields.reshape(-1, width), strict=False):
+            named["fields" if name == "w" else words.field_of(name).name] = own
+        named["g0"], named["g1"] = g = np.zeros((2, width))
+        named |= {"keep": keep[:rows], "push": push[-rows:]}  # a staged step goes to the twins
+        self.activate = activations.compiled(network.activation, named["fields"], g, lanes=False)
+        subject = model, ("mix",) if is_staged(rule) else ()
+        needed = samples.needed(model, network.activation)
+        code = equations.kernel_source(samples.step_formulas, *subject, *needed)
+        self.take_step, self._mix_shape = loops.bound(code, named), mix["mix"]
+
+    def learner(self, limit: float) -> steps.Learner:
+        own = (name for name in steps.Learner._fields if name != "limit")
+        return steps.Learner(**{name: getattr(self, name) for name in own}, limit=limit)
+
+    def finish(self, squared_radii: Array) -> steps.Finish:
+        gathered = np.zeros(len(self.changes) if is_staged(self.rule) else 0)
+        return steps.Finish(
+            is_needed=any(map(len, (gathered, squared_radii, self.overlaps))),
+            batch=self.rule.batch,
+            gathered=gathered,
+            mix=gathered[len(self.numbers) :].reshape(self._mix_shape),
+            squared_radii=squared_radii,
+            pairs=self.pairs.ravel(),
+            overlaps=self.overlaps,
+        )
+
+
+def _supply(
+    chain: Literal | Reduced,
+    seed: np.random.SeedSequence,
+    probabilities: Array,
+    y: Array,
+    idle: native.Call,
+) -> steps.Supply:
+    """Without a teacher, the call `idle` stands in for its label, and is never run."""
+    mixture, cumulative = chain.mixture, np.cumsum(probabilities)
+    label, columns, projections, features = idle, list[int](), np.empty(0), np.empty(0)
+    if mixture.labelling:
+        form, columns = mixture.labelling.form, list(mixture.labelling.form.columns)
         projections, features = np.zeros(len(form.functions)), np.zeros(len(form.features))
         label = in_turn(*labels.features(form, projections, features, lanes=False))
-    next_v, next_b = (v.copy(), b.copy()) if sgd.batch > 1 else (v, b)
-    return steps.Head(
-        v=v, b=b, next_v=next_v, next_b=next_b, fields=fields, activate=activate, g=g,
-        phi=phi.ravel(), y=y.ravel(), differentiate=differentiate, slope=slope.ravel(),
-        step=step, projections=projections, label=label, features=features,
-    )  # fmt: skip
+    return steps.Supply(
+        stream=np.random.SFC64(seed).state["state"]["state"],
+        cumulative=cumulative / cumulative[-1],
+        centres=chain.centres,
+        labels=writable(mixture.targets.reshape(mixture.clusters, -1)[chain.members]),
+        y=y,
+        teacher=writable(chain.teacher[columns]),
+        projections=projections,
+        label=label,
+        features=features,
+    )

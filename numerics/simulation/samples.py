@@ -8,7 +8,8 @@ from scipy.special import softmax
 
 from numerics import checks
 from numerics.checks import Array
-from numerics.codegen import activations, equations
+from numerics.codegen import activations
+from numerics.codegen.samples import loss_call
 from numerics.data.reading import frame_samples
 from numerics.data.scaling import standardise
 from numerics.errors import InputError
@@ -96,17 +97,17 @@ def errors_on(samples: Samples, run: Run, number: int) -> dict[str, float]:
 def _scores_of_each(samples: Samples, run: Run) -> dict[str, Array]:
     """The pmse, the classification error and any other loss of each sample."""
     mixture, g, now = run.chain.mixture, run.network.activation, run.snapshot()
-    fields = samples.X @ run.weights.w.T + (run.head.b if len(run.head.b) else 0)
+    fields = samples.X @ run.weights.w[: len(now.v)].T + (now.bias if len(now.bias) else 0)
     y, noise = _labels(mixture, samples)
     phi = activations.function(g, 0)(fields * np.exp(now.log_w)) @ now.true_size()[2]
 
     def losses(text: str, labels: Array) -> Array:
         arrays: dict[str, Any] = {"phi": phi, "y": labels}
-        equations.loss_call(mixture.model(text), "loss", arrays)()
+        loss_call(mixture.model(text), "loss", arrays)()
         return arrays["loss"]
 
     scores = {"pmse": losses("squared", y)}
-    scores |= {} if run.sgd.loss == "squared" else {"loss": losses(run.sgd.loss, y + noise)}
+    scores |= {} if run.rule.loss == "squared" else {"loss": losses(run.rule.loss, y + noise)}
     if not mixture.has_classes:
         return scores
     phi = activations.function(g, 0)(fields) @ now.v_for_signs(g)

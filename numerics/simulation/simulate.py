@@ -17,23 +17,24 @@ from numerics.measure.scores import Scores, as_variables, fill_scores, seconds_t
 from numerics.measure.snapshots import Snapshot, require_storable
 from numerics.measure.validity import warn_if_unstable, warn_of_strain
 from numerics.problem.mixture import Mixture
-from numerics.problem.network import Network, require_match, require_suitable
-from numerics.problem.rule import SGD
+from numerics.problem.network import Network, require_match
+from numerics.problem.rule import Rule
 from numerics.progress import Progress, between
 from numerics.results import datasets
 from numerics.results.stops import Stop, keeping
 from numerics.simulation.chains import Literal, Reduced, Samples
-from numerics.simulation.runs import Run
+from numerics.simulation.runs import Run, rows_of
 from numerics.simulation.samples import checked_samples, errors_on
 
 CHUNK = 10**8  # operations between two looks at Ctrl-C
+E_FOLDS = 20  # by which a unit may fade or grow between two looks at it
 PER_SECOND, RECORD_SECONDS = 2e9, 1e-4  # rough speeds of operations and of records, for progress
 
 
 def simulate(
     mixture: Mixture,
     network: Network | Sequence[Network],
-    sgd: SGD,
+    sgd: Rule,
     times: ArrayLike,
     runs: int = 1,
     seed: int = 0,
@@ -41,6 +42,7 @@ def simulate(
     *,
     threads: int | None = None,
     data: tuple[ArrayLike, ArrayLike] | None = None,
+    weights: bool = False,
     progress: Progress = None,
 ) -> xr.Dataset:
     """Train a network by online SGD at finite D, on fresh samples at each step.
@@ -49,6 +51,8 @@ def simulate(
     ----------
     network
         The start of every run, or a list with one start for each run.
+    sgd
+        An `SGD`, or any other `Rule`.
     times
         Increasing, in units of D steps. Each is rounded to a whole step.
     runs
@@ -65,14 +69,17 @@ def simulate(
         Real samples (X, classes) to draw the inputs from, with replacement. They are dealt into
         five folds, and each run in turn leaves one out. The scores are those on that fold, and
         `pmse_train` and so on are those on the rest. M and Q still refer to the mixture.
+    weights
+        Also return each run's last first layer, as `w` (run, unit, component), and any vectors of
+        the rule under their names. That takes the method "literal".
     progress
         Called with the fraction done.
 
     Returns
     -------
     xarray.Dataset
-        The variables of `evaluate`, such as `M`, `Q`, `v`, `pmse` and `error`, over `run` and
-        `time`.
+        The variables of `evaluate`, such as `M`, `Q`, `v`, `pmse` and `error`, and any
+        numbers of the rule, over `run` and `time`.
 
     Raises
     ------
@@ -82,24 +89,26 @@ def simulate(
     runs, seed = checks.count("runs", runs), checks.count("seed", seed, least=0)
     starts = _starts(mixture, network, runs)
     first, times = starts[0], checks.times(times)
-    model = mixture.model(checks.instance("sgd", sgd, SGD).loss)
-    if sgd.gradient_flow:
-        raise InputError(
-            "SGD cannot leave out its own noise: in place of gradient_flow, use a batch"
-        )
-    require_suitable(starts, sgd)
+    model = mixture.model(checks.instance("sgd", sgd, Rule).loss)
+    sgd.require_noise()
+    sgd.require_fit(starts)
     total = times[-1] * mixture.dim * len(starts) * sgd.batch
-    require_within("steps", total, "runs × time × dim" + " × batch" * (sgd.batch > 1))
+    require_within("steps", total, "runs × time × dim" + (" × batch" if sgd.batch > 1 else ""))
+    rows, weights = rows_of(sgd, first.width), checks.flag("weights", weights)
+    if weights:
+        require_within(
+            "numbers in one array", len(starts) * rows * mixture.dim, "runs × width × dim"
+        )
     require_storable(mixture, first, len(starts) * len(times))
     threads = _cores() if threads is None else checks.count("threads", threads)
     samples = None if data is None else checked_samples(mixture, data)
-    chain = _chain(mixture, first.width, sgd.batch, method, samples)
+    chain = _chain(mixture, rows, method, samples, weights)
     most = sgd.largest(times[-1])
     warn_of_strain(mixture)
 
     marks = np.rint(times * mixture.dim).astype(np.int64)
-    ensemble = _Ensemble(chain, starts, sgd, marks, seed, samples)
-    operations = total / sgd.batch * chain.cost(first.width, sgd.batch) / min(threads, len(starts))
+    ensemble = _Ensemble(chain, starts, sgd, marks, seed, samples, weights)
+    operations = total * chain.cost(rows) / min(threads, len(starts))
     scoring = 0 if samples else seconds_to_score(mixture, first.width, len(starts) * len(times))
     training = operations / PER_SECOND + RECORD_SECONDS * len(starts) * len(times)
     share = training / (training + scoring)
@@ -123,7 +132,8 @@ def simulate(
             return None
         snapshots = ensemble.snapshots()
         known = {} if samples else found or unscored(mixture, model, snapshots)
-        variables, accuracy = as_variables(mixture, snapshots, known)
+        variables, accuracy = as_variables(mixture, snapshots, known, rule=sgd)
+        variables |= ensemble.last_vectors()
         variables |= {name: (("run", "time"), v) for name, v in ensemble.on_samples().items()}
         result = datasets.result(
             "simulation", variables, mixture, inputs, sgd, accuracy, **settings
@@ -151,7 +161,7 @@ def _starts(mixture: Mixture, network: Any, runs: int) -> list[Network]:
 
 
 def _chain(
-    mixture: Mixture, width: int, batch: int, method: str, samples: Samples | None
+    mixture: Mixture, rows: int, method: str, samples: Samples | None, weights: bool
 ) -> Literal | Reduced:
     method = checks.choice("method", method, ("auto", "literal", "reduced"))
     exact = mixture.spectrum.isotropic and samples is None
@@ -159,7 +169,14 @@ def _chain(
         raise InputError(
             'method "reduced" is exact only for isotropic Gaussian clusters; use "literal"'
         )
-    if method != "literal" and exact and (chain := Reduced(mixture)).degrees(width) > batch:
+    if method == "reduced" and weights:
+        raise InputError('method "reduced" keeps only the overlaps of the weights; use "literal"')
+    if (
+        method != "literal"
+        and exact
+        and not weights
+        and (chain := Reduced(mixture)).degrees(rows) > 1
+    ):
         return chain
     return Literal(mixture, samples)
 
@@ -176,13 +193,15 @@ class _Ensemble:
         self,
         chain: Literal | Reduced,
         starts: list[Network],
-        sgd: SGD,
+        rule: Rule,
         marks: Any,
         seed: int,
         samples: Samples | None,
+        keeps_vectors: bool,
     ) -> None:
-        self.chain, self.starts, self.sgd, self.marks = chain, starts, sgd, marks
-        self.seed, self.samples = seed, samples
+        self.chain, self.starts, self.rule, self.marks = chain, starts, rule, marks
+        self.seed, self.samples, self.keeps_vectors = seed, samples, keeps_vectors
+        self.vectors: dict[int, Array] = {}  # of each run that has reached the end
         self.records: list[list[_Record]] = [[] for _ in starts]
         self.done = np.zeros(len(starts))
         self.divergences: list[tuple[int, int]] = []  # the step and the run
@@ -203,21 +222,30 @@ class _Ensemble:
         columns = _padded([[tuple(scores.values()) for scores in run] for run in runs])
         return dict(zip(runs[0][0], columns, strict=True))
 
+    def last_vectors(self) -> datasets.Variables:
+        """w and the rule's own vectors, if they are wanted and every run has reached the end."""
+        if len(self.vectors) < len(self.starts):
+            return {}
+        stacked = np.stack([self.vectors[number] for number in self.started], axis=1)
+        dims = "run", "unit", "component"
+        return {name: (dims, v) for name, v in zip(self.rule.steps.vectors, stacked, strict=True)}
+
     def _run(self, number: int) -> Run:
         seed = np.random.SeedSequence(self.seed, spawn_key=(number,))
         probabilities = self.chain.probabilities
         if self.samples:
             is_trained_on = ~self.samples.held_out(number)
             probabilities = is_trained_on / is_trained_on.sum()
-        return Run(self.chain, self.starts[number], self.sgd, seed, probabilities)
+        return Run(self.chain, self.starts[number], self.rule, seed, probabilities)
 
     def _train(self, number: int) -> None:
         run = self._run(number)
         # A unit must not fade or grow out of the range of doubles between two looks at it.
-        most = self.sgd.largest(self.marks[-1] / self.chain.mixture.dim)
-        pace = max(most.eta, most.second_layer_rate, 1e-300) * max(most.kappa, 1)
-        steady = max(100, 20 * self.chain.mixture.dim / pace)
-        chunk = max(1, int(min(CHUNK / self.chain.cost(run.network.width, most.batch), steady)))
+        most = self.rule.largest(self.marks[-1] / self.chain.mixture.dim)
+        pace = max(most.pace(*most.steps.limits), 1e-300) * max(most.decay, 1)
+        steady = max(100, E_FOLDS * self.chain.mixture.dim / pace)
+        cost = most.batch * self.chain.cost(rows_of(most, run.network.width))
+        chunk = max(1, int(min(CHUNK / cost, steady)))
         for mark in self.marks.tolist():
             while run.steps < mark:
                 if self.halted or any(run.steps > step for step, _ in self.divergences):
@@ -229,8 +257,11 @@ class _Ensemble:
             errors = errors_on(self.samples, run, number) if self.samples else {}
             # At the start, the network itself also knows weights whose squares underflow.
             at_start = not run.steps and not self.samples
-            snapshot = Snapshot.of(self.chain.mixture, run.network) if at_start else run.snapshot()
+            start = self.chain.mixture, run.network, self.rule
+            snapshot = Snapshot.of(*start) if at_start else run.snapshot()
             self.records[number].append(_Record(snapshot, errors))
+        if self.keeps_vectors:
+            self.vectors[number] = run.vectors()
 
     def train(self, threads: int, progress: Callable[[float], None]) -> Stop | None:
         """Fill `records`, and say why if they end early."""

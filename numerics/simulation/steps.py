@@ -1,8 +1,11 @@
-"""The SGD step, written out by hand. It shares nothing with the equations but g, the label, the
-loss and their first derivatives.
+"""The two kernels of simulation. They share no average with the equations: they draw samples, and
+apply to the weights what generated code finds that the rule's step says, literally.
 
-Both kernels take `steps[0]` steps in place, and leave there how many they took before any
-divergence. Weights are in units of √D.
+Both take `steps[0]` steps in place, and leave there how many they took before any divergence. The
+weights are *rows* in units of √D: the first layer's, and then those of the rule's own vectors.
+
+If the samples of a batch must see the same weights, or a step adds one row to another, the step is
+*staged*: each row has a twin, in which the steps gather until `finish` moves them over.
 """
 
 import math
@@ -25,54 +28,79 @@ from numerics.codegen.kinds import (
 from numerics.codegen.native import Call
 from numerics.simulation.draws import chi_square, fill_normal, pick
 
-FAST = ("descend", "teach", "_move", "_colour", "reduced")
-INLINE = ("descend", "teach", "draw", "correlate", "rates_at")
+FAST = ("respond", "teach", "_move", "_colour", "_dot", "reduced")
+INLINE = ("respond", "teach", "draw", "correlate", "set_constants")
 
 
-class Source(NamedTuple):
+class Supply(NamedTuple):
     """The random stream; and for each cluster or sample the running sum of the probabilities, the
-    centre and the label.
+    centre and the label, which goes to `y`.
 
-    With a `teacher`, whose rows give its fields, a label is the coefficients of its features.
+    With a `teacher`, whose rows give the `projections`, `label` turns those into `features`, and
+    the labels are their coefficients.
     """
 
     stream: Bits
     cumulative: Vector
     centres: Matrix
     labels: Matrix
-    teacher: Matrix
-
-
-class Training(NamedTuple):
-    """(η/D, η_v/D, κ) for each step, or once for all; and the size that counts as divergence."""
-
-    rates: Matrix
-    limit: float
-
-
-class Head(NamedTuple):
-    """The network from its fields on. v has a row for each output, and b is empty without biases.
-
-    `activate` turns the `fields` into g and g′, and `differentiate` turns `phi` and `y` into the
-    loss's `slope`. `step` receives (η/D) ∂loss/∂λ, and `next_v` and `next_b` their own steps:
-    without a batch they are v and b. `label` turns a teacher's `projections` into its `features`.
-    """
-
-    v: Matrix
-    b: Vector
-    next_v: Matrix
-    next_b: Vector
-    fields: Vector
-    activate: Call
-    g: Matrix
-    phi: Vector
     y: Vector
-    differentiate: Call
-    slope: Vector
-    step: Vector
+    teacher: Matrix
     projections: Vector
     label: Call
     features: Vector
+
+
+class Learner(NamedTuple):
+    """The rule at work. An array that it has no use for is empty.
+
+    Attributes
+    ----------
+    schedule, constants
+        A row of the constants for each step, and where `take_step` reads them.
+    fields, biases, draws, trace
+        What it reads of a sample, besides the label. `activate` gives it g and g′.
+    keep, push, changes
+        What it writes: a row becomes keep × row + push × input, and the `numbers` gain the changes.
+    limit
+        The size of fields and numbers that counts as divergence.
+    """
+
+    schedule: Matrix
+    constants: Vector
+    fields: Vector
+    biases: Vector
+    draws: Vector
+    trace: Vector
+    activate: Call
+    take_step: Call
+    keep: Vector
+    push: Vector
+    numbers: Vector
+    changes: Vector
+    limit: float
+
+
+class Finish(NamedTuple):
+    """What follows the last sample of a `batch`, if anything `is_needed`.
+
+    Attributes
+    ----------
+    gathered, mix
+        In a staged step, the sum of the changes. They end in the matrix by which rows feed rows.
+    squared_radii
+        Each unit's |w|²/D, if it is kept on a sphere.
+    pairs, overlaps
+        Two rows for each product that the rule reads, and those products.
+    """
+
+    is_needed: int
+    batch: int
+    gathered: Vector
+    mix: Matrix
+    squared_radii: Vector
+    pairs: Integers
+    overlaps: Vector
 
 
 class Whole(NamedTuple):
@@ -90,86 +118,132 @@ class Whole(NamedTuple):
 
 class Split(NamedTuple):
     """The weights `inside` the span of the centres, a row for each direction, and the Gram matrix
-    of the rest, whose upper triangle counts. `degrees` is the number of other directions.
+    of the rest, whose upper triangle counts. `degrees` of the `dim` directions are left.
 
-    `schur` is scratch space. For each unit, `index` has its number and `outside` its field from
-    outside the span; `fields` and `step` are the head's arrays. Each `…_entries` is a view of the
-    array of that name as single numbers, not lanes.
+    `schur` is scratch space. For each row, `index` has its number and `outside` its field from
+    outside the span; `fields`, `keep` and `push` are the learner's. Each `…_entries` is a view of
+    the array of that name as single numbers, not lanes.
     """
 
     inside: LaneMatrix
     gram: LaneMatrix
     sigmas: Vector
     degrees: int
+    dim: int
     normals: Vector
     schur: LaneMatrix
     index: LaneVector
     outside: LaneVector
     fields: LaneVector
-    step: LaneVector
+    keep: LaneVector
+    push: LaneVector
     inside_entries: Matrix
     gram_entries: Matrix
     schur_entries: Matrix
-    outside_entries: Vector
 
 
-def rates_at(training: Training, step: int) -> tuple[float, float, float]:
-    """η/D, η_v/D and κ."""
-    row = min(step, len(training.rates) - 1)
-    return training.rates[row, 0], training.rates[row, 1], training.rates[row, 2]
+def set_constants(learner: Learner, step: int) -> None:
+    """Those of any schedules."""
+    for i in range(len(learner.constants) if len(learner.schedule) else 0):
+        learner.constants[i] = learner.schedule[step, i]
 
 
-def teach(source: Source, head: Head, x: Vector, cluster: int) -> None:
-    """Put the label of the input x in `head.y`."""
-    if not len(head.features):
-        for c in range(len(head.y)):
-            head.y[c] = source.labels[cluster, c]
+def teach(supply: Supply, x: Vector, cluster: int) -> None:
+    """Put the label of the input x in `supply.y`."""
+    if not len(supply.features):
+        for c in range(len(supply.y)):
+            supply.y[c] = supply.labels[cluster, c]
         return
-    for m in range(len(source.teacher)):
+    for m in range(len(supply.teacher)):
         projection = 0.0
         for i in range(len(x)):
-            projection += source.teacher[m, i] * x[i]
-        head.projections[m] = projection
-    fill_normal(source.stream, head.projections[len(source.teacher) :])  # any label noise
-    run(head.label)
-    head.y[0] = 0.0
-    for m in range(len(head.features)):
-        head.y[0] += source.labels[cluster, m] * head.features[m]
+            projection += supply.teacher[m, i] * x[i]
+        supply.projections[m] = projection
+    fill_normal(supply.stream, supply.projections[len(supply.teacher) :])  # any label noise
+    run(supply.label)
+    supply.y[0] = 0.0
+    for m in range(len(supply.features)):
+        supply.y[0] += supply.labels[cluster, m] * supply.features[m]
 
 
-def descend(head: Head, rate: float, rate_v: float, kappa: float) -> float:
-    """From the fields w·x, train v and b, and find the step of w. Returns the network's size."""
-    v, b, g = head.v, head.b, head.g
-    outputs, width = v.shape
-    for k in range(len(b)):
-        head.fields[k] += b[k]
-    run(head.activate)
-    size = 0.0
-    for c in range(outputs):
-        phi = 0.0
-        for k in range(width):
-            phi += v[c, k] * g[0, k]
-            size += abs(head.fields[k]) + abs(v[c, k])
-        head.phi[c], size = phi, size + 0 * phi
-    run(head.differentiate)
-    for c in range(outputs):
-        slope = head.slope[c]
-        for k in range(width):
-            head.step[k] = (head.step[k] if c else 0.0) + rate * slope * v[c, k] * g[1, k]
-            head.next_v[c, k] -= rate_v * (slope * g[0, k] + kappa * v[c, k])
-    for k in range(len(b)):
-        head.next_b[k] -= head.step[k] + rate * kappa * b[k]
-    return size
+def respond(stream: Bits, learner: Learner, gathered: Vector) -> bool:
+    """From the fields w·x, find the step and train the numbers. False if the network diverged."""
+    for k in range(len(learner.biases)):
+        learner.fields[k] += learner.biases[k]
+    if len(learner.draws):
+        fill_normal(stream, learner.draws)
+    run(learner.activate)
+    run(learner.take_step)
+    size = 0.0  # a step that is not finite makes it NaN
+    for k in range(len(learner.fields)):
+        size += abs(learner.fields[k]) + 0 * learner.push[k]
+    for i in range(len(learner.numbers)):
+        size += abs(learner.numbers[i]) + 0 * learner.changes[i]
+    for i in range(len(gathered)):
+        gathered[i] += learner.changes[i]
+    for i in range(0 if len(gathered) else len(learner.numbers)):
+        learner.numbers[i] += learner.changes[i]
+    return size < learner.limit
 
 
-def _move(w: Matrix, decay: float, steps: Vector, last: Vector, x: Vector, fields: Vector) -> None:
+def _dot(first: Vector, second: Vector) -> float:
+    total = 0.0
+    for i in range(len(first)):
+        total += first[i] * second[i]
+    return total
+
+
+def _unstage(rows: Matrix, mix: Matrix, batch: int) -> None:
+    """Add to each row the mean step of the batch, and empty its twin."""
+    count = len(mix)
+    for k in range(count):
+        for j in range(count):
+            for i in range(rows.shape[1] if mix[k, j] else 0):
+                rows[count + k, i] += mix[k, j] * rows[j, i]
+    for k in range(count):
+        for i in range(rows.shape[1]):
+            rows[k, i], rows[count + k, i] = rows[k, i] + rows[count + k, i] / batch, 0.0
+
+
+def _scale(rows: Matrix, k: int, factor: float) -> None:
+    for i in range(rows.shape[1]):
+        rows[k, i] *= factor
+
+
+def finish(end: Finish, numbers: Vector, rows: Matrix, gram: Matrix) -> None:
+    """End a step on weights that are the `rows`, and any further ones of which `gram` is known."""
+    if len(end.mix):
+        for k in range(len(gram)):
+            for l in range(k):
+                gram[k, l] = gram[l, k]
+        _unstage(rows, end.mix, end.batch)
+        if len(gram):
+            _unstage(gram, end.mix, end.batch)
+            _unstage(gram.T, end.mix, end.batch)
+        for i in range(len(numbers)):
+            numbers[i] += end.gathered[i] / end.batch
+        for i in range(len(end.gathered)):
+            end.gathered[i] = 0.0
+    for k in range(len(end.squared_radii)):
+        squared_norm = _dot(rows[k], rows[k]) + (gram[k, k] if len(gram) else 0.0)
+        factor = math.sqrt(end.squared_radii[k] / squared_norm)
+        _scale(rows, k, factor)
+        if len(gram):
+            _scale(gram, k, factor)
+            _scale(gram.T, k, factor)
+    for i in range(len(end.overlaps)):
+        k, l = end.pairs[2 * i], end.pairs[2 * i + 1]
+        end.overlaps[i] = _dot(rows[k], rows[l]) + (gram[k, l] if len(gram) else 0.0)
+
+
+def _move(w: Matrix, learner: Learner, last: Vector, x: Vector) -> None:
     """Apply the step for the input `last`, and in the same pass over w take its product with x."""
     for k in range(len(w)):
-        step, field = steps[k], 0.0
+        keep, push, field = learner.keep[k], learner.push[k], 0.0
         for i in range(len(x)):
-            w[k, i] = decay * w[k, i] - step * last[i]
+            w[k, i] = keep * w[k, i] + push * last[i]
             field += w[k, i] * x[i]
-        fields[k] = field
+        learner.fields[k], learner.keep[k], learner.push[k] = field, 1.0, 0.0
 
 
 def _colour(
@@ -185,37 +259,39 @@ def _colour(
         x[i] += total
 
 
-def draw(source: Source, weights: Whole, x: Vector) -> int:
+def draw(supply: Supply, weights: Whole, x: Vector) -> int:
     """Put a fresh input in x, and return its cluster or sample."""
-    cluster, white, sd = pick(source.stream, source.cumulative), weights.inputs[0], weights.sd
+    cluster, white, sd = pick(supply.stream, supply.cumulative), weights.inputs[0], weights.sd
     if len(sd):
-        fill_normal(source.stream, white)
-        _colour(white, source.centres[cluster], sd[cluster % len(sd)], weights.bases, cluster, x)
+        fill_normal(supply.stream, white)
+        _colour(white, supply.centres[cluster], sd[cluster % len(sd)], weights.bases, cluster, x)
     for i in range(0 if len(sd) else len(x)):
-        x[i] = source.centres[cluster, i]
+        x[i] = supply.centres[cluster, i]
     return cluster
 
 
-def literal(
-    steps: Integers, source: Source, training: Training, head: Head, weights: Whole
-) -> None:
-    """SGD on whole inputs."""
-    w, x, last, decay = weights.w, weights.inputs[1], weights.inputs[2], 1.0
-    for k in range(len(w)):
-        head.step[k] = 0.0
+def literal(steps: Integers, supply: Supply, learner: Learner, end: Finish, weights: Whole) -> None:
+    """The rule on whole inputs. Each step of w waits for the next input, to save a pass over w."""
+    w, x, last = weights.w, weights.inputs[1], weights.inputs[2]
     for step in range(steps[0]):
-        rate, rate_v, kappa = rates_at(training, step)
-        teach(source, head, x, draw(source, weights, x))
-        _move(w, decay, head.step, last, x, head.fields)
-        if not descend(head, rate, rate_v, kappa) < training.limit:
-            steps[0] = step
-            return
-        decay, x, last = 1 - rate * kappa, last, x
-    _move(w, decay, head.step, last, last, head.fields)
+        set_constants(learner, step)
+        for _ in range(end.batch):
+            teach(supply, x, draw(supply, weights, x))
+            if len(learner.trace):
+                learner.trace[0] = _dot(x, x) / len(x)
+            _move(w, learner, last, x)
+            if not respond(supply.stream, learner, end.gathered):
+                steps[0] = step
+                return
+            x, last = last, x
+        if end.is_needed:
+            _move(w, learner, last, last)
+            finish(end, learner.numbers, w, w[:0])
+    _move(w, learner, last, last)
 
 
 def correlate(weights: Split, sigma: float) -> None:
-    """outside = σ L normals, with gram = LLᵀ of any rank."""
+    """outside = σ L normals, with gram = LLᵀ of any rank, by Cholesky's method."""
     gram, schur, entries = weights.gram, weights.schur, weights.schur_entries
     width, chunks = np.uint64(gram.shape[0]), np.uint64(gram.shape[1])
     for i in range(width):
@@ -233,46 +309,48 @@ def correlate(weights: Split, sigma: float) -> None:
                     schur[i, c] -= entries[k, i] * inverse * row
 
 
-def reduced(
-    steps: Integers, source: Source, training: Training, head: Head, weights: Split
-) -> None:
+def reduced(steps: Integers, supply: Supply, learner: Learner, end: Finish, weights: Split) -> None:
     """The same process for isotropic clusters.
 
-    Outside the span of the centres and any teacher, an input matters only through its K components
-    along the weights, and its length.
+    Outside the span of the centres and any teacher, an input matters only through its components
+    along the rows, and its length. The square of the rest of that is χ² distributed.
     """
     inside, gram, normals, outside = weights.inside, weights.gram, weights.normals, weights.outside
     rank, (width, chunks) = len(inside), gram.shape
+    x = normals[width : width + rank]
     for step in range(steps[0]):
-        rate, rate_v, kappa = rates_at(training, step)
-        decay = 1 - rate * kappa
-        cluster = pick(source.stream, source.cumulative)
-        sigma = weights.sigmas[cluster]
-        fill_normal(source.stream, normals[: width + rank])
-        length = chi_square(source.stream, weights.degrees, normals[width + rank :])
-        correlate(weights, sigma)
-        for k in range(width):
-            length += normals[k] ** 2
-        for i in range(rank):
-            normals[width + i] = source.centres[cluster, i] + sigma * normals[width + i]
-        for c in range(chunks):
-            field = outside[c]
+        set_constants(learner, step)
+        for _ in range(end.batch):
+            cluster = pick(supply.stream, supply.cumulative)
+            sigma = weights.sigmas[cluster]
+            fill_normal(supply.stream, normals[: width + rank])
+            length = chi_square(supply.stream, weights.degrees, normals[width + rank :])
+            correlate(weights, sigma)
+            for k in range(width):
+                length += normals[k] ** 2
             for i in range(rank):
-                field = field + inside[i, c] * normals[width + i]
-            weights.fields[c] = field
-        teach(source, head, normals[width : width + rank], cluster)
-        if not descend(head, rate, rate_v, kappa) < training.limit:
-            steps[0] = step
-            return
-        for c in range(chunks):
-            own = weights.step[c]
-            for i in range(rank):
-                inside[i, c] = decay * inside[i, c] - own * normals[width + i]
-            # G ← c²G − ε pullᵀ − pull εᵀ, with `pull` kept in place of the fields.
-            weights.fields[c] = decay * outside[c] - 0.5 * sigma * sigma * length * own
-        for c in range(np.uint64(chunks)):
-            own, pull = weights.step[c], weights.fields[c]
-            for k in range(min(np.uint64(width), (c + np.uint64(1)) * np.uint64(LANES))):
-                gram[k, c] = decay * decay * gram[k, c] - (
-                    head.step[k] * pull + head.fields[k] * own
-                )
+                x[i] = supply.centres[cluster, i] + sigma * x[i]
+            if len(learner.trace):
+                learner.trace[0] = (sigma * sigma * length + _dot(x, x)) / weights.dim
+            for c in range(chunks):
+                field = outside[c]
+                for i in range(rank):
+                    field = field + inside[i, c] * x[i]
+                weights.fields[c] = field
+            teach(supply, x, cluster)
+            if not respond(supply.stream, learner, end.gathered):
+                steps[0] = step
+                return
+            for c in range(chunks):
+                keep, push = weights.keep[c], weights.push[c]
+                for i in range(rank):
+                    inside[i, c] = keep * inside[i, c] + push * x[i]
+                # G ← keep G keep + push pullᵀ + pull pushᵀ, with `pull` in place of the fields.
+                weights.fields[c] = keep * outside[c] + 0.5 * sigma * sigma * length * push
+            for c in range(np.uint64(chunks)):
+                keep, push, pull = weights.keep[c], weights.push[c], weights.fields[c]
+                for k in range(min(np.uint64(width), (c + np.uint64(1)) * np.uint64(LANES))):
+                    moved = learner.push[k] * pull + learner.fields[k] * push
+                    gram[k, c] = learner.keep[k] * keep * gram[k, c] + moved
+        if end.is_needed:
+            finish(end, learner.numbers, weights.inside_entries.T, weights.gram_entries)

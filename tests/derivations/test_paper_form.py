@@ -10,6 +10,8 @@ from derivations.paper import arranged
 from derivations.paper.arranged import CONVENTIONS, MOTION, MOTION_AVERAGES, over_clusters
 from theory.dynamics.symbols import K, Q, alpha, j, k, l, m, n, rho, tau, v, w
 
+RATES = {"dm": MOTION.dm(), "dq": MOTION.dq(), "dv": MOTION.of(v[k])}
+
 
 def remainder(rate, integrated):
     """A rate in the paper's form less one of `Motion`. Zero proves them equal, for every
@@ -20,7 +22,7 @@ def remainder(rate, integrated):
 
 @pytest.mark.parametrize("name", ["dm", "dq", "dv"])
 def test_the_two_forms_are_equal(name):
-    assert remainder(getattr(arranged, name), getattr(MOTION, name)) == 0
+    assert remainder(getattr(arranged, name), RATES[name]) == 0
 
 
 @pytest.mark.parametrize(
@@ -33,7 +35,7 @@ def test_the_two_forms_are_equal(name):
     ],
 )
 def test_the_proof_fails_for_a_changed_equation(name, slip):
-    assert remainder(getattr(arranged, name).xreplace(slip), getattr(MOTION, name)) != 0
+    assert remainder(getattr(arranged, name).xreplace(slip), RATES[name]) != 0
 
 
 def over(body, *indices):

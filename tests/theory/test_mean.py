@@ -7,8 +7,8 @@ from theory import NoClosedFormError
 from theory.dynamics.mean import limit_of_mean
 from theory.dynamics.model import Model
 from theory.dynamics.motion import Motion
-from theory.dynamics.rule import Rule
 from theory.dynamics.symbols import B, D, N, a, alpha, eta, h, j, k, l, mu, tau, v, w, x
+from theory.rules.steps import SGD, steps_of
 
 rho, root = sp.Symbol("rho"), sp.sqrt(D)
 
@@ -48,13 +48,6 @@ def test_the_rate_of_a_square_keeps_its_noise():
 
 
 def test_the_equations_follow_the_step():
-    class Altered(Rule):
-        def step(self, entry):
-            usual = super().step(entry)
-            return 2 * usual if entry.base == v else usual.subs(x, x**3)
-
-    usual, altered = Motion(Model()), Motion(Model(rule=Altered()))
-    assert sp.expand(altered.dv - 2 * usual.dv) == 0
-    # E x⁶ = 15ρ³
-    assert altered.dS.coeff(eta**2) == 15 * usual.rho**2 * usual.dS.coeff(eta**2)
-    assert altered.dw != usual.dw
+    usual, altered = Motion(Model()), Motion(Model(rule=steps_of(SGD + SGD, ())))
+    assert sp.expand(altered.of(v[k]) - 2 * usual.of(v[k])) == 0
+    assert altered.dS().coeff(eta**2) == 4 * usual.dS().coeff(eta**2) != 0

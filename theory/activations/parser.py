@@ -72,7 +72,7 @@ def parse(
         text, variable = text.strip()[header.end() :], header[1] or header[3] or "x"
         defaults = parse(f"x, {header[2] or ''}")[1]
     assigned = {name.lower() for name in re.findall(r"[,;]\s*\\?(\w+)\s*=", text)}
-    reader = _FormulaReader(text, variable, given | assigned | {*defaults}, functions or {})
+    reader = FormulaReader(text, variable, given | assigned | {*defaults}, functions or {})
     return reader.expression(reader.item()), defaults | reader.assignments()
 
 
@@ -107,7 +107,9 @@ def applied(name: str, arguments: list[sp.Expr], keywords: Mapping[str, Any]) ->
     return rebuild(body, {parameter(key): value for key, value in values.items()})
 
 
-class _FormulaReader(Reader):
+class FormulaReader(Reader):
+    """Reads a formula in the `variable`, in which any other name is a parameter."""
+
     def __init__(
         self, text: str, variable: str, parameters: frozenset[str], functions: Mapping[str, Any]
     ) -> None:

@@ -14,11 +14,13 @@ def for_isotropic(name: str, lhs: sp.Expr, rhs: sp.Expr) -> tuple[str, tuple[sp.
     """An equation for the densities of one mode, as one for the order parameters, with its name.
     All modes are alike, so each density is an order parameter over its eigenvalue, if any."""
     rhs = _in_order_parameters(rhs.replace(lambda node: isinstance(node, sp.Sum), _over_modes))
-    if name in _NAMES:
+    density, _, vectors = name.partition("_")
+    if density in _NAMES and isinstance(lhs, sp.Derivative):
+        name = "_".join(filter(None, (_NAMES[density], vectors)))
         scale, entry = _in_order_parameters(lhs.expr).as_independent(sp.Indexed, as_Add=False)
         lhs, rhs = sp.Derivative(entry, *lhs.variables), rhs / scale
     rhs = rhs.replace(lambda node: isinstance(node, sp.Sum), _constants_outside)
-    return _NAMES.get(name, name), (lhs, sp.expand_mul(rhs))
+    return name, (lhs, sp.expand_mul(rhs))
 
 
 def _over_modes(total: sp.Sum) -> sp.Expr:
@@ -39,7 +41,7 @@ def _in_order_parameters(expr: sp.Expr) -> sp.Expr:
         for e in expr.atoms(sp.Indexed)
         if e.base in meanings
     }
-    return expr.xreplace(entries | {rho[tau]: sigma**2})
+    return expr.xreplace(entries | dict.fromkeys([rho[tau], sym.trace[sym.alpha]], sigma**2))
 
 
 def _constants_outside(total: sp.Sum) -> sp.Expr:

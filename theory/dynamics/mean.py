@@ -1,40 +1,41 @@
 """The mean over one sample of cluster α, in the limit D → ∞.
 
-A step is a polynomial in the input x along a mode and in the gradients h and f, which depend on
-the fields λ. Stein's lemma removes x exactly. Each derivative that it puts on the gradients comes
-with Cov(x, λⱼ) = ρ wⱼ/√D, so counting powers of D shows which averages are left in the limit.
+A step is a polynomial in the input x along a mode and in the rule's signals, which depend on the
+fields λ. Stein's lemma removes x exactly. Each derivative that it puts on the signals comes with
+Cov(x, λⱼ) = ρ wⱼ/√D, so counting powers of D shows which averages are left in the limit.
 """
+
+import functools
 
 import sympy as sp
 
-from theory.dynamics.symbols import B, D, N, a, alpha, f, h, j, mu, tau, u, w, x
+from theory.dynamics.symbols import D, alpha, j, mu, tau, w, x
 from theory.errors import NoClosedFormError
+from theory.rules.steps import SGD_STEPS, Steps
 
-# The averages that have names, by their factors and the number of derivatives by the fields.
-_AVERAGES = {((h,), 0): a, ((h,), 1): B, ((h, h), 0): N, ((f,), 0): u}
-
-_average = sp.Function("E")  # of a product of gradients, with so many derivatives
+_average = sp.Function("E")  # of a product of signals, with so many derivatives
 
 
-def limit_of_mean(expr: sp.Expr, variance: sp.Expr) -> sp.Expr:
+def limit_of_mean(expr: sp.Expr, variance: sp.Expr, rule: Steps = SGD_STEPS) -> sp.Expr:
     """lim E[expr], where x has that `variance`. A term with the index j is to be summed over it.
 
     Raises `NoClosedFormError` if there is no limit, or if it needs an average without a name.
     """
-    gradients = [entry for entry in expr.atoms(sp.Indexed) if entry.base in (h, f)]
-    if expr.has(j) or not expr.is_polynomial(x, *gradients):
-        raise NoClosedFormError(f"{expr} must be a polynomial in x, h and f, without the index j")
+    tables = [signal.table for signal in rule.signals]
+    signals = [entry for entry in expr.atoms(sp.Indexed) if entry.base in tables]
+    if expr.has(j) or not expr.is_polynomial(x, *signals):
+        raise NoClosedFormError(f"{expr} must be a polynomial in x and the signals, without j")
     exact = sp.S.Zero
     for term in sp.Add.make_args(sp.expand(expr)):
         rest, power = term.as_coeff_exponent(x)
-        constant, product = rest.as_independent(h.label, f.label, as_Add=False)
+        constant, product = rest.as_independent(*signals, as_Add=False) if signals else (rest, 1)
         exact += constant * _by_parts(int(power), product, 0, variance)
     limit = sp.S.Zero
     for term in sp.Add.make_args(sp.expand(exact)):
         coefficient, power = term.as_coeff_exponent(D)
         if power > 0 or coefficient.has(D):
             raise NoClosedFormError(f"the mean has no limit as D grows: it holds {term}")
-        limit += coefficient.replace(_average, _named) if power == 0 else 0
+        limit += coefficient.replace(_average, functools.partial(_named, rule)) if power == 0 else 0
     return limit
 
 
@@ -51,13 +52,19 @@ def _by_parts(power: int, product: sp.Expr, derivatives: int, variance: sp.Expr)
     )
 
 
-def _named(product: sp.Expr, derivatives: sp.Integer) -> sp.Expr:
+def _named(rule: Steps, product: sp.Expr, derivatives: sp.Integer) -> sp.Expr:
     """The entry of a, B, N or u that is the mean of `product` with that many `derivatives`."""
-    factors = sorted((e for e, n in product.as_powers_dict().items() for _ in range(n)), key=str)
-    table = _AVERAGES.get((tuple(factor.base for factor in factors), int(derivatives)))
-    if table is None:
+    names = {((signal.table,), 0): signal.mean for signal in rule.signals}
+    names |= {((drive.table,), 1): drive.slope for drive in rule.drives}
+    names |= {((s.table, r.table), 0): name for name, (s, r) in rule.noises.items()}
+    order = [signal.table for signal in rule.signals]
+    factors = [entry for entry, power in product.as_powers_dict().items() for _ in range(power)]
+    factors.sort(key=lambda entry: (order.index(entry.base), str(entry)))
+    name = names.get((tuple(factor.base for factor in factors), int(derivatives)))
+    if name is None:
         raise NoClosedFormError(
             f"the limit needs the mean of {product} with {derivatives} derivative(s), "
             "which is none of a, B, N and u"
         )
-    return table[alpha, *(i for factor in factors for i in factor.indices), *[j] * derivatives]
+    indices = (index for factor in factors for index in factor.indices)
+    return sp.IndexedBase(name)[alpha, *indices, *[j] * derivatives]

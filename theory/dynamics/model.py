@@ -1,4 +1,4 @@
-"""A network with its target, loss and rule. Every gradient follows from these by calculus."""
+"""A network with its target, loss and rule, in index notation."""
 
 from __future__ import annotations
 
@@ -7,57 +7,65 @@ from dataclasses import dataclass
 
 import sympy as sp
 
-from theory.dynamics.indices import Limit, derivative, monomials
+from theory.dynamics import symbols as sym
+from theory.dynamics.indices import derivative, total
 from theory.dynamics.loss import PHI, Loss, OverOutputs, Y, read_loss
-from theory.dynamics.rule import Rule
-from theory.dynamics.symbols import (
-    K,
-    alpha,
-    c,
-    d,
-    df,
-    e,
-    field,
-    g,
-    h,
-    j,
-    k,
-    l,
-    n,
-    phi,
-    r,
-    sigma_y,
-    v,
-    y,
-)
+from theory.dynamics.symbols import D, K, alpha, c, d, e, field, g, h, k, n, o, phi, tau, v, w
 from theory.dynamics.target import Target
-from theory.errors import NoClosedFormError
-from theory.gaussian.moments import INTEGRALS
+from theory.errors import InputError
+from theory.rules import words
+from theory.rules.reading import INPUT, NUMBER, Along
+from theory.rules.steps import SGD_STEPS, Signal, Steps
 
 
 @dataclass(frozen=True)
 class Model:
-    """φ = Σₖ vₖ g(λₖ), trained on a sample of cluster α. The default is the paper's model."""
+    """φ = Σₖ vₖ g(λₖ), trained on a sample of cluster α. The default is the paper's model.
+
+    All vectors are *rows* of one table w: the K of the first layer, then K for each of the rule's
+    own vectors, and then any teacher's.
+    """
 
     target: Target = Target()
     loss: Loss = read_loss("squared")
-    rule: Rule = Rule()
+    rule: Steps = SGD_STEPS
 
     @classmethod
-    def of(cls, loss: str, target: Target) -> Model:
+    def of(cls, loss: str, target: Target, rule: Steps = SGD_STEPS) -> Model:
         """The model with a loss given as text, which must suit the labels."""
-        model = cls(target, read_loss(loss))
+        model = cls(target, read_loss(loss), rule)
         model.loss.require_fit(target)
+        for name, axes in rule.constants.items():
+            if axes == 2 and not target.many_outputs:
+                raise InputError(f"{name} has a column for each output, but there is just one")
         return model
 
     @property
     def has_moments(self) -> bool:
-        """Whether the averages split into moments of a few fields each."""
+        """Whether the loss and its gradients split into moments of a few fields each."""
         return self.loss.is_quadratic(in_label=self.target.has_teacher)
+
+    @property
+    def for_scores(self) -> Model:
+        """The same without a typed rule, on which the test loss does not depend."""
+        return Model(self.target, self.loss)
+
+    @property
+    def rows(self) -> sp.Expr:
+        """The number of rows that are not a teacher's."""
+        return len(self.rule.vectors) * K
+
+    def row(self, vector: str, unit: sp.Symbol = k) -> sp.Expr:
+        """The row of one of a unit's vectors."""
+        return unit + list(self.rule.vectors).index(vector) * K
 
     def phi(self, index: sp.Symbol = c) -> sp.Expr:
         """The symbol of the output."""
         return phi[index] if self.target.many_outputs else phi.label
+
+    def slope(self, index: sp.Symbol = c) -> sp.Expr:
+        """The symbol of ∂loss/∂φ."""
+        return sym.slope[index] if self.target.many_outputs else sym.slope.label
 
     def output(self, index: sp.Symbol = c) -> sp.Expr:
         """The output, as a sum over the units."""
@@ -80,7 +88,7 @@ class Model:
         index = sp.Dummy("c", integer=True)
         chain = derivative(expr, self.phi(index)) * derivative(self.output(index), variable)
         through_output = self.target.summed(chain, index)
-        name = next(name for name in (d, c, index) if not (expr.has(name) or variable.has(name)))
+        name = next(name for name in (d, c, e) if not (expr.has(name) or variable.has(name)))
         return derivative(expr, variable) + through_output.xreplace({index: name})
 
     @property
@@ -88,64 +96,80 @@ class Model:
         """hₖ = ∂loss/∂λₖ."""
         return self.gradient(self.sample_loss, field[k])
 
-    @property
-    def integrands(self) -> dict[str, tuple[sp.Expr, tuple[sp.Symbol, ...]]]:
-        """What each average within a cluster is the mean of, and its free indices."""
-        second_layer = (k, *self.target.per_output())
-        by_teacher = {}
-        if self.target.has_teacher:
-            by_teacher["B_teacher"] = self.h.diff(y.label) * df[r], (k, r)
-        return {
-            "a": (h[k], (k,)),
-            "B": (self.gradient(self.h, field[j]), (k, j)),
-            **by_teacher,
-            "N": (h[k] * h[l], (k, l)),
-            "u": (self.gradient(self.sample_loss, v[second_layer]), second_layer),
-            "loss": (self.sample_loss, ()),
-        }
+    def indexed(self, formula: sp.Expr, per_output: bool = False) -> sp.Expr:
+        """A formula in the words of the rule, for the unit k and the output c.
 
-    def in_moments(self, integrand: sp.Expr) -> sp.Expr:
-        """The average of `integrand` within cluster α, in the moments of `INTEGRALS`.
-
-        With a teacher, I31_f is E g′f, I42_ff is E g′g′f², I31_df is E g′ ∂f/∂ν, and so on.
-        Raises `NoClosedFormError` unless the model `has_moments`.
+        Unless it is wanted `per_output`, each of its terms that has an output is summed over them.
         """
-        if not self.has_moments:
-            raise NoClosedFormError(f"the loss {self.loss} does not split into moments")
-        expr = _written_out(integrand, h, lambda unit: self.h.xreplace({k: unit}))
-        expr = _written_out(expr, phi, self.output)
-        terms = []
-        for body, limits in monomials(expr, _index_names):
-            constant, random = body.as_independent(g, as_Add=False)
-            term = self._with_label(constant, random)
-            outside, inside = term.as_independent(*(limit[0] for limit in limits), as_Add=False)
-            terms.append(outside * sp.Sum(inside, *limits) if limits else term)
-        return sp.Add(*terms)
+        rule, output = self.rule, self.target.per_output()
+        own = {words.own(name): (k, *output)[:axes] for name, axes in rule.constants.items()}
+        own |= dict.fromkeys([*map(words.own, rule.numbers), *rule.normals, *rule.overlaps], (k,))
+        own |= dict.fromkeys(map(words.field_of, rule.vectors), (k,))
+        entries = {word: sp.IndexedBase(word.name)[axes] for word, axes in own.items() if axes}
+        entries |= {words.LAMBDA: field[k], words.H: h[k], words.BIAS: sym.b[k]}
+        entries |= {words.V: v[k, *output], PHI: self.phi(), words.SLOPE: self.slope()}
+        entries |= {Y: self.target.label(), words.TRACE: sym.trace[alpha]}
+        expr = (
+            formula.xreplace(entries)
+            .replace(words.Activated, g)
+            .replace(words.OfOther, lambda term: term.xreplace({k: o}))
+            .replace(words.OverUnits, lambda term: total(term.xreplace({k: n}), (n, 1, K)))
+        )
+        return expr if per_output or not output else self._over_outputs(expr)
 
-    def _with_label(self, rest: sp.Expr, product: sp.Expr) -> sp.Expr:
-        """E[rest × product], where only a teacher's label is random in `rest`."""
-        if rest.has(df):
-            return rest / df[r] * _moment(product, "df", r)
-        constant, power = rest.as_coeff_exponent(y.label) if self.target.has_teacher else (rest, 0)
-        noise = sigma_y[alpha] ** 2 * _moment(product) if power == 2 else 0
-        return constant * (_moment(product, "f" * int(power)) + noise)
+    def _over_outputs(self, expr: sp.Expr) -> sp.Expr:
+        parts = [part for part in expr.args if c in part.free_symbols]
+        if expr.is_Add or (expr.is_Mul and len(parts) == 1):
+            return expr.func(*map(self._over_outputs, expr.args))
+        return self.target.summed(expr, c) if c in expr.free_symbols else expr
+
+    def entry(self, signal: Signal, unit: sp.Symbol = k) -> sp.Indexed:
+        """The symbol of a signal on one sample."""
+        output = self.target.per_output() if signal.per_output else ()
+        return signal.table[unit, *output, *([o] if signal.of_others else [])]
+
+    def written_out(self, expr: sp.Expr) -> sp.Expr:
+        """`expr` with each signal, h and the slope in terms of the fields, φ and the label."""
+        for signal in self.rule.signals:
+            formula = self.indexed(signal.formula, signal.per_output)
+            expr = replaced(expr, signal.table, lambda unit, *_, f=formula: f.xreplace({k: unit}))
+        expr = replaced(expr, h, lambda unit: self.h.xreplace({k: unit}))
+        return replaced(expr, sym.slope, lambda index=c: self.on_output(self.loss.slope, index))
+
+    def step(self, entry: sp.Indexed, held: Callable[[sp.Expr], sp.Expr] = sp.sympify) -> sp.Expr:
+        """The change of an entry of w or of a number, to the leading order in D.
+
+        It is written in the signals, and a sum over the index o is implied. All else in it passes
+        through `held`.
+        """
+        block, unit = self.block_of(entry)
+        change = sp.S.Zero
+        for along, (plain, gain, signal) in self.rule.limits.get(block, {}).items():
+            factor = held(self.indexed(plain, block == "v").xreplace({k: unit}))
+            factor += held(gain) * self.entry(signal, unit) if signal else 0
+            change += factor * self._scaled(along, unit)
+        return change
+
+    def _scaled(self, along: Along, unit: sp.Symbol) -> sp.Expr:
+        """What a factor multiplies along the mode τ, with its power of D."""
+        if along in (INPUT, NUMBER):
+            return sym.x / sp.sqrt(D) if along == INPUT else 1 / D
+        return w[tau, self.row(along.vector, o if along.of_others else unit)] / D
+
+    def block_of(self, entry: sp.Indexed) -> tuple[str, sp.Symbol]:
+        """The name of the block that an entry belongs to, and its unit."""
+        if entry.base != w:
+            return entry.base.name.removeprefix(words.OWN), entry.indices[0]
+        unit, offset = entry.indices[1].as_independent(K, as_Add=True)
+        return list(self.rule.vectors)[offset / K], unit
+
+    @property
+    def numbers(self) -> dict[str, sp.Indexed]:
+        """The entry of v, of b, and of each of the rule's own numbers."""
+        return {name: self.indexed(words.own(name), True) for name in (*"vb", *self.rule.numbers)}
 
 
-def _written_out(expr: sp.Expr, base: sp.IndexedBase, meaning: Callable[..., sp.Expr]) -> sp.Expr:
-    """`expr` with each entry of the table `base` replaced by `meaning` of its indices."""
+def replaced(expr: sp.Expr, base: sp.IndexedBase, meaning: Callable[..., sp.Expr]) -> sp.Expr:
+    """`expr` with each entry of the table `base` replaced by the `meaning` of its indices."""
     entries = {x: meaning(*x.indices) for x in expr.atoms(sp.Indexed) if x.base == base}
-    return expr.xreplace(entries or ({base.label: meaning()} if base == phi else {}))
-
-
-def _index_names(limit: Limit) -> tuple[sp.Symbol, ...]:
-    return (j, n, l) if limit[2] == K else (c, d, e)
-
-
-def _moment(product: sp.Expr, label: str = "", *more: sp.Symbol) -> sp.Expr:
-    """E[product × label] as an entry of the table of its integral."""
-    if product == 1 and not label:
-        return product
-    factors = sorted(set(sp.Mul.make_args(product)) - {1}, key=lambda f: (-f.args[0], str(f)))
-    names = {orders: name for name, orders in INTEGRALS.items()} | {(): "I0"}
-    name = names[tuple(factor.args[0] for factor in factors)] + f"_{label}" * bool(label)
-    return sp.IndexedBase(name)[alpha, *(factor.args[1].indices[0] for factor in factors), *more]
+    return expr.xreplace(entries or ({base.label: meaning()} if expr.has(base.label) else {}))

@@ -1,31 +1,33 @@
-"""From one SGD step to the equations of motion, in the limit D → ∞ with t = steps/D."""
+"""From one step of a rule to the equations of motion, in the limit D → ∞ with t = steps/D."""
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import sympy as sp
 
 from theory.dynamics import symbols as sym
 from theory.dynamics.mean import limit_of_mean
 from theory.dynamics.model import Model
-from theory.dynamics.symbols import D, S, alpha, b, beta, j, k, l, m, mu, q, rho, t, tau, v, w
+from theory.dynamics.symbols import D, S, alpha, beta, j, k, l, m, mu, o, q, rho, t, tau, w
 
 
 @dataclass(frozen=True)
 class Motion:
     """The equations for the eigenmode τ of the covariance, and for the other parameters.
 
-    Unless the covariance is `shared`, the mode has an eigenvalue for each cluster. Averages
-    within a cluster appear as a, B, N and u: see `Model.integrands`. A teacher's fields are
-    further ones, after the K units, whose weights do not move. The rates are those before any
-    return to the sphere.
+    Unless the covariance is `shared`, the mode has an eigenvalue for each cluster. A step is the
+    mean over a `batch` of independent samples, which divides the noise. Averages within a cluster
+    appear as a, B, N and u: see `averages`. The rates are those before any return to the sphere.
+
+    A row is one of `Model.row`, and by default the first layer's.
     """
 
     model: Model
     shared: bool = True
+    batch: sp.Expr = sp.S.One
+    _held: dict[sp.Expr, sp.Expr] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def rho(self) -> sp.Expr:
@@ -33,59 +35,52 @@ class Motion:
         return rho[tau] if self.shared else rho[tau, alpha]
 
     def _rate(self, observable: sp.Expr) -> sp.Expr:
-        """d/dt of a polynomial in the parameters, within cluster α and before any sum over j."""
-        moving = (entry for entry in observable.atoms(sp.Indexed) if entry.base in (w, v, b))
-        stepped = observable.xreplace({e: e + self.model.rule.step(e) for e in moving})
-        rate = limit_of_mean(D * (stepped - observable), self.rho)
-        noises = (entry for entry in rate.atoms(sp.Indexed) if entry.base == sym.N)
-        return rate.xreplace({noise: noise / self.model.rule.batch for noise in noises})
+        """d/dt of a polynomial in the parameters, within cluster α and before any sum."""
+        moving = (entry for entry in observable.atoms(sp.Indexed) if entry.base != mu)
+        stepped = observable.xreplace({e: e + self.model.step(e, self._hold) for e in moving})
+        rate = limit_of_mean(D * (stepped - observable), self.rho, self.model.rule)
+        noises = (e for e in rate.atoms(sp.Indexed) if e.base.name in self.model.rule.noises)
+        return rate.xreplace({noise: noise / self.batch for noise in noises})
+
+    def _hold(self, factor: sp.Expr) -> sp.Expr:
+        """A stand-in for any factor but a plain product, which must not be multiplied out."""
+        if all(part.is_Atom or part.is_Indexed for part in sp.Mul.make_args(factor)):
+            return factor
+        indices = (index for index in (alpha, o) if index in factor.free_symbols)
+        return self._held.setdefault(factor, sp.Function(f"held{len(self._held)}")(*indices))
 
     def _summed(self, expr: sp.Expr) -> sp.Expr:
-        """Write the implied sums: over the fields j, and over the clusters α with their weights."""
-        result, fields = sp.S.Zero, sym.K + sym.teacher_fields * int(self.model.target.has_teacher)
+        """Write the implied sums: over the rows j, the units o, and the clusters α by weight."""
+        rows = self.model.rows + (sym.teacher_fields if self.model.target.has_teacher else 0)
+        result, implied = sp.S.Zero, [(j, 1, rows), (o, 1, sym.K), (alpha, 1, sym.C)]
         for term in sp.Add.make_args(sp.expand(expr)):
-            limits = [limit for limit in [(j, 1, fields), (alpha, 1, sym.C)] if term.has(limit[0])]
-            outside, inside = term.as_independent(j, alpha, as_Add=False)
-            result += outside * sp.Sum(sym.P[alpha] * inside, *limits) if limits else term
-        return result
+            limits = [limit for limit in implied if term.has(limit[0])]
+            outside, inside = term.as_independent(j, o, alpha, as_Add=False)
+            weight = sym.P[alpha] if term.has(alpha) else 1
+            result += outside * sp.Sum(weight * inside, *limits) if limits else term
+        return result.xreplace({stand_in: factor for factor, stand_in in self._held.items()})
 
-    @functools.cached_property
-    def dw(self) -> sp.Expr:
-        """d/dt of the mean weight w[τ, k]."""
-        return self._summed(self._rate(w[tau, k]))
+    def of(self, entry: sp.Indexed) -> sp.Expr:
+        """d/dt of a mean weight w[τ, row], or of one of `Model.numbers`."""
+        return self._summed(self._rate(entry))
 
-    @functools.cached_property
-    def dS(self) -> sp.Expr:
-        """d/dt of S[τ, k, l], the covariance of the weights around their mean."""
-        second = _paired(self._rate(w[tau, k] * w[tau, l]), _with_covariance)
-        return self._summed(
-            second - self._rate(w[tau, k]) * w[tau, l] - w[tau, k] * self._rate(w[tau, l])
-        )
+    def dS(self, first: sp.Expr = k, second: sp.Expr = l) -> sp.Expr:
+        """d/dt of S[τ, first, second], the covariance of two rows around their means."""
+        one, other = w[tau, first], w[tau, second]
+        product = _paired(self._rate(one * other), _with_covariance)
+        return self._summed(product - self._rate(one) * other - one * self._rate(other))
 
-    @functools.cached_property
-    def dm(self) -> sp.Expr:
-        """d/dt of the paper's density m[τ, β, k] (B.20)."""
-        return self._summed(_paired(self._rate(mu[beta, tau] * w[tau, k]), _density))
+    def dm(self, row: sp.Expr = k) -> sp.Expr:
+        """d/dt of the paper's density m[τ, β, row] (B.20)."""
+        return self._summed(_paired(self._rate(mu[beta, tau] * w[tau, row]), _density))
 
-    @functools.cached_property
-    def dq(self) -> sp.Expr:
-        """d/dt of the paper's density q[τ, k, l] (B.25)."""
-        return self._summed(_paired(self._rate(w[tau, k] * w[tau, l]), _density))
+    def dq(self, first: sp.Expr = k, second: sp.Expr = l) -> sp.Expr:
+        """d/dt of the paper's density q[τ, first, second] (B.25)."""
+        return self._summed(_paired(self._rate(w[tau, first] * w[tau, second]), _density))
 
-    @functools.cached_property
-    def dr(self) -> sp.Expr:
-        """d/dt of q[τ, k, n] for a teacher's field n. The mean of ρq over the modes is then R."""
-        return self._summed(_paired(self._rate(w[tau, k]) * w[tau, sym.n], _density))
-
-    @functools.cached_property
-    def dv(self) -> sp.Expr:
-        """d/dt of the second layer (B.26)."""
-        return self._summed(self._rate(v[k, *self.model.target.per_output()]))
-
-    @functools.cached_property
-    def db(self) -> sp.Expr:
-        """d/dt of the bias b[k]."""
-        return self._summed(self._rate(b[k]))
+    def dr(self, row: sp.Expr = k) -> sp.Expr:
+        """d/dt of q[τ, row, n] for a teacher's row n. The mean of ρq over the modes is then R."""
+        return self._summed(_paired(self._rate(w[tau, row]) * w[tau, sym.n], _density))
 
     @property
     def M(self) -> sp.Expr:
@@ -102,10 +97,10 @@ class Motion:
         """The rest of Q[k, l]. Here τ is a group of modes, and p[τ] its share of all D."""
         return sp.Sum(sp.IndexedBase("p")[tau] * self.rho * S[tau, k, l], (tau, 1, sym.bins))
 
-    @property
-    def squared_norm(self) -> tuple[sp.Expr, sp.Expr]:
-        """The two parts of |wₖ|²/D, which are those of Q[k, k] without the eigenvalues."""
-        return self.Q.xreplace({self.rho: 1, l: k}), self.Q_noise.xreplace({self.rho: 1, l: k})
+    def overlap(self, first: sp.Expr = k, second: sp.Expr = k) -> tuple[sp.Expr, sp.Expr]:
+        """The two parts of the product of two rows over D: those of Q without the eigenvalues."""
+        rows = {self.rho: 1, k: first, l: second}
+        return self.Q.xreplace(rows), self.Q_noise.xreplace(rows)
 
     @staticmethod
     def shrinking(squared_norm: sp.Expr, rate: sp.Expr) -> sp.Expr:
@@ -132,7 +127,7 @@ def _paired(expr: sp.Expr, meaning: Callable[[sp.Indexed, sp.Indexed], sp.Expr])
     result = sp.S.Zero
     for term in sp.Add.make_args(sp.expand(expr)):
         rest, pair = term.as_independent(mu.label, w.label, as_Add=False)
-        result += term if pair == 1 else rest * meaning(*sorted(pair.args, key=str))
+        result += term if pair.is_number else rest * meaning(*sorted(pair.args, key=str))
     return result
 
 

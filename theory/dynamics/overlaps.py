@@ -5,7 +5,7 @@ import sympy as sp
 from theory.dynamics import symbols as sym
 from theory.dynamics.symbols import K, M, Q, R, alpha, j, k, l, m, n, q, r, rho, tau
 
-M_teacher, T, B_teacher = map(sp.IndexedBase, ("M_teacher", "T", "B_teacher"))
+M_teacher, T = map(sp.IndexedBase, ("M_teacher", "T"))
 m_teacher, q_mixed, q_teacher = map(sp.IndexedBase, ("m_teacher", "r", "q_teacher"))
 
 # Each is the mean over the modes of its term.
@@ -26,12 +26,14 @@ def with_teacher_apart(expr: sp.Expr) -> sp.Expr:
 
 def _split_sum(total: sp.Sum) -> sp.Expr:
     """A sum over all fields, as one over the units plus one over the teacher's fields."""
-    if (j, 1, K + sym.teacher_fields) not in total.limits:
+    rows = next((last for index, _, last in total.limits if index == j), K)
+    if not rows.has(sym.teacher_fields):
         return total
     rest = [limit for limit in total.limits if limit[0] != j]
-    body = total.function.xreplace({j: r, sym.B: B_teacher})
+    slopes = (e.base for e in total.atoms(sp.Indexed) if e.has(j) and e.base not in (m, q))
+    body = total.function.xreplace({j: r} | {B: sp.IndexedBase(f"{B}_teacher") for B in slopes})
     over_teacher = sp.Sum(body, (r, 1, sym.teacher_fields), *rest)
-    return sp.Sum(total.function, (j, 1, K), *rest) + over_teacher
+    return sp.Sum(total.function, (j, 1, rows - sym.teacher_fields), *rest) + over_teacher
 
 
 def _renamed(density: sp.Indexed) -> sp.Expr:

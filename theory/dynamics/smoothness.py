@@ -20,11 +20,12 @@ def kinks(formula: sp.Expr, *variables: sp.Symbol) -> list[sp.Expr]:
 def bends(formula: sp.Expr, *variables: sp.Symbol) -> list[sp.Expr]:
     """The arguments of its exponentials, roots and the like. It curves most near their zeros."""
     inner = [call.args[0] for call in formula.atoms(*SMOOTH)]
-    inner += [p.exp if p.base.is_number else p.base for p in formula.atoms(sp.Pow) if _is_curved(p)]
+    inner += [p.exp if p.base.is_number else p.base for p in formula.atoms(sp.Pow) if is_curved(p)]
     return _distinct_cases((u for u in inner if not u.has(*SMOOTH)), variables)
 
 
-def _is_curved(power: sp.Pow) -> bool:
+def is_curved(power: sp.Pow) -> bool:
+    """Whether a power is no polynomial in its base."""
     return not (power.exp.is_Integer and power.exp > 0)
 
 

@@ -9,17 +9,17 @@ outputs, modes, bins = sp.symbols("n_out n_modes n_bins", integer=True, positive
 teacher_fields, batch = sp.symbols("n_teacher n_batch", integer=True, positive=True)
 eta, eta_v, kappa = sp.symbols("eta eta_v kappa", nonnegative=True)
 
-k, l, j, n = sp.symbols("k l j n", integer=True)  # units
+k, l, j, n, o = sp.symbols("k l j n o", integer=True)  # units
 r = sp.Symbol("r", integer=True)  # a field of the teacher
 alpha, beta = sp.symbols("alpha beta", integer=True)  # clusters
 c, d, e = sp.symbols("c d e", integer=True)  # outputs
 tau = sp.Symbol("tau", integer=True)  # an eigenmode of the covariance
 
 # One sample: the input along a mode, the local fields (with their biases), the output, the label,
-# and the gradients h = ∂loss/∂λ and f = ∂loss/∂v.
+# and the gradients h = ∂loss/∂λ, f = ∂loss/∂v and slope = ∂loss/∂φ.
 x = sp.Symbol("x")
 field, h, f = (sp.IndexedBase(name) for name in ("lambda", "h", "f"))
-phi, y = (sp.IndexedBase(name, real=True) for name in ("phi", "y"))
+phi, y, slope = (sp.IndexedBase(name, real=True) for name in ("phi", "y", "slope"))
 v, b, P = (sp.IndexedBase(name) for name in "vbP")
 
 # A teacher's ∂f/∂ν and the size of its noise; and the decay that keeps a unit on its sphere.
@@ -35,6 +35,7 @@ rho, mu, w, t, m, q, S = (sp.IndexedBase(name) for name in ("rho", "mu", *"wtmqS
 # The order parameters, which are means over the modes; and the variance of isotropic inputs.
 M, Q, R = (sp.IndexedBase(name) for name in "MQR")
 sigma = sp.Symbol("sigma", positive=True)
+trace = sp.IndexedBase("trace")  # the mean of ρ over the modes, in each cluster
 
 
 class g(sp.Function):

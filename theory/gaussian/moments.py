@@ -3,6 +3,7 @@
 import functools
 import itertools
 import operator
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -32,6 +33,22 @@ INTEGRALS = {
     "J1": (2,),
     "J2": (2, 0),
 }
+
+
+def integral_name(orders: tuple[int, ...]) -> str:
+    """The name of any product, by falling orders: that in `INTEGRALS`, or as G10x for g′gλ."""
+    names = {known: name for name, known in INTEGRALS.items()} | {(): "I0"}
+    return names.get(orders) or "G" + "".join("x" if n == FIELD else str(n) for n in orders)
+
+
+def orders_of(name: str) -> tuple[int, ...] | None:
+    """The inverse of `integral_name`, or None for any other name. A suffix such as _f is left
+    aside."""
+    stem = name.partition("_")[0]
+    if re.fullmatch("G[012x]+", stem):
+        return tuple(FIELD if letter == "x" else int(letter) for letter in stem[1:])
+    return (INTEGRALS | {"I0": ()}).get(stem)
+
 
 # For each distinct field, the orders of the factors on it: ((1, 0), (1,)) is g′g(λ₁) g′(λ₂).
 Pattern = tuple[tuple[int, ...], ...]

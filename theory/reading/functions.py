@@ -47,3 +47,19 @@ BRANCHING: dict[str, Callable[..., sp.Expr]] = {
     "piecewise": sp.Piecewise,
     "where": lambda condition, a, b: sp.Piecewise((a, condition), (b, True)),
 }
+
+
+def _truncated(u: sp.Expr) -> sp.Expr:
+    return sp.sign(u) * sp.floor(abs(u))
+
+
+# For formulas in the time. As in Python, but that a half is rounded up.
+STAIRS: dict[str, Callable[..., sp.Expr]] = {
+    "floor": sp.floor,
+    **dict.fromkeys(["ceil", "ceiling"], lambda u: -sp.floor(-u)),
+    **dict.fromkeys(["int", "trunc"], _truncated),
+    "round": lambda u: sp.floor(u + sp.S.Half),
+    "floor_divide": lambda a, b: sp.floor(a / b),
+    **dict.fromkeys(["mod", "remainder"], lambda a, b: a - b * sp.floor(a / b)),
+    "fmod": lambda a, b: a - b * _truncated(a / b),
+}

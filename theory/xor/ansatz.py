@@ -121,17 +121,17 @@ class Ansatz:
     @functools.cached_property
     def dM(self) -> sp.Matrix:
         """The rates of `first_layer`."""
-        return self._for_units(_MOTION.dw.xreplace({tau: 1, eta: 1}), self.width)
+        return self._for_units(_MOTION.of(w[tau, k]).xreplace({tau: 1, eta: 1}), self.width)
 
     @functools.cached_property
     def dv(self) -> sp.Matrix:
         """The rates of `second_layer`."""
-        return self._for_units(_MOTION.dv.xreplace({eta_v: 1}), self.width // 2)
+        return self._for_units(_MOTION.of(v[k]).xreplace({eta_v: 1}), self.width // 2)
 
     @functools.cached_property
     def db(self) -> sp.Matrix:
         """The rates of `biases`."""
-        return self._for_units(_MOTION.db.xreplace({eta: 1}), self.width // 2)
+        return self._for_units(_MOTION.of(b[k]).xreplace({eta: 1}), self.width // 2)
 
     @functools.cached_property
     def outputs(self) -> sp.Matrix:

@@ -10,6 +10,7 @@ from theory.dynamics.loss import PHI, Y
 from theory.dynamics.model import Model
 from theory.dynamics.symbols import kappa, sigma
 from theory.gaussian.rules import expect
+from theory.rules.descent import penalty
 from theory.xor.ansatz import CENTRES, LABELS
 
 _INPUT = sp.symbols("x_1 x_2", real=True)  # within the plane of the centres
@@ -59,7 +60,7 @@ def aligned_branch() -> Aligned:
     # ReLU is homogeneous, so the norm of the weights comes out of g.
     model = Model()
     pmse = _over_mixture({y: model.loss.formula.subs({PHI: slope * shape, Y: y}) for y in LABELS})
-    decay = model.rule.penalty(len(CENTRES) * (norm**2 + v**2))
+    decay = penalty(len(CENTRES) * (norm**2 + v**2))
     objective = pmse.subs(slope, norm * v) + decay
 
     # Rescaling a unit leaves pmse alone, so the decay balances the two layers.

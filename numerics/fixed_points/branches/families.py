@@ -8,6 +8,7 @@ from numerics.checks import Array
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.search import Search
 from numerics.fixed_points.study import Study
+from numerics.problem.rule import SGD
 
 SPAN = 3.0  # the length of the parameter's range, beside weights of size 1
 
@@ -60,8 +61,10 @@ class Family(Axis):
 
     def search(self, place: float) -> Search:
         """A search at one place, with the random rule that all places share."""
-        limit = self.study.limit(**self.held, **{self.parameter: self.value(place)})
-        return Search(limit, self.flow(place), refits=False)
+        limit = flow = self.flow(place)
+        if isinstance(self.study.sgd, SGD):
+            limit = self.study.limit(**self.held, **{self.parameter: self.value(place)})
+        return Search(limit, flow, refits=False)
 
     def __call__(self, point: Array) -> Array:
         """The rates at a state with a place appended."""

@@ -1,7 +1,6 @@
 """The ends of SGD runs, to set beside a scan."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import xarray as xr
@@ -14,7 +13,7 @@ from numerics.fixed_points.study import Study
 from numerics.problem.covariance import span
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from numerics.progress import Progress
 from numerics.simulation.simulate import simulate
 
@@ -37,7 +36,7 @@ def with_runs(
     scan: xr.Dataset,
     mixture: Mixture,
     network: Network,
-    sgd: SGD,
+    sgd: Rule,
     runs: int,
     seed: int = 0,
     progress: Progress = None,
@@ -47,7 +46,7 @@ def with_runs(
     chosen = spread(scan[parameter].values, VALUES)
     study = Study(mixture, network, sgd)
     setups = {value: study.inputs(**{parameter: value}) for value in chosen}
-    setups = {value: s for value, s in setups.items() if s[2].eta * s[2].kappa > 0}
+    setups = {value: s for value, s in setups.items() if s[2].pace() * s[2].decay > 0}
     if not setups:
         raise InputError("SGD runs need a positive eta and kappa, or they never come to rest")
     checks.count("runs", runs)
@@ -55,10 +54,10 @@ def with_runs(
     try:
         for index, (value, (data, start, rule)) in enumerate(setups.items()):
             slowest = -scan.leading_eigenvalue.where(scan.best).sel({parameter: value}).sum().item()
-            time = RELAXATIONS / (rule.eta * np.clip(slowest, rule.kappa / 10, rule.kappa))
-            end = simulate(
-                data, start, replace(rule, gradient_flow=False), [time], runs, seed
-            ).isel(time=0, drop=True)
+            time = RELAXATIONS / (rule.pace() * np.clip(slowest, rule.decay / 10, rule.decay))
+            end = simulate(data, start, rule.with_noise(), [time], runs, seed).isel(
+                time=0, drop=True
+            )
             if scan.angle.notnull().any():
                 centres = data.means @ span(data.means).T
                 end["tilt"] = (
@@ -66,8 +65,8 @@ def with_runs(
                     tilts(np.linalg.pinv(centres) @ end.M.values, centres),
                 )
             kept = [name for name in ("pmse", "error", "loss", "tilt") if name in end]
-            ends.append(end[kept].assign_coords(sgd_time=time, sgd_eta=rule.eta))
-            if slowest < rule.kappa / 10:
+            ends.append(end[kept].assign_coords(sgd_time=time, sgd_eta=rule.pace()))
+            if slowest < rule.decay / 10:
                 message = f"SGD at {parameter} = {value:g} may not have settled by t = {time:.3g}"
                 warnings.warn(message, AccuracyWarning, stacklevel=2)
             if progress:

@@ -111,7 +111,8 @@ def continuation(
     start
         A result of `fixed_point` or `xor_fixed_point`, or one solution of `find_fixed_points`.
     parameter, values
-        "kappa", "eta", "sigma", or a parameter of the activation or the loss; and its values.
+        "sigma", a constant of the rule such as "kappa" or "eta", or a parameter of the activation
+        or the loss; and its values.
     progress
         Called with the fraction done.
     """
@@ -128,8 +129,8 @@ def continuation(
     mixture, network, sgd = problem_of(start, None, None, start.attrs["method"])
     study = Study(mixture, network, sgd, {parameter: values})
     ((parameter, values),) = study.ranges.items()
-    # For an isotropic mixture, the network is the fixed point itself.
-    method = "newton" if mixture.spectrum.isotropic else start.attrs["method"]
+    is_there = mixture.spectrum.isotropic and not sgd.has_own_state  # the network is the point
+    method = "newton" if is_there else start.attrs["method"]
     x = study.adopt(solved(mixture, network, sgd, method, study.least_kappa))
     present = study.values[parameter]
     family = Family(study, parameter, np.append(values, present))

@@ -58,9 +58,9 @@ class XorStudy(Study):
         super().require_valid(**values)
         _positive(values.get("sigma", 1))
         _, network, sgd = self.inputs(**values)
-        if sgd.kappa < LEAST_DECAY:
+        if sgd.decay < LEAST_DECAY:
             raise InputError(
-                f"kappa must be at least {LEAST_DECAY:g}, but is {sgd.kappa:g}: without weight "
+                f"kappa must be at least {LEAST_DECAY:g}, but is {sgd.decay:g}: without weight "
                 "decay the fixed points form a continuum or lie at infinity, and the start decides "
                 "among them. Use a small kappa, or fixed_point from a network"
             )

@@ -13,9 +13,9 @@ from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import ComputationError
 from numerics.fixed_points.flow import Flow
-from numerics.gaussian.averages import DRIFT
 from theory.dynamics import symbols as sym
 from theory.dynamics.symbols import sigma
+from theory.rules.steps import SGD_STEPS
 from theory.xor.ansatz import LABELS, Ansatz
 
 
@@ -75,8 +75,8 @@ class AnsatzEquations:
         self, z: Array, *names: str, averages: dict[str, Array] | None = None
     ) -> list[Array]:
         field, width = self.flow.field, self.width
-        parameters = np.sqrt(field.modes.rho[0]), field.sgd.kappa, activations.function(field.g, 0)
-        arrays = (averages and averages[name] for name in DRIFT)
+        parameters = np.sqrt(field.modes.rho[0]), self.flow.decay, activations.function(field.g, 0)
+        arrays = (averages and averages[name] for name in SGD_STEPS.drift)
         unknowns = np.split(np.append(z, np.zeros(2 * width - len(z))), [width, 3 * width // 2])
         return _code(width, *names)(*unknowns, *parameters, *arrays)
 

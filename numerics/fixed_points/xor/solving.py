@@ -64,7 +64,7 @@ def xor_fixed_point(
     """
     study = XorStudy(sigma, kappa, width, activation, eta, loss, bias)
     ansatz = checks.choice("ansatz", ansatz, ANSATZES)
-    if ansatz == "paper" and (eta or bias or study.sgd.changes):
+    if ansatz == "paper" and (eta or bias or study.sgd.options):
         raise InputError(
             'the ansatz "paper" assumes η → 0, the squared loss and no biases; '
             'otherwise use "symmetric" or "full"'
@@ -140,7 +140,7 @@ def _near(flow: Flow, start: Array, ansatz: str) -> FixedPoint:
 
 def _mirrored(flow: Flow, x: Array) -> Array:
     """Unknowns of the ansatz from the half of the units that has the larger v."""
-    w, _, v, b = flow.state(x)
+    w, _, v, b, _ = flow.state(x)
     half = np.argsort(-v, kind="stable")[: len(v) // 2]
     return np.concatenate([*w[:2, half], v[half], b[half[: len(b)]]])
 
@@ -164,6 +164,6 @@ def _state_of(guess: xr.Dataset | Network, flow: Flow) -> Array:
 def _in_order(point: FixedPoint) -> Array:
     """The units with v > 0 first, and by falling size within each sign."""
     flow = point.flow
-    w, S, v, b = flow.state(point.x)
+    w, S, v, b, _ = flow.state(point.x)
     order = np.lexsort((-np.abs(v).round(8), -np.sign(v)))
     return flow.layout.filled(w[:, order], S[:, order][:, :, order], v[order], b[order[: len(b)]])

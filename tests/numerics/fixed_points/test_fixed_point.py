@@ -119,7 +119,10 @@ def test_no_fixed_point_ahead_is_an_error():
     ("arguments", "message"),
     [
         (lambda: (XOR, RELUS), "sgd must be"),
-        (lambda: (XOR, RELUS, nm.SGD(0, 0.1, eta_v=0.1)), "eta_v must be left out"),
+        (
+            lambda: (XOR, RELUS, nm.SGD(0, 0.1, eta_v=0.1)),
+            "step of v does not shrink with eta: it holds.* eta_v",
+        ),
         (lambda: (XOR, nm.Network.random(80, DIM), nm.SGD(0.1, 0.1)), "limit"),
         (lambda: (nm.evaluate(XOR, RELUS),), "must be a trajectory"),
         (lambda: (nm.simulate(XOR, RELUS, nm.SGD(0.1), [1], runs=2),), "several runs"),

@@ -99,7 +99,7 @@ def test_a_compressed_spectrum_gives_the_same_trajectory(each, monkeypatch):
     arguments = mixture, nm.Network.random(2, dim, "erf"), nm.SGD(0.3, 0.001), [1, 10, 30]
     compressed = nm.integrate(*arguments, rtol=1e-8)
     monkeypatch.setattr(
-        solutions, "reduce", lambda mixture, network, *_: modes.reduce(mixture, network)
+        solutions, "reduce", lambda mixture, network, rule, *_: modes.reduce(mixture, network, rule)
     )
     whole = nm.integrate(*arguments, rtol=1e-8)
     assert 0 < compressed.attrs["accuracy_spectrum"] < 1e-7

@@ -36,7 +36,7 @@ def mean_step(mixture, network, sgd, averages):
     expected = {
         "M": mixture.means @ dw.T / np.sqrt(D),
         "Q": Q[0] if mixture.shared else Q,
-        "v": -sgd.second_layer_rate * (np.tensordot(P, u, 1) + sgd.kappa * network.v),
+        "v": -sgd.constants["eta_v"] * (np.tensordot(P, u, 1) + sgd.kappa * network.v),
     }
     return expected | (
         {} if network.bias is None else {"bias": -eta * (P @ h + sgd.kappa * network.bias)}
