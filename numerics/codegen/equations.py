@@ -73,7 +73,7 @@ def _rates(motion: Motion) -> Formulas:
     for one, other in itertools.combinations_with_replacement(model.rule.vectors, 2):
         rows = model.row(one, k), model.row(other, l)
         formulas[f"dS {one} {other}"] = _on_groups(motion.dS(*rows)), (_group, *rows)
-    for entry in model.numbers.values():
+    for entry in map(model.entry_of, model.rule.tables):
         formulas[f"d{entry.base}"] = motion.of(entry), entry.indices
     return formulas
 

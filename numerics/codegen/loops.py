@@ -75,6 +75,8 @@ class _Loops(Printer):
         self.tables: dict[str, tuple[str, ...]] = {}
         self.numbers: set[str] = set()
         self.sizes: set[str] = set()
+        self._open: list[str] = []  # the loops that the last lines are in
+        self._written: set[sp.Expr] = set()  # within those
         self._local: set[str] = set()
         self._made: dict[tuple[Any, ...], sp.Expr] = {}
 
@@ -102,7 +104,7 @@ class _Loops(Printer):
 
     def assign(self, name: str, indices: Indices, expr: sp.Expr, fold: Any = None) -> sp.Expr:
         """Fill a table with `expr`, or with its sum or maximum over an index: ("sum", j)."""
-        value = self.doprint(self._hoisted(expr))
+        value = self.doprint(hoisted := self._hoisted(expr))
         entry = sp.IndexedBase(name)[indices] if indices else sp.Symbol(name, real=True)
         self._local |= set() if indices else {name}
         running = dict.fromkeys(i for index in indices for i in _running([index]))
@@ -114,7 +116,13 @@ class _Loops(Printer):
             result = f"{part}.sum()" if _axis(index) == "points" else part
             body = [f"{part} = {first}", self._loop(index)]
             body += [f"    {part} = " + step.format(part, f"({value})"), f"{target} = {result}"]
-        self.lines += ["    " * (1 + depth) + line for depth, line in enumerate(loops)]
+        # Short loops cost more to start than to run, so neighbours share theirs where they may.
+        read = {e for e in hoisted.atoms(sp.Indexed) if e.base in {e.base for e in self._written}}
+        is_apart = not read <= self._written or name in {e.base.name for e in self._written}
+        if fold or is_apart or loops != self._open or "points" in map(_axis, running):
+            self.lines += ["    " * (1 + depth) + line for depth, line in enumerate(loops)]
+            self._open, self._written = [] if fold else loops, set()
+        self._written |= {entry} if indices else set()
         self.lines += ["    " * (1 + len(loops)) + line for line in body]
         return entry
 

@@ -111,14 +111,17 @@ def step_formulas(model: Model, names: Names, *g: Activation) -> Formulas:
     """What one sample does to weights in units of √D, literally.
 
     A row gains `push` times the input, and is multiplied by `keep`. If the names hold "mix", it
-    gains the product of that matrix and all rows instead. A number gains its `change_…`.
+    gains the product of that matrix and all rows instead. A number gains its `change_…`, but
+    the biases only if the names hold "b".
     """
     formulas: dict[str, Any] = {}
     for block, terms in model.rule.literal.items():
+        if block == "b" and block not in names:
+            continue
         for along, literal in terms.items():
             factor = model.indexed(literal.xreplace({sym.D: _inverse_root**-2}), block == "v")
             if along == NUMBER:
-                entry = model.numbers[block]
+                entry = model.entry_of(block)
                 formulas[f"change_{entry.base}"] = factor, entry.indices
             elif along == INPUT:
                 formulas[f"push {block}"] = factor * _inverse_root, (Row(model.row(block)),)

@@ -91,7 +91,7 @@ class Kernels:
 
     def _numbers(self, blocks: State, prefix: str) -> dict[str, Array]:
         """v, b and the rule's own numbers, by their names in generated code."""
-        names = (prefix + entry.base.name for entry in self._motion.model.numbers.values())
+        names = (prefix + table for table in self._motion.model.rule.tables.values())
         return dict(zip(names, (blocks.v, blocks.b[: self.layout.width], *blocks.own), strict=True))
 
     def _law(self, *names: str) -> native.Call:

@@ -188,7 +188,9 @@ class Rule:
 
     def _evaluated(self, *formulas: sp.Expr, **more: Any) -> tuple[Any, ...]:
         """Formulas in the constants and in `more` symbols, at t = 0."""
-        given: dict[str, Any] = self.at(0).scalars | self.tables | more
+        scalars = self.scalars.items()
+        given: dict[str, Any] = {n: v(0.0) if isinstance(v, Schedule) else v for n, v in scalars}
+        given |= self.tables | more
         with np.errstate(all="ignore"):
             return _function(formulas, tuple(given))(*map(np.float64, given.values()))
 
@@ -251,7 +253,8 @@ class Rule:
     @property
     def unit_of_time(self) -> float:
         """The η by which fixed points measure time: that constant, or else the rate of w."""
-        return float(self._evaluated(self.steps.unit_of_time)[0])
+        eta = self.parameters.get("eta")
+        return eta if isinstance(eta, float) else float(self._evaluated(self.steps.unit_of_time)[0])
 
     @property
     def descends(self) -> bool:
@@ -264,7 +267,7 @@ class Rule:
         """The weight decay κ of a rule that `descends`. Of any other, a constant of that name."""
         if self.descends:
             return float(self._evaluated(descent.descent(self.steps, read_loss(self.loss))[0])[0])
-        return float(self.at(0).scalars.get("kappa", 0.0))  # type: ignore[arg-type]
+        return self.parameters.get("kappa", 0.0)
 
     def with_noise(self) -> Self:
         """The rule that a simulation runs beside this one's theory."""
@@ -408,7 +411,7 @@ class SGD(Rule):
 
     @property
     def decay(self) -> float:
-        return float(self.at(0).scalars["kappa"])  # type: ignore[arg-type]
+        return float(self._evaluated(words.own("kappa"))[0])
 
     def with_one_rate(self) -> Self:
         """With η_v left to follow η, if they are equal."""

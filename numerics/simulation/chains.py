@@ -25,7 +25,9 @@ class Samples(NamedTuple):
 
 def writable(array: Any) -> Array:
     """A copy that a kernel may write to."""
-    return np.array(array, dtype=float, order="C")
+    array = np.asarray(array)
+    # Vector instructions load faster from where lanes would start.
+    return flat(in_lanes(array.ravel()))[: array.size].reshape(array.shape)
 
 
 class Literal:
@@ -56,7 +58,9 @@ class Literal:
     def start(self, w: Array, *_: Array) -> steps.Whole:
         """The kernel's weights, from the rows in units of √D."""
         rotated = self.mixture.spectrum.rotated(w) if self.rotate else w
-        return steps.Whole(writable(rotated), self.sd, self.bases, np.zeros((3, self.mixture.dim)))
+        return steps.Whole(
+            writable(rotated), self.sd, self.bases, writable(np.zeros((3, self.mixture.dim)))
+        )
 
     def rows(self, weights: steps.Whole) -> Array:
         """The weights in the basis of the inputs."""

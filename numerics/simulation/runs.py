@@ -134,10 +134,10 @@ class _Arrays:
         self.constants[:] = rule.values(np.zeros(1))[0]
         self.schedule = np.zeros((SCHEDULED if rule.schedules else 0, len(self.constants)))
 
-        shapes: dict[str, Any] = {entry.base.name: (width,) for entry in model.numbers.values()}
+        shapes: dict[str, Any] = dict.fromkeys(rule.steps.tables.values(), (width,))
         shapes["v"] = network.v.shape
         if network.bias is None:  # they stay zero, whatever step the rule gives them
-            named |= {"b": np.zeros(shapes.pop("b")), "change_b": np.zeros(width)}
+            named["b"] = np.zeros(shapes.pop("b"))
         self.numbers = allocate(named, shapes)
         self.v, self.biases = named["v"], named["b"][: 0 if network.bias is None else width]
         self.v[:], self.biases[:] = network.v, 0 if network.bias is None else network.bias
@@ -156,7 +156,8 @@ class _Arrays:
         named["g0"], named["g1"] = g = np.zeros((2, width))
         named |= {"keep": keep[:rows], "push": push[-rows:]}  # a staged step goes to the twins
         self.activate = activations.compiled(network.activation, named["fields"], g, lanes=False)
-        subject = model, ("mix",) if is_staged(rule) else ()
+        wanted = {"b": network.bias is not None, "mix": is_staged(rule)}
+        subject = model, tuple(name for name in wanted if wanted[name])
         needed = samples.needed(model, network.activation)
         code = equations.kernel_source(samples.step_formulas, *subject, *needed)
         self.take_step, self._mix_shape = loops.bound(code, named), mix["mix"]

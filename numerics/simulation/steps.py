@@ -29,7 +29,7 @@ from numerics.codegen.native import Call
 from numerics.simulation.draws import chi_square, fill_normal, pick
 
 FAST = ("respond", "teach", "_move", "_colour", "_dot", "reduced")
-INLINE = ("respond", "teach", "draw", "correlate", "set_constants")
+INLINE = ("respond", "_move", "teach", "draw", "correlate", "set_constants")
 
 
 class Supply(NamedTuple):
@@ -174,15 +174,14 @@ def respond(stream: Bits, learner: Learner, gathered: Vector) -> bool:
         fill_normal(stream, learner.draws)
     run(learner.activate)
     run(learner.take_step)
-    size = 0.0  # a step that is not finite makes it NaN
+    size = 0.0
     for k in range(len(learner.fields)):
-        size += abs(learner.fields[k]) + 0 * learner.push[k]
-    for i in range(len(learner.numbers)):
-        size += abs(learner.numbers[i]) + 0 * learner.changes[i]
+        size += abs(learner.fields[k]) + 0 * learner.push[k]  # NaN, if a step is not finite
     for i in range(len(gathered)):
         gathered[i] += learner.changes[i]
-    for i in range(0 if len(gathered) else len(learner.numbers)):
-        learner.numbers[i] += learner.changes[i]
+    for i in range(len(learner.numbers)):
+        learner.numbers[i] += 0.0 if len(gathered) else learner.changes[i]
+        size += abs(learner.numbers[i])
     return size < learner.limit
 
 

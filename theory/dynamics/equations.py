@@ -109,9 +109,9 @@ def equations_of_motion(
     sides = _of_vectors(motion, bool(options["spherical"]))
     if isotropic:
         sides = dict(for_isotropic(name, *pair) for name, pair in sides.items())
-    for name, entry in model.numbers.items():
+    for name, table in steps.tables.items():
         if name != "b" or bias:
-            sides[entry.base.name] = _in_time(entry), motion.of(entry)
+            sides[table] = _in_time(model.entry_of(name)), motion.of(model.entry_of(name))
     sides |= _of_averages(motion)
     sides = {name: _as_typed(steps, pair, isotropic, bias) for name, pair in sides.items()}
     return Equations(_with_own_names(sides))

@@ -163,10 +163,9 @@ class Model:
         unit, offset = entry.indices[1].as_independent(K, as_Add=True)
         return list(self.rule.vectors)[offset / K], unit
 
-    @property
-    def numbers(self) -> dict[str, sp.Indexed]:
-        """The entry of v, of b, and of each of the rule's own numbers."""
-        return {name: self.indexed(words.own(name), True) for name in (*"vb", *self.rule.numbers)}
+    def entry_of(self, number: str) -> sp.Indexed:
+        """The entry of v, of b, or of one of the rule's own numbers."""
+        return self.indexed(words.own(number), per_output=True)
 
 
 def replaced(expr: sp.Expr, base: sp.IndexedBase, meaning: Callable[..., sp.Expr]) -> sp.Expr:

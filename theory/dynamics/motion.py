@@ -61,7 +61,7 @@ class Motion:
         return result.xreplace({stand_in: factor for factor, stand_in in self._held.items()})
 
     def of(self, entry: sp.Indexed) -> sp.Expr:
-        """d/dt of a mean weight w[τ, row], or of one of `Model.numbers`."""
+        """d/dt of a mean weight w[τ, row], or of the entry of a number."""
         return self._summed(self._rate(entry))
 
     def dS(self, first: sp.Expr = k, second: sp.Expr = l) -> sp.Expr:

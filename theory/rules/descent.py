@@ -52,6 +52,7 @@ def moving(rule: Steps, zeros: frozenset[sp.Symbol]) -> frozenset[str]:
     )
 
 
+@functools.lru_cache(maxsize=256)
 def not_slowed(rule: Steps, small: frozenset[sp.Symbol]) -> list[str]:
     """The blocks whose steps do not shrink in proportion as these constants do."""
     epsilon = sp.Dummy(positive=True)

@@ -124,6 +124,11 @@ class Steps:
         """Whether a block has a step."""
         return block in self.literal
 
+    @functools.cached_property
+    def tables(self) -> dict[str, str]:
+        """v, b and the rule's own numbers, each with its name in the equations."""
+        return {name: own(name).name for name in ("v", "b", *self.numbers)}
+
     @property
     def scalars(self) -> list[sp.Symbol]:
         """The constants that all units share, and the clocks."""
@@ -207,7 +212,7 @@ class Steps:
         """The names of the averages of first order in the step: a and B of each drive, and u."""
         return tuple(name for s in self.signals for name in (s.mean, s.slope) if name)
 
-    @property
+    @functools.cached_property
     def mixes_rows(self) -> bool:
         """Whether the step of a vector holds another vector, or another unit's."""
         steps = self.literal.items()

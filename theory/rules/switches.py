@@ -29,6 +29,7 @@ def activation_symbols(g: Activation) -> dict[sp.Symbol, sp.Symbol]:
     return {symbol: sp.Symbol(f"activation{i}", real=True) for i, symbol in enumerate(g.symbols)}
 
 
+@functools.cache
 def activates_elsewhere(rule: Steps) -> bool:
     """Whether the rule applies g or g′ to anything but a unit's own field."""
     factors = (factor for terms in rule.literal.values() for factor in terms.values())
