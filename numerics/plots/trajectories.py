@@ -42,7 +42,7 @@ def draw(
             axes.xaxis.set_major_locator(LogLocator(numticks=8))
         if name == "error" and "oracle_error" in result:
             axes.axhline(float(result.oracle_error), label="oracle", **style.REFERENCE)
-        if name in SCORES:
+        if name in (*SCORES, *own_numbers):
             style.logarithmic_if_wide(axes)
     runs = result.sizes.get("run", 1)
     sources.legend(figure, by_source, f"mean ± s.d. of {runs} runs" if runs > 1 else "one run")
