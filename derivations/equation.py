@@ -30,7 +30,7 @@ class Place(NamedTuple):
         return f"{self.file}:{self.line}"
 
 
-class Section(NamedTuple):
+class PaperSection(NamedTuple):
     title: str
     notation: str
 
@@ -67,7 +67,7 @@ class Equation:
     steps: Sequence[Statement] = ()
     beside: Sequence[Statement] = ()
     note: str = ""
-    section: Section | None = None
+    section: PaperSection | None = None
 
     def statements(self) -> Iterator[tuple[Role, Statement]]:
         groups = (self.stated, self.corrected, self.without, self.steps, self.beside)

@@ -14,7 +14,7 @@ from derivations.documents.derivation import LATEX, MARKDOWN, Derivation
 from derivations.documents.files import Line, claim_lines, claims_in_script
 from derivations.equation import Equation, Result, judged, unchecked
 from derivations.reading.claims import titled
-from derivations.reading.clauses import Source
+from derivations.reading.clauses import Premises
 from numerics.progress import Progress
 from theory.errors import InputError
 
@@ -106,7 +106,7 @@ def _clauses(given: str | Sequence[str]) -> list[str]:
     texts = [given] if isinstance(given, str) else given
     if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
         raise InputError(f'given must be text, such as "q > 0; z ~ N(0, 1)", not {given!r}')
-    parsed("0 = 0", "given", [*map(Source, texts)])  # so that a fault in them is found at once
+    parsed("0 = 0", "given", [*map(Premises, texts)])  # so that a fault in them is found at once
     return [*texts]
 
 
@@ -125,7 +125,7 @@ def _results(item: _Item, given: Sequence[str], judge: Judge) -> Iterable[Result
 def claim_from(text: str, given: Sequence[str]) -> Claim:
     """Like `Claim.parse`, under further clauses."""
     name, text = titled(text)
-    return parsed(text, name, [*map(Source, given)])
+    return parsed(text, name, [*map(Premises, given)])
 
 
 def _resolved(subject: Subject, given: Sequence[str], judge: Judge) -> Sequence[_Item]:

@@ -18,7 +18,7 @@ from derivations.algebra.symmetries import Swap, known_swaps, swap_of
 from derivations.checking.calculus import AVERAGES, clash, slope
 from derivations.checking.statement import Hypothesis, Inconclusive, Statement
 from derivations.reading.claims import read_links, titled
-from derivations.reading.clauses import RELATIONS, Source
+from derivations.reading.clauses import RELATIONS, Premises
 from derivations.report.statements import reading
 from theory.activations.vetting import SWITCHES
 from theory.errors import InputError
@@ -118,7 +118,7 @@ class Claim(Statement):
         return "; and ".join(map(reading, self.links))
 
 
-def parsed(text: str, name: str, context: Sequence[Source] = ()) -> Claim:
+def parsed(text: str, name: str, context: Sequence[Premises] = ()) -> Claim:
     """The claim in `text`, under the further clauses of the `context`."""
     first, *others = (
         Claim(name or "claim", **arguments).changed(written=written)

@@ -24,7 +24,7 @@ _SAMPLES = 2_000_000
 _SAFETY = 30  # an integrator only estimates its error
 
 
-class Estimate(NamedTuple):
+class Bounded(NamedTuple):
     """The value of an integral, and a bound on its error."""
 
     value: sp.Float
@@ -33,11 +33,11 @@ class Estimate(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def estimate(node: Expectation | sp.Integral) -> Estimate:
+def estimate(node: Expectation | sp.Integral) -> Bounded:
     """The value of an expectation or of an integral that has no free symbols. It is NaN if it is
     seen to diverge."""
     if node.has(sp.zoo, sp.nan):
-        return Estimate(sp.nan, 0.0, Method.DIGITS)
+        return Bounded(sp.nan, 0.0, Method.DIGITS)
     if node.has(sp.DiracDelta, *PENDING):
         raise Inconclusive("a delta or a limit under an integral that has no closed form")
     if any(len(limit) != 3 for part in node.atoms(sp.Integral) for limit in part.limits):
@@ -74,16 +74,16 @@ def estimate(node: Expectation | sp.Integral) -> Estimate:
         )
 
 
-def _by_grids(node: sp.Expr) -> Estimate:
+def _by_grids(node: sp.Expr) -> Bounded:
     (value, size), (other, _) = (on_grid(node, is_fine) for is_fine in (True, False))
     if not abs(value - other) < 1e-3 * size:
         raise Inconclusive("a multiple integral diverges, or its quadrature did not converge")
-    return Estimate(
+    return Bounded(
         sp.Float(value, DIGITS), _SAFETY * abs(value - other) + 1e-14 * size, Method.CUBATURE
     )
 
 
-def sampled(sampler: Callable[[np.random.Generator], Any]) -> Estimate:
+def sampled(sampler: Callable[[np.random.Generator], Any]) -> Bounded:
     """The mean of independent samples, with a confidence bound."""
     samples = np.asarray(sampler(np.random.default_rng(0)), dtype=float)
     squares = (samples - samples.mean()) ** 2
@@ -92,16 +92,16 @@ def sampled(sampler: Callable[[np.random.Generator], Any]) -> Estimate:
         raise Inconclusive("the samples are constant, or too heavy-tailed for a confidence bound")
     error = STANDARD_ERRORS * np.sqrt(squares.mean() / (samples.size - 1))
     error += 10 * np.abs(samples).max() / samples.size  # for what is too rare to be drawn
-    return Estimate(sp.Float(samples.mean(), DIGITS), float(error), Method.SAMPLING)
+    return Bounded(sp.Float(samples.mean(), DIGITS), float(error), Method.SAMPLING)
 
 
-def _on_line(body: sp.Expr, u: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Estimate:
+def _on_line(body: sp.Expr, u: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Bounded:
     function = sp.lambdify(u, body, "mpmath", docstring_limit=0, cse=not body.has(sp.Piecewise))
     ends = sorted((low, high))
     poles = [p for p in _singularities(body, u) if ends[0] <= p <= ends[1]]
     unseen = _unseen_mass(function, {*ends, *poles}, ends)
     if unseen == mp.inf:
-        return Estimate(sp.nan, 0.0, Method.DIGITS)
+        return Bounded(sp.nan, 0.0, Method.DIGITS)
     marks = {*_kinks(body, u), *_curved_kinks(body, u), *poles, -4, 0, 4}
     features = _centres_and_widths(body, u)
     # The nodes around a narrow feature far from 0 have lost some of their digits.
@@ -134,7 +134,7 @@ def _on_line(body: sp.Expr, u: sp.Symbol, low: sp.Expr, high: sp.Expr) -> Estima
         if not isinstance(value, mp.mpf) or not error + unseen <= 1e-8 * size < mp.inf:
             raise Inconclusive("an integral diverges, or quadrature did not converge")
         bound = sp.Float(_SAFETY * (error + unseen) + size * loss * 10.0 ** (3 - DIGITS))
-        return Estimate(sp.Float(value if low < high else -value, DIGITS), bound, Method.DIGITS)
+        return Bounded(sp.Float(value if low < high else -value, DIGITS), bound, Method.DIGITS)
 
 
 def _singularities(body: sp.Expr, u: sp.Symbol) -> set[sp.Expr]:
@@ -172,7 +172,7 @@ def _unseen_mass(function: Callable[[Any], Any], places: set[sp.Expr], ends: lis
 
 def _cubature(
     function: Callable[..., Any], correlation: np.ndarray, cuts: Sequence[Sequence[float]]
-) -> Estimate | None:
+) -> Bounded | None:
     precision = np.linalg.inv(correlation)
     volume = np.sqrt(np.linalg.det(2 * np.pi * correlation))
 
@@ -197,7 +197,7 @@ def _cubature(
     if not error < 1e-7 * (1 + abs(value)):
         return None
     bound = _SAFETY * error + 1e-14 * (1 + abs(value))
-    return Estimate(sp.Float(value, DIGITS), float(bound), Method.CUBATURE)
+    return Bounded(sp.Float(value, DIGITS), float(bound), Method.CUBATURE)
 
 
 def _avoiding_zero_division(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -9,7 +9,7 @@ from derivations.checking import integration
 from derivations.checking.calculus import AVERAGES, outermost
 from derivations.checking.closed_forms import PENDING, carried_out, closed
 from derivations.checking.domain import Point
-from derivations.checking.integration import Estimate
+from derivations.checking.integration import Bounded
 from derivations.checking.statement import Inconclusive, Method, NotFinite
 from theory.errors import InputError
 from theory.gaussian.cdf import NormalCDF, in_erf
@@ -68,7 +68,7 @@ def _side_at(side: sp.Expr, point: Point, by_rules: bool) -> sp.Expr:
         return sp.nan
 
 
-def values(sides: sp.Tuple, known: dict[sp.Expr, Estimate] | None = None) -> Values:
+def values(sides: sp.Tuple, known: dict[sp.Expr, Bounded] | None = None) -> Values:
     """Two sides without free symbols, as numbers. `known` has estimates of their integrals."""
     estimates = known or {
         node: _estimate(node) for node in outermost(sides, *AVERAGES, *PENDING, sp.Sum)
@@ -91,7 +91,7 @@ def _with_tails(expr: sp.Expr) -> sp.Expr:
     return sp.expand_mul(expr.xreplace(tails)) if tails else expr
 
 
-def _estimate(node: sp.Expr) -> Estimate:
+def _estimate(node: sp.Expr) -> Bounded:
     if isinstance(node, AVERAGES):
         return integration.estimate(node)
     if isinstance(node, sp.Sum):
@@ -109,16 +109,16 @@ def _estimate(node: sp.Expr) -> Estimate:
     spread = max(abs(own.lhs - real[0].lhs) + own.noise for own in real)  # type: ignore[operator]
     if spread > 1e-3 * (1 + abs(real[0].lhs)):  # type: ignore[arg-type]
         raise Inconclusive("a limit does not exist, or is approached too slowly")
-    return Estimate(real[0].lhs, 3 * spread, Method.CUBATURE)
+    return Bounded(real[0].lhs, 3 * spread, Method.CUBATURE)
 
 
-def _series(node: sp.Sum) -> Estimate:
+def _series(node: sp.Sum) -> Bounded:
     """SymPy's own `evalf` may stop before the largest terms of a series."""
     *inner, (k, first, last) = node.limits
     body = sp.Sum(node.function, *inner) if inner else node.function
     if not body.has(*AVERAGES, *PENDING) and not (total := node.doit()).has(sp.Sum):
         found = values(sp.Tuple(total, 0))
-        return Estimate(sp.nan if found.lhs is None else found.lhs, found.noise, found.method)
+        return Bounded(sp.nan if found.lhs is None else found.lhs, found.noise, found.method)
     if not (first.is_Integer and (last.is_Integer or last == sp.oo) and first <= last + 1):
         raise Inconclusive("a sum has ends that cannot be tried")
     indices = range(first, first + SERIES_TERMS if last == sp.oo else last + 1)
@@ -129,10 +129,10 @@ def _series(node: sp.Sum) -> Estimate:
             raise Inconclusive("a series diverges, or converges too slowly")
         error += 10 * max(sizes[-4:])
     method = Method.weakest(Method.DIGITS, *(term.method for term in terms))
-    return Estimate(sp.Float(sp.Add(*(term.lhs for term in terms)), DIGITS), error, method)
+    return Bounded(sp.Float(sp.Add(*(term.lhs for term in terms)), DIGITS), error, method)
 
 
-def _values(sides: sp.Tuple, estimates: dict[sp.Expr, Estimate], digits: int) -> Values:
+def _values(sides: sp.Tuple, estimates: dict[sp.Expr, Bounded], digits: int) -> Values:
     central = {node: found.value for node, found in estimates.items()}
     method = Method.weakest(Method.DIGITS, *(found.method for found in estimates.values()))
     lost = [node for node in central if central[node] is sp.nan]

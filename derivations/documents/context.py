@@ -7,7 +7,7 @@ from derivations.checking.claim import Claim, parsed
 from derivations.documents.displays import Given
 from derivations.equation import Place
 from derivations.reading.claims import Key, key_of, stems_of
-from derivations.reading.clauses import Source
+from derivations.reading.clauses import Premises
 from theory.errors import InputError
 
 
@@ -16,7 +16,7 @@ class Meaning(NamedTuple):
 
     key: Key
     stem: str
-    source: Source
+    source: Premises
     place: Place
 
 
@@ -27,7 +27,7 @@ class Context:
         self._outside, self._given = [*outside], Given("", Place("", 0))
         self._earlier: list[Meaning] = []  # than the comment
         self._later: list[Meaning] = []
-        self._functions: list[Source] = []
+        self._functions: list[Premises] = []
         self._fault = ""  # why the comment cannot be read by itself
 
     def give(self, given: Given) -> None:
@@ -64,7 +64,7 @@ class Context:
         self, key: Key, name: str, value: str, clauses: Sequence[str], place: Place
     ) -> Meaning:
         """Its averages are under the laws that hold here."""
-        source = Source(
+        source = Premises(
             _as_latex(f"{name} = {value}", clauses),
             (*self._outside, self._given.text, *map(_as_latex, clauses)),
         )
@@ -79,7 +79,7 @@ class Context:
             meanings[:] = [own for own in meanings if own.key.label != key.label]
 
     def declare_function(self, call: str) -> None:
-        self._functions.append(Source(rf"{call.partition('(')[0]} \text{{ function}}"))
+        self._functions.append(Premises(rf"{call.partition('(')[0]} \text{{ function}}"))
 
     def mentions(self, stem: str) -> bool:
         """Whether a clause or a definition says what a name is."""
@@ -87,7 +87,7 @@ class Context:
         defined = (own.stem for own in self._earlier + self._later)
         return stem in {*defined, *(own for text in texts for own in stems_of(text))}
 
-    def _sources(self, text: str, more: Sequence[Meaning] = ()) -> list[Source]:
+    def _sources(self, text: str, more: Sequence[Meaning] = ()) -> list[Premises]:
         """Only the definitions that `text` may need, since a name can have other uses elsewhere."""
         stems = {stem for own in (text, *self._outside, self._given.text) for stem in stems_of(own)}
         waiting, needed = [*self._earlier, *self._later, *more], list[Meaning]()
@@ -99,9 +99,9 @@ class Context:
         )
         return [
             *self._functions,
-            *map(Source, self._outside),
+            *map(Premises, self._outside),
             *earlier,
-            Source(self._given.text),
+            Premises(self._given.text),
             *later,
         ]
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 
-from derivations.equation import Equation, Section
+from derivations.equation import Equation, PaperSection
 
 # One more name here enrols a section in `mixdyn verify`, in the report and in the tests.
 SECTIONS = [
@@ -31,5 +31,5 @@ def equations() -> Iterator[Equation]:
     for name in SECTIONS:
         module = import_module(f"{__name__}.{name}")
         title, _, notation = (inspect.getdoc(module) or "").partition("\n")
-        section = Section(title.rstrip("."), " ".join(notation.split()))
+        section = PaperSection(title.rstrip("."), " ".join(notation.split()))
         yield from (replace(equation, section=section) for equation in module.EQUATIONS)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import sympy as sp
 
-from derivations.reading.clauses import SIZE, ClauseReader, Source
+from derivations.reading.clauses import SIZE, ClauseReader, Premises
 from derivations.reading.scopes import Scopes, outside_pairs
 from derivations.reading.vocabulary import LETTERS
 from derivations.trees.node import Definition, Dependencies, Node, Written, listed, name, node
@@ -39,7 +39,7 @@ class Key(NamedTuple):
     is_built_in: bool
 
 
-def key_of(text: str, context: Sequence[Source]) -> Key | None:
+def key_of(text: str, context: Sequence[Premises]) -> Key | None:
     """What the equation in `text` would define, if its left side is of that form."""
     reader = ClauseReader(None)
     reader.read_clauses(text, context)
@@ -70,7 +70,7 @@ def titled(text: str) -> tuple[str, str]:
     return text.strip()[:60], text
 
 
-def read_links(text: str, context: Sequence[Source] = ()) -> list[Link]:
+def read_links(text: str, context: Sequence[Premises] = ()) -> list[Link]:
     """A link for each sign in a = b = c. The `context` has clauses that hold besides its own."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"a claim must be text of at most {MAX_LENGTH} characters")

@@ -24,7 +24,7 @@ _SEPARATORS = (";", ",", "where", "with", "for", "given", "and", "if")
 _INDEX_LETTERS = {*"ijklmn", "mu", "nu"}
 
 
-class Source(NamedTuple):
+class Premises(NamedTuple):
     """Clauses from outside a claim. Their averages are under the laws in the texts `given`, if
     those have any."""
 
@@ -45,7 +45,7 @@ class Clauses:
 
 
 class _Clause(NamedTuple):
-    source: Source
+    source: Premises
     tokens: list[Token]
     is_outer: bool
 
@@ -56,7 +56,7 @@ class ClauseReader(IntegralReader):
         self.said = Clauses()
         self.own_laws: list[Law] = []  # those that do not come from outside
 
-    def relation(self, text: str, context: Sequence[Source]) -> tuple[list[Node], list[str]]:
+    def relation(self, text: str, context: Sequence[Premises]) -> tuple[list[Node], list[str]]:
         """The sides of a = b = c and the signs between them, once all clauses have been read."""
         self.read_clauses(text, context)
         sides, signs = [self.term()], list[str]()
@@ -68,11 +68,11 @@ class ClauseReader(IntegralReader):
         self._finish()
         return sides, signs
 
-    def read_clauses(self, text: str, context: Sequence[Source]) -> None:
+    def read_clauses(self, text: str, context: Sequence[Premises]) -> None:
         """All but the relation itself, which comes next."""
         main, *others = self.split(text)
         outer = [_Clause(own, tokens, True) for own in context for tokens in self.split(own.text)]
-        inner = [_Clause(Source(text), tokens, False) for tokens in others]
+        inner = [_Clause(Premises(text), tokens, False) for tokens in others]
         # Matrices must be known before the laws that use them, and laws before any mean.
         for clause in sorted(outer + inner, key=lambda clause: _reading_order(clause.tokens)):
             self._read(clause)

@@ -18,7 +18,7 @@ from mixdyn.options import Overwrite
 from numerics.codegen import cache
 from numerics.errors import InputError
 from numerics.plots import style
-from numerics.problem.rule import shapes_of
+from numerics.problem.constants import shapes_of
 from numerics.writing import require_writable, write
 from theory.rules.steps import SGD_STEPS, steps_of
 

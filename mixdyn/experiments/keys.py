@@ -31,7 +31,7 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.limits import require_within
-from numerics.problem.rule import shapes_of
+from numerics.problem.constants import shapes_of
 from theory.dynamics.loss import LOSSES
 from theory.rules.steps import steps_of
 from theory.rules.words import RATES

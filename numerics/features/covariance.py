@@ -15,7 +15,7 @@ import numpy as np
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.features import formulas
-from numerics.features.fields import Expansion, FeatureFields, Group
+from numerics.features.fields import Correlations, Expansion, FeatureFields
 from numerics.features.model import AUTO, HIGHEST_ORDER, LOW_SNR, FeatureModel
 from numerics.gaussian.moments import Moments
 
@@ -95,7 +95,7 @@ class FeatureCovariance:
                     result[j, i] += block.T
         return result
 
-    def _tiles(self, group: Group, accuracy: float) -> Iterator[Tile]:
+    def _tiles(self, group: Correlations, accuracy: float) -> Iterator[Tile]:
         ranges = [slice(k, k + TILE) for k in range(0, len(group.rows), TILE)]
         precision = np.float32 if accuracy >= SINGLE else np.float64
         factors: list[Any] = [group.rows[part].astype(precision, copy=False) for part in ranges]
@@ -127,7 +127,7 @@ class FeatureCovariance:
         return n, (allowed / tail) ** (1 / (n + 1))
 
     def _beyond_series(
-        self, group: Group, tile: Tile, clusters: Any = None
+        self, group: Correlations, tile: Tile, clusters: Any = None
     ) -> tuple[Any, Any, Array]:
         """The strong pairs of features, and what their exact covariance adds, for each cluster."""
         clusters = group.clusters if clusters is None else clusters

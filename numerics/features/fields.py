@@ -19,7 +19,7 @@ CHUNK = 128  # fields in one quadrature, few enough to stay in the processor's c
 ROUNDING = 1e-13  # the share of a variance below which the rest of a series counts as zero
 
 
-class Group(NamedTuple):
+class Correlations(NamedTuple):
     """Clusters whose fields have the same correlations, C_ij = rows[i] · rows[j]."""
 
     clusters: slice
@@ -31,7 +31,7 @@ class FeatureFields(NamedTuple):
 
     mean: Array
     sd: Array
-    groups: list[Group]
+    groups: list[Correlations]
 
     @classmethod
     def of(cls, mixture: Mixture, projection: Array) -> FeatureFields:
@@ -41,7 +41,7 @@ class FeatureFields(NamedTuple):
         if spectrum.isotropic:
             rows, norms = _unit_rows(projection)
             sd = np.sqrt(spectrum.eigenvalues) * norms / root
-            return cls(mean, np.broadcast_to(sd, mean.shape), [Group(slice(None), rows)])
+            return cls(mean, np.broadcast_to(sd, mean.shape), [Correlations(slice(None), rows)])
         count = len(spectrum.eigenvalues)
         require_within("numbers in one array", count * projection.size, "covariances × P × D")
         rotated = np.broadcast_to(spectrum.rotated(projection), (count, *projection.shape))
@@ -51,7 +51,9 @@ class FeatureFields(NamedTuple):
             if spectrum.basis is not None and not spectrum.commuting:
                 rows = rows @ spectrum.basis[alpha].T  # in one basis, clusters can be averaged
             sds.append(norms / root)
-            groups.append(Group(slice(None) if count == 1 else slice(alpha, alpha + 1), rows))
+            groups.append(
+                Correlations(slice(None) if count == 1 else slice(alpha, alpha + 1), rows)
+            )
         return cls(mean, np.broadcast_to(sds, mean.shape), groups)
 
 

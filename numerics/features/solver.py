@@ -18,7 +18,7 @@ MOST_PASSES = 30
 NULL = 1e-13  # eigenvalues below this share of the largest are rounding
 
 
-class Solution(NamedTuple):
+class FinalWeights(NamedTuple):
     """θ, the output's variance Q in each cluster, and an estimate of the error in pmse."""
 
     theta: Array
@@ -27,12 +27,12 @@ class Solution(NamedTuple):
     accuracy: float
 
 
-def solve(problem: Regression, structure: Structure, tolerance: float) -> Solution:
+def solve(problem: Regression, structure: Structure, tolerance: float) -> FinalWeights:
     """Without a P × P matrix if the structure allows it. Singular: the θ of least norm."""
     covariance = problem.covariance
     features, dim = covariance.model.projection.shape
     if not problem.Phi.any():
-        return Solution(problem.Phi, np.zeros(len(problem.means)), "Φ = 0, so w = 0", 0.0)
+        return FinalWeights(problem.Phi, np.zeros(len(problem.means)), "Φ = 0, so w = 0", 0.0)
     solution = None
     if features > dim and covariance.is_linear:
         solution = _first_order(problem, structure)
@@ -41,13 +41,13 @@ def solve(problem: Regression, structure: Structure, tolerance: float) -> Soluti
     return solution or _dense(problem)
 
 
-def _first_order(problem: Regression, structure: Structure) -> Solution | None:
+def _first_order(problem: Regression, structure: Structure) -> FinalWeights | None:
     if (theta := structure.solve(problem.Phi)) is None:
         return None
-    return Solution(theta, structure.product(theta) @ theta, "conjugate gradients", 0.0)
+    return FinalWeights(theta, structure.product(theta) @ theta, "conjugate gradients", 0.0)
 
 
-def _corrected(problem: Regression, structure: Structure, tolerance: float) -> Solution | None:
+def _corrected(problem: Regression, structure: Structure, tolerance: float) -> FinalWeights | None:
     """Minimise the true objective over a growing set of directions that `structure` proposes.
 
     Each direction costs one pass over all pairs of features. The last one needs none: it is
@@ -63,7 +63,7 @@ def _corrected(problem: Regression, structure: Structure, tolerance: float) -> S
         if passes and (accuracy := gain * np.sqrt(min(gain / last_gain, 1))) <= tolerance:
             Q = product @ (theta + 2 * step) + structure.product(step) @ step
             method = f"conjugate directions, {passes} pass(es) over the pairs of features"
-            return Solution(theta + step, Q, method, float(accuracy))
+            return FinalWeights(theta + step, Q, method, float(accuracy))
         step, last_gain = step / np.sqrt(gain), gain
         directions = np.vstack([directions, step])
         products.append(problem.covariance.product(step, accuracy=tolerance / 100))
@@ -76,7 +76,7 @@ def _corrected(problem: Regression, structure: Structure, tolerance: float) -> S
     return None
 
 
-def _dense(problem: Regression) -> Solution:
+def _dense(problem: Regression) -> FinalWeights:
     problem.covariance.model.require_dense("with fields as strongly correlated as these, D.6")
     matrix = problem.matrix()
     theta, method, accuracy = _by_cholesky(matrix, problem), "Cholesky", 0.0
@@ -87,7 +87,7 @@ def _dense(problem: Regression) -> Solution:
         theta, method = vectors @ weights, "eigendecomposition"
         # What the faintest modes still give is a measure of what those beyond them would.
         accuracy = float((Phi * weights)[rho < 100 * NULL * rho[-1]].sum() / 2)
-    return Solution(theta, problem.covariance.product(theta) @ theta, method, accuracy)
+    return FinalWeights(theta, problem.covariance.product(theta) @ theta, method, accuracy)
 
 
 def _by_cholesky(matrix: Array, problem: Regression) -> Array | None:

@@ -16,6 +16,7 @@ from numerics.fixed_points.roots import Inverse
 from numerics.fixed_points.settling import FixedPoint
 from numerics.gaussian.accuracy import Accuracy, Report, worst
 from numerics.gaussian.expected import Effort
+from numerics.gaussian.methods import least_exact
 from numerics.measure.scores import ONCE, Score, Scores, reported, scores
 from numerics.measure.snapshots import Snapshot
 from numerics.results.datasets import Variables, order_parameters, own_numbers
@@ -37,7 +38,7 @@ def measured(points: Sequence[FixedPoint], effort: Effort, *names: str) -> Score
         for name, (values, errors, method) in own.items():
             before = found.get(name) or Score(np.zeros(len(points)), np.zeros(len(points)), "")
             before.values[indices], before.errors[indices] = values, errors
-            found[name] = before._replace(method=max(method, before.method, key=len))
+            found[name] = before._replace(method=least_exact(method, before.method))
     return found
 
 

@@ -7,3 +7,10 @@ SOBOL = "Sobol cubature"
 LATTICE = "a lattice of lines"
 ALONG_LINES = "line integrals over a Sobol rule"
 MONTE_CARLO = "Monte Carlo"
+
+BY_EXACTNESS = CLOSED_FORM, QUADRATURE, IN_PLANE, LATTICE, ALONG_LINES, SOBOL, MONTE_CARLO
+
+
+def least_exact(*methods: str) -> str:
+    """The last of them in `BY_EXACTNESS`. An empty name stands for none."""
+    return max(filter(None, methods), key=BY_EXACTNESS.index, default="")

@@ -14,6 +14,7 @@ from numerics.gaussian.averages import SINGLE, Workspace, plan
 from numerics.gaussian.estimates import SPREADS
 from numerics.gaussian.expected import Effort, expected
 from numerics.gaussian.fields import Fields
+from numerics.gaussian.methods import least_exact
 from numerics.gaussian.tabulated import Tabulated
 from numerics.measure.snapshots import Snapshot, enlarged
 from numerics.problem.mixture import Mixture
@@ -129,7 +130,7 @@ def fill_scores(
                 raise ComputationError(f"the {name} overflows: the weights or inputs are too large")
             errors.flat[places[batch]] = np.where(np.isnan(part.errors), np.inf, part.errors)
             values.flat[places[batch]] = part.values
-            found[name] = Score(values, errors, max(method, part.method, key=len))
+            found[name] = Score(values, errors, least_exact(method, part.method))
         progress(min((start + size) / len(places), 1.0))
 
 
@@ -223,4 +224,4 @@ def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: A
     except ComputationError:
         values, sizes, gap = np.full(len(v), np.nan), np.ones(len(v)), np.nan
     values = np.maximum(values, 0) if part.model.loss.name == "squared" else values
-    return Score(values, (SPREADS * gap + 2e-14) * sizes, max(spaces[0].methods.values()))
+    return Score(values, (SPREADS * gap + 2e-14) * sizes, least_exact(*spaces[0].methods.values()))

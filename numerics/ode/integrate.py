@@ -39,6 +39,8 @@ from numerics.results.stops import Stop, keeping
 from theory.dynamics.model import Model
 
 CHECKED = "a second solution, with other steps and other nodes"
+ALLOWED = 1e4  # the default tolerance, in units of rtol: what a random rule can reach
+USUAL_GRADES, MOST_GRADES = 2, 4  # of refinement; the second for a tolerance that was asked for
 MARGIN = 3  # on the distance between two solutions, since the second has an error of its own
 
 
@@ -86,9 +88,9 @@ def integrate(
     model, times = mixture.model(checks.instance("sgd", sgd, Rule).loss), checks.times(times)
     if not 1e-13 <= checks.non_negative("rtol", rtol) <= 1e-2:
         raise InputError(f"rtol must lie between 1e-13 and 1e-2, but is {rtol}")
-    settings, allowed, finest = {"rtol": rtol}, 1e4 * rtol, 2
+    settings, allowed, finest = {"rtol": rtol}, ALLOWED * rtol, USUAL_GRADES
     if tolerance is not None:
-        settings["tolerance"], allowed, finest = checks.tolerance(tolerance), tolerance, 4
+        settings["tolerance"], allowed, finest = checks.tolerance(tolerance), tolerance, MOST_GRADES
     sgd.require_fit([network])
     require_storable(mixture, network, len(times))
     warn_of_strain(mixture)

@@ -25,6 +25,8 @@ from numerics.problem.network import Network
 from numerics.problem.rule import Rule
 
 SPECTRAL_TOLERANCE = 1e-7
+WORTH_COMPRESSING = 0.8  # the largest share of the modes that a Gauss rule may keep
+FEW_EIGENVALUES = 8  # no Gauss rule would have fewer nodes
 RATES_PER_DECADE = 4  # of s, at which a Gauss rule is tried on exp(−sρ)
 
 
@@ -95,7 +97,7 @@ def reduce(
     rho = spectrum.eigenvalues.T
     groups = [slice(None)] if spectrum.isotropic else _eigenspaces(rho)
     reduced, (multiples, own) = None, rule.starts(network)
-    if horizon and len(groups) > 8:
+    if horizon and len(groups) > FEW_EIGENVALUES:
         reduced = _compressed(centres, w, rho, horizon, tolerance)
     if reduced is None:
         size = 20 * len(groups) * multiples.size**2
@@ -182,7 +184,7 @@ def _gauss_rule(
     sizes = np.sqrt(np.einsum("pnii->pni", target).max(axis=1)) + 1e-150
     scales = sizes[:, None, :, None] * sizes[:, None, None, :]
     basis, block = np.empty((0, len(rho))), unit
-    while len(unit) and len(basis) + len(block) < 0.8 * len(rho):
+    while len(unit) and len(basis) + len(block) < WORTH_COMPRESSING * len(rho):
         for _ in range(2):
             block = block - block @ basis.T @ basis
         _, singular, directions = np.linalg.svd(block, full_matrices=False)

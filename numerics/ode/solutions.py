@@ -14,7 +14,7 @@ from numerics.gaussian.normal import FINE
 from numerics.measure.snapshots import TINY, Snapshot, can_fade, enlarged
 from numerics.ode.field import VectorField
 from numerics.ode.modes import reduce
-from numerics.ode.trajectory import Trajectory
+from numerics.ode.trajectory import FINEST_RTOL, Trajectory
 from numerics.problem import stretches
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
@@ -25,6 +25,7 @@ from numerics.results.stops import Stop
 # The error of a trajectory on XOR, in units of ηρ, if the normal CDFs in N have level 1, 2, ….
 NOISE_ERRORS = (1.9e-4, 2e-5, 1e-7)
 USUAL_B = 10  # a first guess at the mean size of B, by which ρ is multiplied
+SPECTRAL_SHARE = 1 / 30  # of the tolerance, since the error of a Gauss rule persists along a run
 ROUGHER = 10  # the ratio of the tolerances of one grade and the next
 # A random rule is only so smooth. It matters less if the drift is exact.
 RTOL_OF_RANDOM_DRIFT, RTOL_OF_RANDOM_NOISE = 1e-4, 1e-5
@@ -102,7 +103,7 @@ class Solver:
         g, most = self.network.activation, self.most
         fades = can_fade(g, most, has_biases=self.network.bias is not None)
         visible, logs = enlarged(self._start(grade.steps), True, TINY if fades else 0)
-        spectral = max(min(self.rtol, 1e-6) / 30 / ROUGHER**grade.steps, 1e-13)
+        spectral = max(min(self.rtol, 1e-6) * SPECTRAL_SHARE / ROUGHER**grade.steps, 1e-13)
         horizon = self.horizon * (1 + abs(grade.steps))
         modes, state = reduce(self.mixture, visible, most, horizon, spectral, most.has_noise)
         # N enters with the weight ηρ against the drift, so it may be computed that much less well.
@@ -118,7 +119,7 @@ class Solver:
             )
         parts = tuple(part.finer(4.0**grade.nodes) for part in field.averages)
         field = replace(field, averages=parts).with_joint(variant=grade.nodes + 1)
-        rtol = max(rtol / ROUGHER**grade.steps, 3e-14)
+        rtol = max(rtol / ROUGHER**grade.steps, FINEST_RTOL)
         return Trajectory(field, self.rule, field.layout.filled(*state), logs, rtol, grade.steps)
 
     def _start(self, grade: int) -> Network:

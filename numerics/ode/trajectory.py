@@ -23,6 +23,10 @@ LARGE_NOISE = 0.1  # ηρ
 E_FOLDS = 5  # of a hidden mode, after which its rate is measured again
 FREE_STARTS = 10  # of the solver, beyond which each gets a smaller share of the tolerance
 SHORTER = 0.7  # of the longest step that a schedule allows, at each finer grade
+FINEST_RTOL = 3e-14  # SciPy's solvers take none below 100 roundings
+LOOK_EVERY = 8  # steps, at whether the variables and their tolerances still suit the state
+ATOL_DRIFT = 30  # the factor by which a tolerance may become too fine or too coarse
+EXACT_STEP, LONGEST_STEP = 1e-7, 3e-3  # of a Jacobian's differences; the second for a random rule
 SEED_STEPS = 512  # after which the rounding in seeds is measured again
 
 
@@ -67,7 +71,7 @@ class Trajectory:
         watch = SaddleWatch(times[-1])
         parts = stretches(tuple(dict.fromkeys(self.rule.schedules.values())), times[-1])
         # Each start costs the solver a few rough steps, whose errors add up.
-        self.rtol = max(self.rtol / max(len(parts) / FREE_STARTS, 1), 3e-14)
+        self.rtol = max(self.rtol / max(len(parts) / FREE_STARTS, 1), FINEST_RTOL)
         for stretch in parts:
             watch.reset()
             while self.now < stretch.end:
@@ -114,13 +118,15 @@ class Trajectory:
             if can_watch and not escape and rate_of_escape(t, y, change):
                 watch.reset()
                 return True
-            if (steps := next(count)) % 8:
+            if (steps := next(count)) % LOOK_EVERY:
                 return False
             if len(self.seeds.places) and (steps >= SEED_STEPS or self.seeds.have_faded(y)):
                 return True
             if len(y) == len(x):
                 return len(variables.start(y, np.zeros(1))) > len(y)
-            return np.abs(np.log(variables.atol(y, self.rtol) / usual_atol)).max() > np.log(30)
+            return np.abs(np.log(variables.atol(y, self.rtol) / usual_atol)).max() > np.log(
+                ATOL_DRIFT
+            )
 
         def on_step(t: float) -> None:
             if self.field.modes.error:
@@ -193,13 +199,16 @@ class _System:
         return np.maximum(np.abs(y), 0.1 * self.variables.scales_of(y))
 
     def _jacobian(self, field: VectorField, t: float, y: Array) -> Array:
-        # A random rule needs long steps, but none that moves a field's mean by more than its
-        # spread.
+        # A random rule needs long steps, but none that moves a field's mean by its spread.
         spread, distance = (
             field.modes.largest_rho**0.5,
             np.abs(field.modes.centres).max(initial=1e-9),
         )
-        step = np.clip(0.03 * spread / distance, 1e-7, 3e-3) if field.joint else 1e-7
+        step = (
+            np.clip(0.03 * spread / distance, EXACT_STEP, LONGEST_STEP)
+            if field.joint
+            else EXACT_STEP
+        )
         steps, field = self.seeds.differences(step * self._sizes(y)), self.at(field, t)
         if len(y) == field.layout.size:
             return field.jacobian(y, steps, order=1)
@@ -236,7 +245,7 @@ class _System:
         def jacobian(t: float, y: Array) -> Array:
             eta = self.at(drift, t).values.copy()
             # LSODA asks every few steps, but an old matrix serves unless a step has just failed.
-            serves = known and t > known["t"] and np.allclose(eta, known["eta"], 0.1, 0)
+            serves = known and t > known["t"] and np.allclose(eta, known["eta"], STALE, 0)
             if not (serves and (np.abs(y - known["y"]) < STALE * self._sizes(y)).all()):
                 known.update(y=y.copy(), eta=eta, matrix=self._jacobian(drift, t, y))
             known["t"] = t

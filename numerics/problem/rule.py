@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import difflib
-import functools
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -15,16 +14,16 @@ import sympy as sp
 
 from numerics import checks
 from numerics.checks import Array
-from numerics.codegen.source import loaded, source
 from numerics.errors import InputError
+from numerics.problem.constants import checked, clock_of, function_of, schedule_of, shapes_of
 from numerics.problem.network import Network
-from numerics.problem.schedule import Schedule, T, read_schedule
+from numerics.problem.schedule import Schedule
 from numerics.problem.stretches import peak
 from theory.dynamics.loss import read_loss
 from theory.reading.tokens import greek_name
 from theory.rules import descent, words
 from theory.rules.steps import SGD as SGD_TEXT
-from theory.rules.steps import SGD_STEPS, Shapes, Steps, steps_of
+from theory.rules.steps import SGD_STEPS, Steps, steps_of
 
 Rate = Any  # a number, or a formula in t as text
 OPTIONS = {"loss": "squared", "batch": 1, "spherical": False, "gradient_flow": False}
@@ -62,6 +61,7 @@ class Rule:
     spherical: bool
     gradient_flow: bool
     constants: dict[str, Any]
+    _held: dict[str, Any]  # values that stand in for schedules, and for the starts of numbers
 
     def __init__(
         self,
@@ -75,12 +75,12 @@ class Rule:
         constants = {greek_name(name): value for name, value in constants.items()}
         vars(self).update(
             text=checks.instance("text", text, str),
-            constants={name: _checked(name, value) for name, value in constants.items()},
+            constants={name: checked(name, value) for name, value in constants.items()},
             loss=str(read_loss(loss)),
             batch=checks.count("batch", batch),
             spherical=checks.flag("spherical", spherical),
             gradient_flow=checks.flag("gradient_flow", gradient_flow),
-            _held={},  # values that stand in for schedules, and for the starts of numbers
+            _held={},
         )
         needed = self.steps.constants
         for name in (name for name in needed if name not in constants):
@@ -120,9 +120,9 @@ class Rule:
         """The same, quickly, for numbers that need no check."""
         return self._twin(constants=self.constants | constants)
 
-    def holding(self, values: Mapping[str, Any]) -> Self:
+    def holding(self, values: dict[str, Any]) -> Self:
         """With fixed values for the named `scalars`, or other starts for the named numbers."""
-        return self._twin(_held=vars(self)["_held"] | values)
+        return self._twin(_held=self._held | values)
 
     def _twin(self, **attributes: Any) -> Self:
         twin = copy.copy(self)
@@ -137,7 +137,9 @@ class Rule:
     @property
     def options(self) -> dict[str, Any]:
         """Those of the loss, the batch and the flags that are not the usual ones."""
-        return {name: vars(self)[name] for name in OPTIONS if vars(self)[name] != OPTIONS[name]}
+        return {
+            name: getattr(self, name) for name in OPTIONS if getattr(self, name) != OPTIONS[name]
+        }
 
     # The values of the constants.
 
@@ -149,11 +151,11 @@ class Rule:
             if not axes:
                 value = self.constants[name]
                 found[words.own(name).name] = (
-                    _schedule(name, value) if type(value) is str else value
+                    schedule_of(name, value) if type(value) is str else value
                 )
         for clock, formula in self.steps.clocks.items():
-            found[clock.name] = _clock(formula, tuple(found.items()))
-        return {name: vars(self)["_held"].get(name, value) for name, value in found.items()}
+            found[clock.name] = clock_of(formula, tuple(found.items()))
+        return {name: self._held.get(name, value) for name, value in found.items()}
 
     @property
     def parameters(self) -> dict[str, float]:
@@ -192,11 +194,11 @@ class Rule:
         given: dict[str, Any] = {n: v(0.0) if isinstance(v, Schedule) else v for n, v in scalars}
         given |= self.tables | more
         with np.errstate(all="ignore"):
-            return _function(formulas, tuple(given))(*map(np.float64, given.values()))
+            return function_of(formulas, tuple(given))(*map(np.float64, given.values()))
 
     def starts(self, network: Network) -> tuple[Array, Array]:
         """For each unit: the multiple of w at which each vector starts, and the rule's numbers."""
-        steps, held, width = self.steps, vars(self)["_held"], network.width
+        steps, held, width = self.steps, self._held, network.width
         bias = 0.0 if network.bias is None else network.bias
         formulas = *steps.vectors.values(), *steps.numbers.values()
         found = self._evaluated(*formulas, v=network.v, b=bias, K=width)
@@ -247,7 +249,7 @@ class Rule:
     def pace_of_values(self, *blocks: str) -> Callable[[Array], float]:
         """`pace`, as a quick function of a vector that begins with values for the `scalars`."""
         names = tuple(self.scalars)
-        gains = _function(tuple(self.steps.gains(*blocks or self.steps.vectors)), names)
+        gains = function_of(tuple(self.steps.gains(*blocks or self.steps.vectors)), names)
         return lambda values: max(map(abs, gains(*values[: len(names)].tolist())), default=0.0)
 
     @property
@@ -379,9 +381,9 @@ class SGD(Rule):
     gradient_flow: bool = False
 
     def __post_init__(self) -> None:
-        rates = {name: _checked(name, vars(self)[name], listed=False) for name in self._given}
+        rates = {name: checked(name, getattr(self, name), listed=False) for name in self._given}
         vars(self).update(rates)
-        options = (vars(self)[name] for name in OPTIONS)
+        options = (getattr(self, name) for name in OPTIONS)
         rates.setdefault("eta_v", self.eta)
         super().__init__(SGD_TEXT, *options, **rates)
 
@@ -391,14 +393,14 @@ class SGD(Rule):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self._given} | self.options
+        return {name: getattr(self, name) for name in self._given} | self.options
 
     @property
     def steps(self) -> Steps:
         return SGD_STEPS
 
     def tuned(self, **constants: float) -> Self:
-        rates = {name: vars(self)[name] for name in self._given} | constants
+        rates = {name: getattr(self, name) for name in self._given} | constants
         return self._twin(**constants, constants={"eta_v": rates["eta"]} | rates)
 
     @property
@@ -432,11 +434,6 @@ class SGD(Rule):
         return {"eta": self.eta, "kappa": self.kappa, "loss_function": self.loss} | changes
 
 
-def shapes_of(constants: Mapping[str, Any]) -> Shapes:
-    """The number of axes of each constant."""
-    return tuple(sorted((greek_name(name), np.ndim(value)) for name, value in constants.items()))
-
-
 def stored(attributes: Mapping[str, Any]) -> Rule | None:
     """The rule that has these `attributes`, if they are all there."""
     given = {name: attributes[name] for name in (*words.RATES, *OPTIONS) if name in attributes}
@@ -455,44 +452,3 @@ def remarks(attributes: Mapping[str, Any], settings: Callable[[str], list[str]])
     found = ["frozen $v$"] if attributes.get("eta_v") == 0 else settings("eta_v")
     found += [n.replace("_", " ") for n in ("spherical", "gradient_flow") if attributes.get(n)]
     return [*found, "typed rule"] if "rule" in attributes else found
-
-
-def _checked(name: str, value: Any, listed: bool = True) -> Any:
-    """A constant as a float, as the text of a schedule, or as tuples."""
-    if isinstance(value, str):
-        schedule = _schedule(name, value.strip())
-        start = float(schedule(np.zeros(())))
-        return value.strip() if schedule.formula.free_symbols else start
-    if name in words.RATES and not (listed and isinstance(value, list | tuple | np.ndarray)):
-        return checks.non_negative(name, value)
-    values = checks.array(name, value, 0, 1, 2)
-    if name in words.RATES and values.size:
-        checks.non_negative(name, values.min())
-    rows = values.tolist()
-    return tuple(map(tuple, rows)) if values.ndim == 2 else tuple(rows) if values.ndim else rows
-
-
-def _schedule(name: str, text: str) -> Schedule:
-    return read_schedule(name, text, signed=name not in words.RATES)
-
-
-@functools.lru_cache(maxsize=256)
-def _clock(formula: sp.Expr, values: tuple[tuple[str, Any], ...]) -> float | Schedule:
-    """A formula in t and in constants with these values, as a schedule."""
-    known = {n: v.formula if isinstance(v, Schedule) else sp.Float(v) for n, v in values}
-    whole = formula.xreplace({s: known[s.name] for s in formula.free_symbols - {T}})
-    whole = whole.replace(words.Choice, lambda test, a, b: sp.Piecewise((a, test > 0.5), (b, True)))
-    schedule = Schedule(words.shown(formula), whole, signed=True)
-    return schedule if whole.has(T) else float(schedule(np.zeros(())))
-
-
-@functools.lru_cache(maxsize=1024)
-def _function(formulas: tuple[sp.Expr, ...], names: tuple[str, ...]) -> Callable[..., Any]:
-    """The formulas as one function of the symbols with those names."""
-    plain = {
-        symbol: sp.Symbol(symbol.name, real=True) for symbol in sp.Tuple(*formulas).free_symbols
-    }
-    arguments = [sp.Symbol(name, real=True) for name in names]
-    if not formulas:
-        return lambda *_: ()
-    return loaded(source("values", arguments, [formula.xreplace(plain) for formula in formulas]))

@@ -64,7 +64,7 @@ def _outside_rectangle(stream: Any, x: float, layer: Any) -> float:
 
 
 def fill_normal(stream: Any, out: Any) -> None:
-    """Standard normals."""
+    """Standard normals, by Marsaglia and Tsang's ziggurat."""
     a, b, c, counter = stream[0], stream[1], stream[2], stream[3]
     i = np.uint64(0)
     while i < np.uint64(len(out)):

@@ -22,7 +22,7 @@ from theory.rules.words import LAMBDA, SLOPE, Activated, H
 MOST_FACTORS = 4  # in a moment: normal CDFs reach four dimensions
 
 
-class Average(NamedTuple):
+class ClusterMean(NamedTuple):
     """The mean of an `integrand` within cluster α: a table with these further `indices`."""
 
     integrand: sp.Expr
@@ -30,34 +30,34 @@ class Average(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def averages(model: Model) -> dict[str, Average]:
+def averages(model: Model) -> dict[str, ClusterMean]:
     """The test "loss", and the averages of the rule: for a drive s, the means a = E s,
     B = E ∂s/∂λ and N = E ss; for any other signal its mean u.
 
     A suffix gives the fields of a slope B that are not the first layer's, as in B_teacher.
     """
-    found: dict[str, Average] = {}
+    found: dict[str, ClusterMean] = {}
     for drive in model.rule.drives:
-        found |= {drive.mean: Average(model.entry(drive), (k,))} | _slopes(model, drive)
+        found |= {drive.mean: ClusterMean(model.entry(drive), (k,))} | _slopes(model, drive)
     for name, (first, second) in model.rule.noises.items():
-        found[name] = Average(model.entry(first, k) * model.entry(second, l), (k, l))
+        found[name] = ClusterMean(model.entry(first, k) * model.entry(second, l), (k, l))
     for signal in model.rule.signals:
-        found.setdefault(signal.mean, Average(entry := model.entry(signal), entry.indices))
-    return found | {"loss": Average(model.sample_loss, ())}
+        found.setdefault(signal.mean, ClusterMean(entry := model.entry(signal), entry.indices))
+    return found | {"loss": ClusterMean(model.sample_loss, ())}
 
 
-def _slopes(model: Model, drive: Signal) -> dict[str, Average]:
+def _slopes(model: Model, drive: Signal) -> dict[str, ClusterMean]:
     entry = model.entry(drive)
     by_field, by_label = sp.Derivative(entry, field[j]), sp.Derivative(entry, y.label)
     if _factors(model, drive) < math.inf or drive.formula == H:
         formula = model.written_out(entry)
         by_field, by_label = model.gradient(formula, field[j]), formula.diff(y.label)
-    found = {drive.slope: Average(by_field, (k, j))}
+    found = {drive.slope: ClusterMean(by_field, (k, j))}
     for word in model.rule.read_vectors:
         slope = sp.Derivative(entry, sp.IndexedBase(word.name)[j])
-        found[drive.slope + word.name.removeprefix("lambda")] = Average(slope, (k, j))
+        found[drive.slope + word.name.removeprefix("lambda")] = ClusterMean(slope, (k, j))
     if model.target.has_teacher:
-        found[f"{drive.slope}_teacher"] = Average(by_label * df[r], (k, r))
+        found[f"{drive.slope}_teacher"] = ClusterMean(by_label * df[r], (k, r))
     return found
 
 

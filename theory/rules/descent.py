@@ -7,7 +7,7 @@ import sympy as sp
 from theory.dynamics.loss import PHI, Loss, Y
 from theory.dynamics.symbols import kappa
 from theory.rules.reading import INPUT, NUMBER, Along
-from theory.rules.steps import Factor, Steps
+from theory.rules.steps import Coefficient, Steps
 from theory.rules.words import BIAS, LAMBDA, SLOPE, Activated, H, OverUnits, V
 
 
@@ -37,7 +37,7 @@ def descent(rule: Steps, loss: Loss) -> tuple[sp.Expr, ...]:
     return found if sp.Tuple(*found).free_symbols <= {*rule.scalars} else ()
 
 
-def _whole(factor: Factor) -> sp.Expr:
+def _whole(factor: Coefficient) -> sp.Expr:
     return factor.plain + (factor.gain * factor.signal.formula if factor.signal else 0)
 
 
@@ -57,7 +57,7 @@ def not_slowed(rule: Steps, small: frozenset[sp.Symbol]) -> list[str]:
     """The blocks whose steps do not shrink in proportion as these constants do."""
     epsilon = sp.Dummy(positive=True)
 
-    def shrinks(factor: Factor) -> bool:
+    def shrinks(factor: Coefficient) -> bool:
         whole = sp.factor_terms(_whole(factor).xreplace(dict.fromkeys(small, epsilon)))
         return whole.as_powers_dict().get(epsilon, 0) >= 1
 

@@ -64,7 +64,7 @@ class Signal(NamedTuple):
         return sp.IndexedBase(f"f{self.number}")
 
 
-class Factor(NamedTuple):
+class Coefficient(NamedTuple):
     """A factor of a step in the limit: `plain` + `gain` × `signal`.
 
     The plain part does not depend on the sample, and the gain on nothing but constants.
@@ -156,7 +156,7 @@ class Steps:
             parts = [together, *itertools.filterfalse(is_clock, parts)]
         return expr.func(*map(self._with_clocks, parts))
 
-    def _limit(self, block: str) -> dict[Along, Factor]:
+    def _limit(self, block: str) -> dict[Along, Coefficient]:
         terms = self.literal[block]
         limits = {along: powers.limit(block, terms[along], *_wanted(along)) for along in terms}
         if not any(limit != 0 for limit in limits.values()):
@@ -164,13 +164,13 @@ class Steps:
             raise powers.too_small(block, terms[along], *_wanted(along))
         return {a: self._factor(block, a, limit) for a, limit in limits.items() if limit != 0}
 
-    def _factor(self, block: str, along: Along, limit: sp.Expr) -> Factor:
+    def _factor(self, block: str, along: Along, limit: sp.Expr) -> Coefficient:
         gain, rest = self._without_gain(limit)
         plain = sp.S.Zero
         if along != INPUT:
             plain, rest = rest.as_independent(*self.random, as_Add=True)
             if rest == 0 and not plain.has(Activated):
-                return Factor(gain * plain, gain, None)
+                return Coefficient(gain * plain, gain, None)
             # g is evaluated where the averages are, whatever its argument.
             plain, rest = (
                 (sp.S.Zero, plain + rest) if plain.has(Activated) else (gain * plain, rest)
@@ -183,7 +183,7 @@ class Steps:
             alike = sum(s.is_drive == is_drive for s in self.signals)
             mean = ("a" if is_drive else "u") + (str(alike + 1) if alike else "")
             self.signals.append(signal := Signal(mean, *kind))
-        return Factor(plain, gain, signal)
+        return Coefficient(plain, gain, signal)
 
     def _without_gain(self, expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         factors = sp.Mul.make_args(sp.factor_terms(expr))
