@@ -65,6 +65,7 @@ def compare_rates(
     names = _arguments(function, sgd)
     if not checks.instance("mixture", mixture, nm.Mixture).spectrum.isotropic:
         raise InputError("M and Q obey closed equations only if the covariance is isotropic")
+    mixture.tasks.require_constant("check_rates")
     if len(sgd.steps.vectors) > 1:
         raise InputError("M and Q obey closed equations only if the rule has no vector of its own")
     if not (sgd.unit_of_time or (isinstance(sgd, nm.SGD) and "eta" in names)):
@@ -132,7 +133,7 @@ def _with_other_overlaps(mixture: nm.Mixture, rng: np.random.Generator) -> nm.Mi
     @functools.cache
     def mixed(old: nm.Teacher) -> nm.Teacher:
         w = (np.eye(old.width) + rng.uniform(-0.5, 0.5, (old.width, old.width))) @ old.w
-        return nm.Teacher(w, old.v, old.activation, old.noise, formula=old.formula)
+        return nm.Teacher(w, old.v, old.activation, old.noise, formula=old.formula, bias=old.bias)
 
     return mixture.with_labels([*map(mixed, mixture.teachers)]) if mixture.teachers else mixture
 

@@ -34,6 +34,7 @@ MODEL_KEYS = (
     "mixture",
     "sgd",
     "teacher",
+    "tasks",
 )
 
 

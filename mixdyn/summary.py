@@ -11,7 +11,7 @@ import xarray as xr
 from mixdyn import console
 from numerics.plots.sources import THEORY, split
 from numerics.plots.sweeps import curves_of
-from numerics.results.selection import SCORES, final
+from numerics.results.selection import BY_TASK, SCORES, final
 
 MOST_ROWS = 50
 
@@ -43,6 +43,15 @@ def show(result: xr.Dataset) -> None:
         accuracy = result.attrs.get("accuracy_oracle_error", 0)
         oracle = to_accuracy(result.oracle_error.item(), accuracy, 3)
         rows = [[*row, oracle * (row[0] == "error")] for row in rows]
+    for name, curves in (
+        split(result, None, [n + BY_TASK for n in SCORES]).items() if "task" in result.dims else ()
+    ):
+        for task in range(result.sizes["task"]):
+            own = result.isel(task=task)
+            cells = [cell(own, curves[source].name) for source in labels]
+            rows.append(
+                [f"{name.removesuffix(BY_TASK)}, task {task + 1}", *cells, ""][: len(header)]
+            )
     console.table(header, rows)
     if result.attrs.get("mixture") == "fitted":
         console.say(about_the_fit(result))
@@ -105,7 +114,8 @@ def runs_note(result: xr.Dataset) -> str:
 
 def cell(result: xr.Dataset, name: Hashable) -> str:
     """The final value of a score, or its mean and spread over runs, to its accuracy."""
-    values, (score, *suffix) = final(result[name]), str(name).partition("_")
+    values, (score, *suffix) = final(result[name]), str(name).replace(BY_TASK, "").partition("_")
+    score += BY_TASK if BY_TASK in str(name) else ""
     # The parts of a comparison share an attribute where they agree on it.
     keys = (
         f"accuracy_{when}{score}{part}" for when in ("final_", "") for part in ("".join(suffix), "")

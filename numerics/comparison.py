@@ -26,6 +26,7 @@ from numerics.results.stops import keeping
 from numerics.simulation.samples import checked_samples, error_of_the_fit
 from numerics.simulation.simulate import simulate
 
+SHARED = "T", "task_share"  # variables that are the same in all parts
 Parts = list[tuple[str, xr.Dataset]]  # the suffix of each part's names, and the part
 
 
@@ -112,7 +113,7 @@ def compare(
         raise InputError("there is nothing to compute: runs is 0, and the ODE is left out")
 
     variables, accuracy = datasets.Variables(), {}
-    if not mixture.teachers:
+    if mixture.has_oracle and not mixture.teachers:
         least, accuracy["oracle_error"] = oracle(mixture)
         variables["oracle_error"] = (), least
     if not mixture.teachers and data is not None:
@@ -150,7 +151,7 @@ def stacked_by_start(parts: Parts) -> Parts:
     odes = [without_inputs(part) for suffix, part in parts if not suffix]
     if not odes:
         return parts
-    varying = [name for name in odes[0].data_vars if name != "T"]
+    varying = [name for name in odes[0].data_vars if name not in SHARED]
     stacked = xr.concat(
         odes,
         xr.Variable("run", range(len(odes))),
@@ -170,7 +171,7 @@ def side_by_side(base: xr.Dataset, parts: Parts) -> xr.Dataset:
     attributes, renamed = dict(base.attrs), []
     for suffix, part in parts:
         part = without_inputs(part)
-        own = {name: f"{name}{suffix}" for name in part.data_vars if name != "T"}
+        own = {name: f"{name}{suffix}" for name in part.data_vars if name not in SHARED}
         renamed.append(part.rename_vars(own))
         for name, value in part.attrs.items():
             if name != "kind" and attributes.setdefault(name, value) != value:

@@ -21,7 +21,7 @@ from numerics.errors import InputError
 from numerics.progress import Progress
 
 
-@with_flags("network", "mixture", "sgd", "run", "teacher", "start")
+@with_flags("network", "mixture", "sgd", "run", "teacher", "start", "tasks")
 def command(
     file: File = None, out: Out = None, overwrite: Overwrite = False, *, flags: dict[str, Any]
 ) -> None:

@@ -41,7 +41,9 @@ def _ansatz(experiment: Experiment) -> str:
     mixture, sgd, ansatz = experiment.mixture, experiment.sgd.build(), experiment.fixed_point.ansatz
     changes = sgd.changes.keys() if isinstance(sgd, nm.SGD) else {"rule"}
     is_xor = mixture.kind == "xor" and len(mixture.sigma) == 1 and changes <= {"loss"}
-    is_xor &= not (experiment.teacher.settings() or experiment.start.settings())
+    is_xor &= not any(
+        keys.settings() for keys in (experiment.teacher, experiment.start, experiment.tasks)
+    )
     sgd.require_constant("a fixed point")
     if ansatz == "auto":
         return "symmetric" if is_xor and not (changes or experiment.network.bias) else "none"

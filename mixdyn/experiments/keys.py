@@ -13,7 +13,8 @@ import pydantic
 from pydantic import BeforeValidator
 
 import numerics as nm
-from mixdyn.experiments.mixtures import MixtureKeys
+from mixdyn.experiments.mixtures import READING, MixtureKeys
+from mixdyn.experiments.tasks import TaskKeys
 from mixdyn.experiments.teachers import StartKeys, TeacherKeys
 from mixdyn.experiments.values import (
     Real,
@@ -180,6 +181,7 @@ class Experiment(Section):
     phases: PhaseKeys = PhaseKeys()
     teacher: TeacherKeys = TeacherKeys()
     start: StartKeys = StartKeys()
+    tasks: TaskKeys = TaskKeys()
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Experiment":
@@ -207,9 +209,29 @@ class Experiment(Section):
         return self.network.seed if self.run.seed is None else self.run.seed
 
     def built_mixture(self) -> nm.Mixture:
-        """The mixture, with the labels of any teacher."""
+        """The mixture with the labels of any teacher, or that of all tasks."""
+        if not self.tasks.settings():
+            return self._labelled_inputs()
+        each = zip(self.tasks.of_each(), self.tasks.mixing(), strict=True)
+        tasks = [self._of_task(changes)._labelled_inputs(mixing) for changes, mixing in each]
+        widths = {task.teachers[0].width if task.teachers else 0 for task in tasks}
+        if self.tasks.overlap is not None and (0 in widths or len(widths) > 1):
+            raise InputError("an overlap of tasks needs teachers of one width")
+        return nm.Mixture.of_tasks(tasks, self.tasks.shares, bool(self.tasks.heads))
+
+    def _labelled_inputs(self, mixing: Any = (1,)) -> nm.Mixture:
         inputs = self.mixture.build(has_teacher=bool(self.teacher.settings()))
-        return self.teacher.labelled(inputs, self.network.activation)
+        return self.teacher.labelled(inputs, self.network.activation, mixing)
+
+    def _of_task(self, changes: Mapping[str, Any]) -> "Experiment":
+        own = resolved(changes)
+        for key in own:
+            if not key.startswith(("mixture.", "teacher.")) or short(key) in READING:
+                raise InputError(f"tasks may differ in their mixture and teacher, but not in {key}")
+        common = self.model_dump(include={"network", "mixture", "teacher"}, exclude_unset=True)
+        task = Experiment.of(resolved(common) | own)
+        task.mixture.read(already=self.mixture.read())
+        return task
 
     def built_network(self, mixture: nm.Mixture, start: int = 0) -> nm.Network:
         """The initial network. Each `start` is a new draw, which no nearby seed repeats."""
@@ -230,7 +252,7 @@ class Experiment(Section):
 
 def add_dependent_defaults(sections: dict[str, dict[str, Any]]) -> None:
     """Fill in the defaults that depend on keys of other sections."""
-    if "teacher" in sections and "data" not in sections.setdefault("mixture", {}):
+    if "teacher" in sections and not {"data", "latent"} & {*sections.setdefault("mixture", {})}:
         sections["mixture"].setdefault("kind", "gaussian")
     if isinstance(rows := as_list(sections.get("start", {}).get("q", [])), list) and rows:
         sections.setdefault("network", {}).setdefault("width", len(rows))

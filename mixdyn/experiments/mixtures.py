@@ -20,6 +20,7 @@ from mixdyn.experiments.values import (
     setting,
 )
 from numerics import checks
+from numerics.checks import Array
 from numerics.data import cells
 from numerics.data.reading import Samples
 from numerics.errors import InputError
@@ -35,6 +36,7 @@ KINDS = {
     "three_clusters": ("dim", "sigma", "snr"),
     "random": ("dim", "clusters", "seed"),
     "gaussian": ("dim", "sigma", "exponent"),
+    "hidden_manifold": ("dim", "latent", "folding", "subtract_mean", "exponent", "seed"),
     "custom": ("dim", "sigma", "means", "labels", "priors"),
     "data": (*READING, *FITTING),
     "fashion_mnist": FITTING,
@@ -47,8 +49,11 @@ class MixtureKeys(Section):
     sigma: Reals = setting([math.sqrt(0.05)], "The noise: one value, or one per cluster.")
     snr: str = setting("low", "For three_clusters: low, high or mixed.")
     clusters: Whole = setting(4, "For random: the number of clusters.")
-    seed: Whole = setting(0, "For random: the seed of the means and the covariance.")
-    exponent: Real = setting(0.0, "For gaussian: the n-th eigenvalue falls as n^-exponent.")
+    seed: Whole = setting(0, "For random and hidden_manifold: the seed of their matrices.")
+    exponent: Real = setting(0.0, "The n-th variance falls as n^-exponent: of x, or of c.")
+    latent: Whole = setting(100, "For hidden_manifold: the number L of latent variables c.")
+    folding: str = setting("sign(x)", "For hidden_manifold: the activation that makes the inputs.")
+    subtract_mean: bool = setting(False, "For hidden_manifold: centre the inputs.")
     means: Rows | None = setting(None, "For custom: the means, padded with zeros to D.")
     labels: Wholes | None = setting(None, "For custom: each cluster's +1, -1 or class.")
     priors: Reals | None = setting(None, "For custom: each cluster's weight.")
@@ -71,6 +76,8 @@ class MixtureKeys(Section):
     def defaults_follow_the_kind(cls, given: dict[str, Any]) -> dict[str, Any]:
         if str(given.get("kind")).strip().lower() == "gaussian":
             return {"sigma": [1.0], **given}
+        if "latent" in given:
+            return {"kind": "hidden_manifold", **given}
         return {"kind": "data", **given} if "data" in given else given
 
     @model_validator(mode="after")
@@ -110,8 +117,8 @@ class MixtureKeys(Section):
 
     def build(self, has_teacher: bool = False) -> nm.Mixture:
         """The mixture. If it `has_teacher`, its labels may be placeholders for the teacher's."""
-        if not has_teacher and self.kind == "gaussian":
-            raise InputError("the kind gaussian needs a teacher, such as --teacher-width 2")
+        if not has_teacher and self.kind in ("gaussian", "hidden_manifold"):
+            raise InputError(f"the kind {self.kind} needs a teacher, such as --teacher-width 2")
         if self.kind == "custom" and has_teacher == bool(self.labels):
             raise InputError("the kind custom needs the key labels or a teacher, but not both")
         sigma = self.sigma[0] if len(self.sigma) == 1 else self.sigma
@@ -125,11 +132,24 @@ class MixtureKeys(Section):
         if self.kind == "random":
             return nm.Mixture.random(self.dim, self.clusters, self.seed)
         if self.kind == "gaussian":
-            ranks = np.arange(1.0, 1 + checks.count("dim", self.dim))
-            shape = ranks ** -checks.non_negative("exponent", self.exponent)
-            variances = variance_of(sigma, 1).item() * shape / shape.mean()
+            variances = variance_of(sigma, 1).item() * self.power_law(self.dim)
             return nm.Mixture(np.zeros((1, self.dim)), [1], variances, name="gaussian")
-        return self.custom(sigma)
+        return self.manifold() if self.kind == "hidden_manifold" else self.custom(sigma)
+
+    def power_law(self, count: int) -> Array:
+        """So many variances that fall by the `exponent`, with the mean 1."""
+        ranks = np.arange(1.0, 1 + checks.count("dim", count))
+        shape = ranks ** -checks.non_negative("exponent", self.exponent)
+        return shape / shape.mean()
+
+    def manifold(self) -> nm.Mixture:
+        shape = checks.count("dim", self.dim), checks.count("latent", self.latent)
+        require_within("numbers in one array", self.dim * self.latent, "dim × latent")
+        # A stream of its own, or a teacher of the same seed would be its first row.
+        rng = np.random.default_rng([checks.count("seed", self.seed, least=0), 23])
+        F = rng.standard_normal(shape) * np.sqrt(self.power_law(self.latent))
+        stand_in = nm.Teacher(np.ones((1, self.latent)))
+        return nm.Mixture.hidden_manifold(F, stand_in, self.folding, centred=self.subtract_mean)
 
     def custom(self, sigma: float | list[float]) -> nm.Mixture:
         leading = checks.array("means", self.means or (), 2)

@@ -1,6 +1,10 @@
 """The [teacher] and [start] tables of an experiment."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
 
 import numerics as nm
 from mixdyn.experiments.values import Real, Reals, Rows, Section, Whole, setting
@@ -15,11 +19,15 @@ class TeacherKeys(Section):
     formula: str | None = setting(None, "In place of units, a function of x1, x2, and so on.")
     v: Reals | None = setting(None, "Its second layer; ones by default.")
     noise: Real | None = setting(None, "The standard deviation of Gaussian noise on the labels.")
+    bias: Reals | None = setting(None, "What is added to each of its fields.")
     seed: Whole | None = setting(None, "The seed of its weights.")
     each: bool | None = setting(None, "Give each cluster an independent teacher.")
 
-    def labelled(self, mixture: nm.Mixture, activation: str) -> nm.Mixture:
-        """The mixture with the teacher's labels, if there is one."""
+    def labelled(
+        self, mixture: nm.Mixture, activation: str, mixing: Sequence[float] = (1,)
+    ) -> nm.Mixture:
+        """The mixture with the teacher's labels, if there is one. Its weights are a `mixing` of
+        those of orthogonal teachers."""
         if not self.settings():
             return mixture
         named = map(int, re.findall(r"\b[xX](\d+)\b", self.formula or ""))
@@ -27,8 +35,10 @@ class TeacherKeys(Section):
         g = self.activation or (None if self.formula else activation)
 
         def teacher(cluster: int) -> nm.Teacher:
-            w = nm.Teacher.random(width, mixture.dim, seed=(self.seed or 0) + cluster * 2**32).w
-            return nm.Teacher(w, self.v, g, self.noise or 0.0, formula=self.formula)
+            seed, dim = (self.seed or 0) + cluster * 2**32, mixture.teacher_dim
+            orthogonal = nm.Teacher.random(width * len(mixing), dim, seed=seed).w
+            w = np.tensordot(mixing, orthogonal.reshape(len(mixing), width, dim), 1)
+            return nm.Teacher(w, self.v, g, self.noise or 0.0, formula=self.formula, bias=self.bias)
 
         return mixture.with_labels(
             [*map(teacher, range(mixture.clusters))] if self.each else teacher(0)
@@ -45,7 +55,9 @@ class StartKeys(Section):
 
     def applied(self, mixture: nm.Mixture, network: nm.Network, seed: int) -> nm.Network:
         """The random `network`, with what is given here in place of its own."""
-        v = self.v * network.width if self.v and len(self.v) == 1 else self.v
+        v: Any = self.v * network.width if self.v and len(self.v) == 1 else self.v
+        if v and mixture.tasks.heads:  # they all start alike
+            v = [[weight] * mixture.tasks.count for weight in v]
         if self.q is None and (self.r or self.m):
             raise InputError("a start given by R or M also needs Q")
         if self.q is None:

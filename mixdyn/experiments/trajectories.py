@@ -21,7 +21,7 @@ def trajectory(experiment: Experiment, progress: Progress) -> xr.Dataset:
         size = checks.count("runs", run.runs) * experiment.network.width * mixture.dim
         require_within("numbers in one array", size, "runs × width × dim")
         network = [experiment.built_network(mixture, start) for start in range(run.runs)]
-    samples = experiment.mixture.samples()
+    samples = None if mixture.tasks.given else experiment.mixture.samples()
     result = nm.compare(
         mixture,
         network,

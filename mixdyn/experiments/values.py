@@ -43,7 +43,11 @@ def as_list(value: Any) -> Any:
         with suppress(ValueError, RecursionError):
             return json.loads(value)
     if isinstance(value, str):
-        return [item.strip() for item in value.split(",")]
+        items = [""]
+        for part in value.split(","):  # a comma within brackets belongs to a formula
+            is_open = items[-1].count("(") > items[-1].count(")")
+            items[-1:] = [f"{items[-1]},{part}"] if is_open else [items[-1], part]
+        return [item.strip() for item in items[1:]]
     return value if isinstance(value, list | tuple) else [value]
 
 

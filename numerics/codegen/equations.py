@@ -17,7 +17,7 @@ from theory.dynamics.model import Model
 from theory.dynamics.motion import Motion
 from theory.dynamics.symbols import K, S, alpha, j, k, l, tau, w
 from theory.rules.descent import penalty
-from theory.rules.switches import activation_symbols
+from theory.rules.switches import activation_symbols, thresholds
 
 Names = tuple[str, ...]
 
@@ -40,7 +40,7 @@ def law_formulas(motion: Motion, names: Names) -> Formulas:
     formulas = {
         "M": (motion.M, (alpha, k)),
         "Q_noise": (_on_groups(motion.Q_noise), pair),
-        "Q": (motion.Q + noise[pair], pair),
+        "Q": (motion.Q + noise[pair] + sp.IndexedBase("Q_hidden")[k, l], pair),
         "mean": (M[alpha, k] + sym.b[k], (alpha, k)),
         "cov": (Q[pair], (alpha, k, l)),
         "dM": (motion.rate_of(motion.M), (alpha, k)),
@@ -51,8 +51,10 @@ def law_formulas(motion: Motion, names: Names) -> Formulas:
 
 def rate_formulas(motion: Motion, names: Names) -> Formulas:
     """The named parts of an evaluation: the "overlaps" that the rule reads, the "rates" of all
-    blocks, the decay "Lambda" that holds a unit on its sphere, and the rates "on_sphere"."""
+    blocks, the decay "Lambda" that holds a unit on its sphere, the rates "on_sphere", and
+    the values of the rule's "thresholds"."""
     parts = {"overlaps": _overlaps, "rates": _rates, "Lambda": _shrinking, "on_sphere": _on_sphere}
+    parts["thresholds"] = _thresholds
     formulas = (item for name in names for item in parts[name](motion).items())
     return {name: _in_rows(name, *formula) for name, formula in formulas}
 
@@ -63,6 +65,12 @@ def _overlaps(motion: Motion) -> Formulas:
         means, noise = motion.overlap(k + one * K, k + other * K)
         formulas[word.name] = means + _on_groups(noise), (k,)
     return formulas
+
+
+def _thresholds(motion: Motion) -> Formulas:
+    model, axes = motion.model, (alpha, k, *motion.model.target.per_output())
+    tests = (model.indexed(test, per_output=True) for test in thresholds(model.rule))
+    return {f"threshold{i}": (test, axes) for i, test in enumerate(tests)}
 
 
 def _rates(motion: Motion) -> Formulas:

@@ -88,7 +88,8 @@ def point_formulas(model: Model, names: Names, *g: Activation) -> Formulas:
             return formula.xreplace({k: unit})
 
         chosen = {n: (replaced(e, signal.table, meaning), axes) for n, (e, axes) in chosen.items()}
-    chosen = {name: (without_draws(model, expr), axes) for name, (expr, axes) in chosen.items()}
+    means = {name: (without_draws(model, expr), axes) for name, (expr, axes) in chosen.items()}
+    chosen = {name: mean for name, mean in means.items() if mean[0] != 0}  # sums start at zero
     formulas = _at_points(model, tables | chosen, *g)
     for name, (_, axes) in chosen.items():
         total = sp.Sum(_weight[_point] * formulas[name][0], (_point, 1, sp.Symbol("n")))
@@ -122,7 +123,10 @@ def step_formulas(model: Model, names: Names, *g: Activation) -> Formulas:
             factor = model.indexed(literal.xreplace({sym.D: _inverse_root**-2}), block == "v")
             if along == NUMBER:
                 entry = model.entry_of(block)
-                formulas[f"change_{entry.base}"] = factor, entry.indices
+                formulas[f"change_{entry.base}"] = (
+                    factor * model.share_of_step(block),
+                    entry.indices,
+                )
             elif along == INPUT:
                 formulas[f"push {block}"] = factor * _inverse_root, (Row(model.row(block)),)
             elif "mix" not in names:
@@ -132,7 +136,8 @@ def step_formulas(model: Model, names: Names, *g: Activation) -> Formulas:
                 factor *= 1 if along.of_others else sp.KroneckerDelta(k, o)
                 indices = Row(model.row(*rows[:2])), Row(model.row(*rows[2:]))
                 formulas[name] = formulas.get(name, [0])[0] + factor, indices
-    return _on_samples(model, _with_gradients(model, formulas), (), (), *g)
+    head = {"head": (model.head, (k,))} if model.target.has_heads else {}
+    return _on_samples(model, head | _with_gradients(model, formulas), (), (), *g)
 
 
 def _on_samples(
@@ -140,7 +145,15 @@ def _on_samples(
 ) -> dict[str, Any]:
     """The formulas with the indices `before` and `after` on all that differs between samples."""
     rule = model.rule
-    varying = {"g0", "g1", "z", "features", "trace", *(word.name for word in rule.random)}
+    of_cluster = {"y", "head", "member"}  # these tables are the same at all of its points
+    varying = of_cluster | {
+        "g0",
+        "g1",
+        "z",
+        "features",
+        "trace",
+        *(word.name for word in rule.random),
+    }
     varying |= {drive.table.name for drive in rule.drives}
 
     def entry(name: str, indices: Any, varies: bool = True) -> sp.Expr:
@@ -153,9 +166,9 @@ def _on_samples(
         expr = without_overflow(expr).replace(sym.g, activated)
         entries = {table.label: entry(table.name, ()) for table in (sym.phi, sym.y, sym.slope)}
         for e in expr.atoms(sp.Indexed):
-            is_label = e.base.name == "y"  # that of a cluster is the same at all of its points
+            is_steady = e.base.name in of_cluster
             entries[e] = (
-                entry(e.base.name, e.indices, not is_label) if e.base.name in varying else e
+                entry(e.base.name, e.indices, not is_steady) if e.base.name in varying else e
             )
         return expr.xreplace(entries)
 

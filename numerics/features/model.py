@@ -41,7 +41,9 @@ class FeatureModel:
         centred: bool,
     ) -> FeatureModel:
         """Check the arguments of a public function."""
-        checks.instance("mixture", mixture, Mixture)
+        checks.instance("mixture", mixture, Mixture).tasks.require_constant("a random feature")
+        if mixture.manifold or mixture.tasks.heads:
+            raise InputError("random features take Gaussian inputs and have no heads")
         projection = checks.array("projection", projection, 2)
         if projection.shape[1] != mixture.dim:
             hint = "; transpose it" if len(projection) == mixture.dim else ""

@@ -72,6 +72,7 @@ class Flow:
     ) -> tuple[Flow, Array]:
         """The flow and the network's state. It stays accurate if κ is lowered to `least_kappa`."""
         cls.require_suitable(network, rule)
+        mixture.tasks.require_constant("a fixed point")
         kappa = rule.decay if least_kappa is None else least_kappa
         modes, state = reduce(mixture, network, rule, horizon=30 / max(kappa, LEAST_DECAY))
         inner, noise = len(state.w), rule.unit_of_time > 0 and rule.has_noise
@@ -154,6 +155,7 @@ class Flow:
         """Rough if roots will need a random rule, or an adaptive one for the kinks of a loss."""
         joint = self.field.joint
         is_noiseless = not self.is_noisy and self.field.mixture.noiseless is self.field.mixture
+        is_noiseless &= not self.field.mixture.teacher_hidden.size
         is_flat = self.field.rank <= 2 or (self.inner <= 2 and is_noiseless)
         if joint is None:
             return EXACT
@@ -199,7 +201,7 @@ class Flow:
         model = mixture.model(self.field.rule.loss)
         own = plan(part.g, model, width, ("loss",), ROOTS)[0]
         part = replace(part, model=model, names=("loss",)) if type(own) is type(part) else own
-        return Workspace((part,), mixture.targets, width, mixture.shared)
+        return Workspace((part,), mixture.targets, width, mixture.shared, mixture.tasks.of_cluster)
 
     def invariants(self, x: Array) -> Array:
         """The test loss, and the squared norm of all that decays. They tell fixed points apart,
@@ -253,7 +255,15 @@ class Flow:
     @functools.cached_property
     def trained(self) -> Array:
         """The weight of each coordinate in the squared norm of what is trained."""
-        return self.is_trained * self.layout.filled(1, self.field.modes.share[:, None, None], 1, 1)
+        return self.is_trained * self.layout.filled(
+            1, self.field.modes.share[:, None, None], self._use_of_v, 1
+        )
+
+    @property
+    def _use_of_v(self) -> Array | float:
+        """The share of the samples on which each column of v moves and decays."""
+        tasks = self.field.mixture.tasks
+        return tasks.shares_at(0) if tasks.heads else 1.0
 
     @functools.cached_property
     def is_trained(self) -> Any:
@@ -262,7 +272,14 @@ class Flow:
         rows = np.repeat([*map(rule.trains, rule.steps.vectors)], width)
         own = np.reshape([*map(rule.trains, rule.steps.numbers)], (-1, 1))
         return (
-            self.layout.filled(rows, rows | rows[:, None], self.trains_v, rule.trains("b"), own) > 0
+            self.layout.filled(
+                rows,
+                rows | rows[:, None],
+                self._use_of_v if self.trains_v else 0,
+                rule.trains("b"),
+                own,
+            )
+            > 0
         )
 
     def sizes(self, x: Array) -> Array:
@@ -293,7 +310,8 @@ class Flow:
 
     def without_tiny_parts(self, x: Array, threshold: float) -> Array:
         """`x` with zeros for the units and the directions of outer rows below `threshold`."""
-        x = x * self.layout.factors((self.sizes(x) > threshold) | (not self.field.units_can_fade))
+        is_kept = (self.sizes(x) > threshold) | (not self.field.units_can_fade)
+        x = np.where(self.is_trained, x * self.layout.factors(is_kept), x)
         for places in self.outer:
             rows = x[places] * (np.linalg.norm(x[places], axis=1, keepdims=True) > threshold)
             _, lengths, directions = np.linalg.svd(rows, full_matrices=False)

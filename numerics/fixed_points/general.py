@@ -138,6 +138,6 @@ def _with_overlaps(mixture: Mixture, end: xr.Dataset) -> Network:
     variances = mixture.spectrum.eigenvalues[:, 0]
     # They are the overlaps of the widest cluster, which all clusters may as well share.
     widest = end.isel(cluster=variances.argmax()) if "cluster" in end.Q.dims else end
-    alike = Mixture(mixture.means, mixture.labels, variances.max())
+    alike = mixture.with_covariance(variances.max())
     R, bias = widest.get("R"), end.get("bias")
     return Network.from_overlaps(alike, widest.Q, R, end.M, end.v, end.attrs["activation"], bias)

@@ -17,7 +17,7 @@ from numerics.fixed_points.settling import FixedPoint
 from numerics.gaussian.accuracy import Accuracy, Report, worst
 from numerics.gaussian.expected import Effort
 from numerics.gaussian.methods import least_exact
-from numerics.measure.scores import ONCE, Score, Scores, reported, scores
+from numerics.measure.scores import ONCE, Score, Scores, combined, reported, scores
 from numerics.measure.snapshots import Snapshot
 from numerics.results.datasets import Variables, order_parameters, own_numbers
 
@@ -34,9 +34,10 @@ def measured(points: Sequence[FixedPoint], effort: Effort, *names: str) -> Score
     for (g, model), indices in alike.items():
         snapshots = Snapshot.stacked([_snapshot(points[index]) for index in indices])
         chosen = {"names": names} if names else {}
-        own = scores(points[0].flow.field.mixture, g, model, snapshots, effort, **chosen)  # type: ignore[arg-type]
+        mixture = points[0].flow.field.mixture
+        own = combined(mixture, scores(mixture, g, model, snapshots, effort, **chosen))  # type: ignore[arg-type]
         for name, (values, errors, method) in own.items():
-            before = found.get(name) or Score(np.zeros(len(points)), np.zeros(len(points)), "")
+            before = found.get(name) or Score(*np.zeros((2, len(points), *values.shape[1:])), "")  # type: ignore[call-arg]
             before.values[indices], before.errors[indices] = values, errors
             found[name] = before._replace(method=least_exact(method, before.method))
     return found
@@ -66,7 +67,7 @@ def described(points: Sequence[FixedPoint], effort: Effort) -> tuple[list[Variab
         per_unit = {"norm": flow.norms(x)} | geometry(flow, x)
         rows.append(
             _state(flow, x)
-            | {name: ((), number) for name, number in numbers.items()}
+            | {name: (("task",)[: np.ndim(number)], number) for name, number in numbers.items()}
             | {name: (("unit",), values) for name, values in per_unit.items()}
         )
     # The integrals are checked where they are hardest: at the largest weights and the smallest.
@@ -106,7 +107,7 @@ def with_eigenvalues(point: FixedPoint) -> tuple[Variables, Report]:
         accuracy[name] = Accuracy(method, gap + flow.precision.residual)
     if np.abs(shift).max() > 1e-11:
         for name, score in measured([FixedPoint(flow, x - shift, point.eigenvalues)], ONCE).items():
-            gap = abs(score.values[0] - variables[name][1])
+            gap = np.abs(score.values[0] - variables[name][1]).max()
             accuracy[name] = Accuracy(accuracy[name].method, accuracy[name].error + gap)
     values = point.eigenvalues.values * flow.speed
     more = {"eigenvalues": (("mode",), values.real), "frequencies": (("mode",), values.imag)}

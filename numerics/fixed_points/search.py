@@ -82,8 +82,7 @@ class Search:
             # A third direction would cost an integral over all fields its exact rule.
             is_allowed = flow.field.joint is None or flow.inner != 2
             x[:, flow.outer] *= is_allowed * (np.arange(count) % 3 == 2)[:, None, None, None] / 2
-        if not flow.trains_v:
-            x[:, places.v] = flow.first_v
+        x[:, places.v] = np.where(flow.is_trained[places.v], x[:, places.v], flow.first_v)
         return x
 
     def descend(self, starts: Array, basis: Array | None = None, steps: int = MOST_STEPS) -> Array:

@@ -46,6 +46,13 @@ class Study:
         checks.instance("sgd", sgd, Rule).require_constant("a fixed point")
         self.mixture, self.network, self.sgd = mixture, network, sgd
         self.ranges = {self._name(n): _values(n, values) for n, values in (ranges or {}).items()}
+        if "sigma" in self.ranges and mixture.manifold:
+            raise InputError("a hidden manifold has no sigma to vary")
+        for name in filter(sgd.sets_a_start, self.ranges):
+            raise InputError(
+                f"{name} sets the start of the rule's own state, which a branch does not remember; "
+                "call fixed_point at each value"
+            )
         if "sigma" in self.ranges and self.values["sigma"] == 0:
             raise InputError("the covariance is zero, so sigma has nothing to scale")
         for name, values in self.ranges.items():
@@ -106,7 +113,7 @@ class Study:
         name = checks.choice("parameter", parameter, self.values)
         if [known for known, _ in self._parameters].count(name) > 1:
             raise InputError(
-                f"{name} names two parameters: give that of the activation or the loss another name"
+                f"{name} names two parameters: rename that of the rule, activation or loss"
             )
         return name
 
@@ -192,7 +199,7 @@ class Study:
 
     def oracle(self) -> tuple[datasets.Variables, Report]:
         """The least error of any classifier, for each value of σ. Nothing if it is not defined."""
-        if not self.mixture.has_classes or len(set(self.mixture.teachers)) > 1:
+        if not self.mixture.has_oracle:
             return {}, {}
         sigmas = self.ranges.get("sigma")
         mixtures = [self.mixture] if sigmas is None else (self.inputs(sigma=s)[0] for s in sigmas)

@@ -10,6 +10,7 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.codegen.equations import Names
+from numerics.codegen.steps import Step, move
 from numerics.gaussian.closed_forms import noise_is_closed
 from numerics.gaussian.integrands import average_shapes, has_kinks
 from numerics.gaussian.joint import Joint
@@ -98,10 +99,13 @@ class Workspace:
 
     The "law" holds the "mean" and the "cov" of the fields of all rows: the network's, those of the
     rule's own vectors, and any teacher's. A slope B has a column for each. Whatever else the rule's
-    signals read is `given`, as are any arrays that the caller has already.
+    signals read is `given`, as are any arrays that the caller has already. With heads, `tasks` has
+    that of each cluster.
     """
 
-    def __init__(self, parts: Plan, y: Array, width: int, shared: bool, **given: Any) -> None:
+    def __init__(
+        self, parts: Plan, y: Array, width: int, shared: bool, tasks: Any = None, **given: Any
+    ) -> None:
         clusters, model, self.parts = len(y), parts[0].model, parts
         rule, form = model.rule, model.target.form
         fields = width * len(rule.vectors) + (form.width if form else 0)
@@ -114,7 +118,13 @@ class Workspace:
         law = self.arrays["law"] = np.zeros(clusters * fields * (1 + fields))
         self.arrays["mean"] = law[: clusters * fields].reshape(clusters, fields)
         self.arrays["cov"] = law[clusters * fields :].reshape(clusters, fields, fields)
-        self.steps = [step for part in parts for step in part.steps(self.arrays)]
+        self.steps: list[Step] = []
+        if model.target.has_heads:
+            v = self.arrays["v"] = given.get("v", np.zeros((width, tasks.max() + 1)))
+            self.arrays |= {"head": np.zeros((clusters, width)), "member": np.eye(len(v.T))[tasks]}
+            places = np.arange(v.size).reshape(v.shape).T[tasks]
+            self.steps.append(move(v, self.arrays["head"], places))
+        self.steps += [step for part in parts for step in part.steps(self.arrays)]
 
     def __call__(self, mean: Array, cov: Array, v: Array) -> dict[str, Array]:
         """The arrays for fields with these moments. The next call overwrites them."""

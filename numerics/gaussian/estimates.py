@@ -105,7 +105,10 @@ def resolved(
             if excess(found) <= aim:
                 break
     if not tried or excess(best := min(tried, key=excess)) == np.inf:
-        raise ComputationError("the averages overflow: the weights or the covariance are too large")
+        raise ComputationError(
+            "the averages overflow: the weights or the covariance are too large, or a typed rule "
+            "is not defined for some samples"
+        )
     warn_if_unresolved("the rates", excess(best), tolerance)
     # A floor on the errors, since the variants that estimate them may share an error this large.
     least = 1e-10 if IN_PLANE in best.methods.values() else 5e-14

@@ -78,6 +78,7 @@ class Integrand:
         self._ends = np.cumsum([0, *map(math.prod, self._shapes.values())])
         self.size = int(self._ends[-1])
         self._given = {**(given or {}), "v": self._line.v.reshape(width, *per_output)}
+        self._given["head"] = self._line.v.reshape(1, -1)
         self._given |= {"units": width, **equations.parameters(model.loss, g)} if model else {}
         self._given |= {"coefficients": y[None]} if form else {"y": y.reshape(1, *per_output)}
         self._distinct = tuple(dict.fromkeys(self.functions))

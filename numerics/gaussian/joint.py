@@ -95,7 +95,7 @@ class Joint:
 
     def _integrand(self, arrays: dict[str, Any], rank: int) -> Integrand:
         sums = tuple(name.replace("B", "hz") for name in self.names)
-        sizes = len(arrays["v"]), rank, arrays["v"][0].size
+        sizes = len(arrays["v"]), rank, _second_layers(arrays).shape[2]
         return Integrand(self.g, self.model, self.model.target.form, sums, *sizes, arrays["given"])
 
     @property
@@ -143,7 +143,7 @@ class Joint:
     def fields(self, arrays: dict[str, Any]) -> Fields:
         """Those of the integral. Any "root" of the covariance is used, for it shows the rank."""
         v, y, mean, form = arrays["v"], arrays["y"], arrays["mean"], self.model.target.form
-        rest = v.reshape(1, len(v), -1), y.reshape(len(y), -1), form
+        rest = _second_layers(arrays), y.reshape(len(y), -1), form
         has_root, cov = "root" in arrays, arrays["cov"][: 1 if arrays["shared"] else None]
         spread, extras = arrays.get("root", cov), extra_fields(self.model, len(v))
         if extras or len(self.model.rule.vectors) > 1:
@@ -230,6 +230,12 @@ class Joint:
                 along[case, :, axis] += share[case, axis, None] * (ahead - behind) / (2 * step)
             found = found | {drive.slope: along @ fields.axes.mT / units[:, None]}
         return found
+
+
+def _second_layers(arrays: dict[str, Any]) -> Array:
+    """(C or 1, K, outputs)."""
+    v = arrays["v"]
+    return (arrays["member"] @ v.T)[..., None] if "member" in arrays else v.reshape(1, len(v), -1)
 
 
 def _frame(fields: Fields) -> Array:

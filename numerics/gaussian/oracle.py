@@ -35,9 +35,12 @@ def oracle_error(mixture: Mixture) -> float:
 
 def oracle(mixture: Mixture, is_quick: bool = False) -> tuple[float, Accuracy]:
     """`oracle_error` and its accuracy. If `is_quick`, the rule is smaller and good to 1e-2 only."""
-    if teachers := set(checks.instance("mixture", mixture, Mixture).teachers):
-        if len(teachers) > 1 or not mixture.has_classes:
-            raise InputError("the oracle's error needs labels ±1 from one teacher, or from none")
+    if not checks.instance("mixture", mixture, Mixture).has_oracle:
+        raise InputError(
+            "the oracle's error needs labels ±1 from one teacher, or from none; and inputs that "
+            "are not on a manifold, in tasks with constant shares and no heads"
+        )
+    if mixture.teachers:
         return 0.0, Accuracy("the teacher itself", 0.0)
     # The points of a sweep mostly share one mixture, whose oracle can cost more than they do.
     digest = hashlib.sha256(bytes(is_quick))

@@ -21,7 +21,7 @@ from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
 from numerics.problem.rule import Rule
 from numerics.results import datasets
-from numerics.results.selection import SCORES
+from numerics.results.selection import BY_TASK, SCORES
 from theory import Activation
 from theory.dynamics.model import Model
 
@@ -69,7 +69,7 @@ def evaluate(
     effort = ONCE._replace(tolerance=checks.tolerance(tolerance), aim=min(ONCE.aim, tolerance))
     snapshot = Snapshot.of(mixture, network)
     w = enlarged(network, with_v=False)[0].w / np.sqrt(mixture.dim)
-    root = mixture.spectrum.root(np.vstack([w, mixture.teacher_w]))
+    root = mixture.root(w)
     found = scores(mixture, network.activation, model, snapshot, effort, root)
     variables, accuracy = as_variables(mixture, snapshot, found, tolerance)
     return datasets.result(
@@ -81,12 +81,14 @@ def scores(
     mixture: Mixture, g: Activation, model: Model, snapshots: Snapshot, effort: Effort = OFTEN,
     root: Array | None = None, names: tuple[str, ...] = SCORES,
 ) -> Scores:  # fmt: skip
-    """The pmse, the classification error if there are classes, and any loss that is not squared.
+    """The pmse, the classification error if there are classes, and any loss that is not squared:
+    for each task, under names such as "pmse 0". `names` may have those, or their first words.
 
     Snapshots that are NaN, as after Ctrl-C, score NaN. For a single network, `root` may give a
     factor of Q, from which the rank can be read more reliably than from Q.
     """
-    found = {n: blank for n, blank in unscored(mixture, model, snapshots).items() if n in names}
+    blanks = unscored(mixture, model, snapshots).items()
+    found = {name: blank for name, blank in blanks if {name, name.split()[0]} & {*names}}
     fill_scores(found, mixture, g, model, snapshots, effort=effort, root=root)
     return found
 
@@ -102,12 +104,40 @@ def seconds_to_score(mixture: Mixture, width: int, states: int) -> float:
     return 1e-4 * mixture.clusters * width * states
 
 
-def _measures(mixture: Mixture, model: Model) -> dict[str, tuple[Mixture, Model | None]]:
-    """For each score, the mixture that it is measured on, and the model whose loss it is."""
+class _Measure(NamedTuple):
+    """One score of one task: the loss of the `model`, or else the error, on that `mixture`."""
+
+    mixture: Mixture
+    model: Model | None
+    task: int
+
+
+def _measures(mixture: Mixture, model: Model) -> dict[str, _Measure]:
     clean = mixture.noiseless
-    measures: dict[str, tuple[Mixture, Model | None]] = {"pmse": (clean, clean.model("squared"))}
-    measures |= {"error": (mixture, None)} if mixture.has_classes else {}
-    return measures | ({} if model.loss.name == "squared" else {"loss": (mixture, model)})
+    kinds: dict[str, tuple[Mixture, Model | None]] = {"pmse": (clean, clean.model("squared"))}
+    kinds |= {"error": (mixture, None)} if mixture.has_classes else {}
+    kinds |= {} if model.loss.name == "squared" else {"loss": (mixture, model)}
+    return {
+        f"{name} {task}": _Measure(labelled, of_loss and of_loss.for_scores, task)
+        for name, (labelled, of_loss) in kinds.items()
+        for task in range(mixture.tasks.count)
+    }
+
+
+def combined(mixture: Mixture, found: Scores, times: Array | float = 0.0) -> Scores:
+    """The scores of the whole mixture at those times; and if it was given tasks, such as
+    "pmse_by_task", with a last axis for them."""
+    whole, shares = Scores(), mixture.tasks.shares_at(times)
+    for name in dict.fromkeys(key.split()[0] for key in found):
+        values, errors, methods = zip(
+            *(found[f"{name} {i}"] for i in range(mixture.tasks.count)), strict=True
+        )
+        each = Score(np.stack(values, -1), np.stack(errors, -1), least_exact(*methods))
+        # An idle task's error may be infinite.
+        error = np.sum(np.where(shares > 0, each.errors, 0) * shares, axis=-1)
+        whole[name] = Score(np.sum(each.values * shares, axis=-1), error, each.method)
+        whole |= {name + BY_TASK: each} if mixture.tasks.given else {}
+    return whole
 
 
 def fill_scores(
@@ -125,9 +155,11 @@ def fill_scores(
         batch = slice(start, start + size)
         for name, (values, errors, method) in found.items():
             with np.errstate(all="ignore"):
-                part = _score(*measures[name], g, rows.at(batch), effort, root)
+                part = _score(measures[name], g, rows.at(batch), effort, root)
             if not np.isfinite(part.values).all():
-                raise ComputationError(f"the {name} overflows: the weights or inputs are too large")
+                raise ComputationError(
+                    f"the {name.split()[0]} overflows: the weights or inputs are too large"
+                )
             errors.flat[places[batch]] = np.where(np.isnan(part.errors), np.inf, part.errors)
             values.flat[places[batch]] = part.values
             found[name] = Score(values, errors, least_exact(method, part.method))
@@ -140,14 +172,16 @@ def as_variables(
     found: Scores,
     tolerance: float = OFTEN.tolerance,
     rule: Rule | None = None,
+    times: Array | float = 0.0,
 ) -> tuple[datasets.Variables, Report]:
     """The order parameters and the scores as a result's variables, and the scores' accuracy."""
     variables = datasets.order_parameters(mixture, *snapshots.true_size())
     variables |= datasets.own_numbers(rule, snapshots.own) if rule else {}
-    report = reported(found, tolerance)
+    found = combined(mixture, found, times)
+    report, lead = reported(found, tolerance), datasets.LEADING[snapshots.M.ndim - 2]
     for name, (values, errors, method) in found.items():
-        variables[name] = datasets.LEADING[values.ndim], values
-        if values.ndim:
+        variables[name] = (*lead, "task")[: np.ndim(values)], values
+        if lead and not name.endswith(BY_TASK):
             report[f"final_{name}"] = Accuracy(method, np.nanmax(errors[..., -1], initial=0))
     return variables, report
 
@@ -158,26 +192,26 @@ def reported(found: Scores, tolerance: float = OFTEN.tolerance) -> Report:
     for name, (values, errors, method) in found.items():
         report[name] = Accuracy(method, np.nanmax(errors, initial=0))
         relative = np.nanmax(errors / np.maximum(np.abs(values), 1), initial=0)
-        subject = "the classification error" if name == "error" else f"the {name}"
-        warn_if_unresolved(subject, relative, tolerance)
+        subject = "the classification error" if name.startswith("error") else f"the {name}"
+        if name + BY_TASK not in found:  # no task's error is below that of the whole
+            warn_if_unresolved(subject.removesuffix(BY_TASK), relative, tolerance)
     return report
 
 
 def _score(
-    mixture: Mixture,
-    model: Model | None,
-    g: Activation,
-    rows: Snapshot,
-    effort: Effort,
-    root: Array | None,
+    measure: _Measure, g: Activation, rows: Snapshot, effort: Effort, root: Array | None
 ) -> Score:
-    """One score for snapshots along one axis: the loss of `model`, or else the error."""
+    """One score for snapshots along one axis."""
+    mixture, model, task = measure
+    own, rows = mixture.tasks.of_cluster == task, rows.of_task(mixture, task)
+    targets, priors = mixture.targets[own], mixture.tasks.within[own]
     (count, width), size = rows.log_w.shape, rows.M.shape[-1]
     M, Q, v, bias = rows.true_size() if model else (rows.M, rows.Q, rows.v_for_signs(g), rows.bias)
     mean, cov = M + rows.on_fields(bias)[:, None], Q.reshape(count, -1, size, size)
+    mean[..., width:] += mixture.teacher_bias
     exact, form = None, mixture.labelling.form if mixture.labelling else None
     if model and isinstance(part := plan(g, model, width, ("loss",), SINGLE)[0], Tabulated):
-        exact = _by_moments(part, mixture, mean, cov, v)
+        exact = _by_moments(part, targets, priors, mixture.shared, mean, cov, v)
         if (
             exact.errors <= 10 * effort.plane_tolerance * np.maximum(np.abs(exact.values), 1)
         ).all():
@@ -185,26 +219,26 @@ def _score(
     # A unit with v = 0 would only raise the rank.
     matters = 1 - rows.on_fields(np.abs(v).reshape(count, 1, width, -1).max(axis=3) == 0)
     cov = cov * matters[..., None] * matters[..., None, :]
-    y = np.tile(mixture.targets.reshape(mixture.clusters, -1), (count, 1))
+    y = np.tile(targets.reshape(len(priors), -1), (count, 1))
     rest = v.reshape(count, width, -1), y, form
     if root is None:
-        cov = cov.repeat(mixture.clusters // cov.shape[1], axis=1) if form else cov
+        cov = cov.repeat(len(priors) // cov.shape[1], axis=1) if form else cov
         fields = Fields.from_cov(mean.reshape(-1, size), cov.reshape(-1, size, size), *rest)
     else:
         sizes = matters.mT * np.exp(rows.on_fields(rows.log_w).T * bool(model))
-        fields = Fields.from_root(mean[0], root * sizes, *rest)
-    joint = Score(*expected(g, model, fields, mixture.priors, effort, form))
+        fields = Fields.from_root(mean[0], (root if len(root) == 1 else root[own]) * sizes, *rest)
+    joint = Score(*expected(g, model, fields, priors, effort, form))
     if exact is None or not (worse := ~(exact.errors <= joint.errors)).any():
         return exact or joint
     values, errors = np.where(worse, joint[:2], exact[:2])
     return Score(values, errors, joint.method)
 
 
-def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: Array) -> Score:
+def _by_moments(
+    part: Tabulated, targets: Array, priors: Array, shared: bool, mean: Array, cov: Array, v: Array
+) -> Score:
     """A polynomial loss from tables. Other methods check it on the last and the largest network."""
-    spaces = [
-        Workspace((part.varied(i),), mixture.targets, v.shape[1], mixture.shared) for i in (0, 1)
-    ]
+    spaces = [Workspace((part.varied(i),), targets, v.shape[1], shared) for i in (0, 1)]
 
     def loss(space: Workspace, i: int) -> tuple[Any, Any]:
         """The loss, and the size of the terms that cancel in it."""
@@ -215,7 +249,7 @@ def _by_moments(part: Tabulated, mixture: Mixture, mean: Array, cov: Array, v: A
         # The pieces of a kinked g grow with the mean even where g does not, but round far better.
         pieces = np.abs(mean[i, :, : v.shape[1]]) @ np.abs(v[i]) * bool(part.g.pieces().kinks)
         terms = (1 + heights.T) ** 2 + pieces.T**2 / 100 + arrays.get("I0_ff", 0)
-        return mixture.priors @ arrays["loss"], np.sum(terms @ mixture.priors)
+        return priors @ arrays["loss"], np.sum(terms @ priors)
 
     try:
         values, sizes = np.transpose([loss(spaces[0], i) for i in range(len(v))])

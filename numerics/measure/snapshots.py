@@ -11,7 +11,7 @@ from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
-from numerics.problem.network import Network, overlaps
+from numerics.problem.network import Network
 from numerics.problem.rule import Rule
 from theory import Activation
 
@@ -39,7 +39,7 @@ class Snapshot(NamedTuple):
     def of(cls, mixture: Mixture, network: Network, rule: Rule | None = None) -> Snapshot:
         """The order parameters of a network, at the start of any `rule`."""
         visible, log_w = enlarged(network, with_v=False)
-        M, Q = overlaps(mixture, visible)
+        M, Q = mixture.overlaps(visible.w / np.sqrt(network.dim))
         bias = np.empty(0) if visible.bias is None else visible.bias
         own = rule.starts(network)[1] if rule else np.empty((0, network.width))
         return cls(M, Q[0] if mixture.shared else Q, network.v, bias, log_w, 0 * log_w, own)
@@ -52,6 +52,13 @@ class Snapshot(NamedTuple):
     def at(self, index: object) -> Snapshot:
         """Those at an index of the leading axes."""
         return Snapshot(*(part[index] for part in self))  # type: ignore[call-overload]
+
+    def of_task(self, mixture: Mixture, task: int) -> Snapshot:
+        """With only the clusters of one task, and its head."""
+        own = mixture.tasks.of_cluster == task
+        Q = self.Q if mixture.shared else self.Q[..., own, :, :]
+        v = self.v[..., task] if mixture.tasks.heads else self.v
+        return self._replace(M=self.M[..., own, :], Q=Q, v=v)
 
     def on_fields(self, per_unit: Array) -> Array:
         """An array (…, K) or an empty one, filled up with zeros to have an entry for each field."""

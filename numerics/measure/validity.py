@@ -1,25 +1,27 @@
 """Warnings for problems on which SGD will stray from the limit D → ∞."""
 
+import math
+
 import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen import activations, samples
 from numerics.errors import AccuracyWarning, warn
-from numerics.measure.scores import scores
+from numerics.measure.scores import combined, scores
 from numerics.measure.snapshots import Snapshot
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
 from numerics.problem.rule import Rule
 from theory import Activation
 
-FEW_DIMENSIONS = 50
+FEW_DIMENSIONS, FEW_LATENT = 50, 30
 UNSTABLE, NEARLY_UNSTABLE = 2.0, 1.5  # a step that moves the output by twice its error overshoots
 NOTABLE = 0.05  # a `finite_dim_excess` that a plot would show
 
 
 def warn_of_strain(mixture: Mixture) -> None:
     """Say, before a run, where the theory does not hold, and what to expect."""
-    for message in filter(None, (_dimension(mixture), _distance(mixture))):
+    for message in filter(None, (_dimension(mixture), _distance(mixture), _folding(mixture))):
         warn(message, AccuracyWarning)
 
 
@@ -73,7 +75,8 @@ def warn_if_unstable(
     gain = mixture.priors * spread @ _curvatures(mixture, g, rule.loss, first) * eta / rule.batch
 
     def pmse(state: Snapshot) -> Array:
-        return scores(mixture, g, mixture.model("squared"), state, names=("pmse",))["pmse"].values
+        found = scores(mixture, g, mixture.model("squared"), state, names=("pmse",))
+        return combined(mixture, found)["pmse"].values
 
     got_worse = not diverged and gain > UNSTABLE and last is not None and pmse(last) > pmse(first)
     if got_worse or (diverged and gain > NEARLY_UNSTABLE):
@@ -112,6 +115,25 @@ def _distance(mixture: Mixture) -> str | None:
     return None
 
 
+def _folding(mixture: Mixture) -> str | None:
+    """Where real inputs on a manifold are far from Gaussian ones with the same moments."""
+    if not (manifold := mixture.manifold) or not manifold.order:
+        return None
+    variance, latent_dim = mixture.spectrum.eigenvalues.mean(), manifold.latent_dim
+    if np.mean(mixture.means**2) > NOTABLE * variance:
+        return (
+            "the inputs on this manifold have a mean, along which single steps are not small: "
+            "expect SGD to be noisier than the ODE, or pass centred=True"
+        )
+    # So many inputs span the polynomials of that order in the latent variables.
+    if latent_dim < FEW_LATENT or mixture.dim > NOTABLE * math.comb(latent_dim, manifold.order):
+        return (
+            f"{latent_dim} latent variables are few for D = {mixture.dim}, so the inputs may not "
+            "act as Gaussian ones: see pmse_sampled of a simulation"
+        )
+    return None
+
+
 def _of_loss(mixture: Mixture, loss: str) -> float:
     """∂²loss/∂φ² for outputs of order one: the steepest change of its slope over half a unit."""
     y, model = np.ones(()) if mixture.teachers else mixture.targets[0], mixture.model(loss)
@@ -131,5 +153,6 @@ def _curvatures(mixture: Mixture, g: Activation, loss: str, state: Snapshot) -> 
     variance = np.einsum("...kk->...k", Q)[..., :width].clip(0)
     nodes, weights = np.polynomial.hermite_e.hermegauss(16)
     slopes = activations.function(g, 1)(mean[..., None] + np.sqrt(variance)[..., None] * nodes)
-    norms = np.mean(v.reshape(width, -1) ** 2, axis=1)
-    return (slopes**2 @ weights) @ norms / weights.sum() * _of_loss(mixture, loss)
+    squares = v.reshape(width, -1).T ** 2
+    norms = squares[mixture.tasks.of_cluster] if mixture.tasks.heads else squares.mean(axis=0)
+    return np.vecdot(slopes**2 @ weights, norms) / weights.sum() * _of_loss(mixture, loss)

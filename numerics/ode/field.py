@@ -61,7 +61,7 @@ class VectorField:
         """
         steps, width = rule.steps, len(like.v)
         names = (*steps.drift, *steps.noises) if noise and rule.has_noise else steps.drift
-        centred = not (like.b.size or mixture.means.any())
+        centred = not (like.b.size or mixture.means.any() or mixture.teacher_bias.any())
         parts = plan(
             g, mixture.model(rule.loss, steps), width, names, use, centred=centred, **effort
         )
@@ -151,7 +151,13 @@ class VectorField:
     @functools.cached_property
     def values(self) -> Array:
         """The `tunable` numbers. A schedule may write to them."""
-        return tunable(self.rule, self.modes)
+        return tunable(self.rule, self.mixture, self.modes)
+
+    @property
+    def priors(self) -> Array:
+        """The part of the `values` that holds those."""
+        first = len(self.rule.steps.scalars)
+        return self.values[first : first + self.mixture.clusters]
 
     @property
     def _ready(self) -> Kernels:

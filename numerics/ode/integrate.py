@@ -92,6 +92,7 @@ def integrate(
     if tolerance is not None:
         settings["tolerance"], allowed, finest = checks.tolerance(tolerance), tolerance, MOST_GRADES
     sgd.require_fit([network])
+    mixture.tasks.require_valid(times)
     require_storable(mixture, network, len(times))
     warn_of_strain(mixture)
     solver = Solver(mixture, network, sgd, times, min(rtol, allowed / 100))
@@ -105,17 +106,18 @@ def integrate(
         if not job.solution or not job.solution.snapshots:
             return None
         snapshots = job.solution.stacked
+        reached = times[: len(snapshots.M)]
         found = job.found or unscored(mixture, model, snapshots)
         variables, measured = as_variables(
-            mixture, snapshots, found, wanted if tolerance else max(allowed, wanted), sgd
+            mixture, snapshots, found, wanted if tolerance else max(allowed, wanted), sgd, reached
         )
         accuracy = job.accuracy | measured | job.solution.path.field.modes.accuracy
-        excess = finite_dim_excess(mixture, network.activation, solver.most, snapshots.at(-1))
+        excess = finite_dim_excess(
+            mixture.at(reached[-1]), network.activation, solver.most, snapshots.at(-1)
+        )
         warn_of_finite_dim(mixture, excess)
         result = datasets.result("ode", variables, mixture, network, sgd, accuracy, **settings)
-        return result.assign_coords(time=times[: len(snapshots.M)]).assign_attrs(
-            finite_dim_excess=excess
-        )
+        return datasets.over_time(result, mixture, reached).assign_attrs(finite_dim_excess=excess)
 
     return keeping(lambda: job.run(progress), so_far, "the ODE")
 
@@ -152,7 +154,7 @@ class _Integration:
         if stop or not other:
             return stop
         gaps = {name: Accuracy(CHECKED, gap) for name, gap in _gaps(solution, other).items()}
-        self.accuracy = _integrals(solution) | gaps | solution.view_of(self.solver.rule)
+        self.accuracy = _integrals(solution) | gaps | solution.view_of_schedules()
         warn_if_unresolved("the trajectory", _distance(solution, other), self.allowed)
         if "schedule" in self.accuracy:
             warn_if_unresolved("a schedule", self.accuracy["schedule"].error, self.allowed / 100)
@@ -251,7 +253,7 @@ def _with_gaps(
     result = {}
     for name, score in found.items():
         gaps = (MARGIN * moved + solution.path.rtol) * np.minimum(1, 5 * score.values)
-        far = (gaps > negligible) | (name != "error")
+        far = (gaps > negligible) | (not name.startswith("error"))
         theirs = measure(second.at(far), names=(name,))[name].values
         gaps[far] = _bound(score.values[far], theirs, solution.path.rtol)
         result[name] = score._replace(errors=score.errors + gaps)

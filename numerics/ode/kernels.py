@@ -20,17 +20,21 @@ from numerics.problem.mixture import Mixture
 from numerics.problem.rule import Rule
 from theory.dynamics import symbols
 from theory.dynamics.motion import Motion
+from theory.rules import switches
 
 ROWS = 64  # states that one compiled call evaluates
 
 
-def tunable(rule: Rule, modes: Modes) -> Array:
-    """The numbers that kernels read anew at each call: the rule's `scalars`, and the spectrum."""
-    return np.concatenate([[*rule.scalars.values()], *map(np.ravel, _spectrum(modes).values())])
+def tunable(rule: Rule, mixture: Mixture, modes: Modes) -> Array:
+    """The numbers that kernels read anew at each call: the rule's `scalars`, the priors, and the
+    spectrum."""
+    tables = _tables(mixture, modes).values()
+    return np.concatenate([[*rule.scalars.values()], *map(np.ravel, tables)])
 
 
-def _spectrum(modes: Modes) -> dict[str, Array]:
-    return {"rho": modes.rho, "noise_rho": modes.noise_rho, "trace": modes.trace}
+def _tables(mixture: Mixture, modes: Modes) -> dict[str, Array]:
+    spectrum = {"rho": modes.rho, "noise_rho": modes.noise_rho, "trace": modes.trace}
+    return {"P": mixture.priors} | spectrum
 
 
 class Kernels:
@@ -60,16 +64,26 @@ class Kernels:
         self._flat_change, self.change = _blocks(places)
         self._places = np.concatenate([block.ravel() for block in places])
         self._firsts = np.unique(self._places, return_index=True)[1][: layout.size]
-        self._source = np.append(np.zeros(layout.size + 1), modes.teacher)
+        self._source = np.hstack(
+            [np.zeros(layout.size + 1), modes.teacher.ravel(), mixture.teacher_bias]
+        )
 
         read: dict[str, Any] = rule.tables  # by the signals
-        shapes = {name: part.shape for name, part in _spectrum(modes).items()}
+        shapes = {name: part.shape for name, part in _tables(mixture, modes).items()}
         self.values = allocate(read, dict.fromkeys(rule.scalars, (1,)) | shapes)
         read |= self._numbers(self.state, "")
         read |= {word.name: np.zeros(layout.width) for word in model.rule.overlaps}
-        self.space = Workspace(averages, mixture.targets, layout.width, mixture.shared, **read)
+        self.space = Workspace(
+            averages,
+            mixture.targets,
+            layout.width,
+            mixture.shared,
+            mixture.tasks.of_cluster,
+            **read,
+        )
 
-        given = {"P": mixture.priors, "mu": modes.centres, "p": modes.share}
+        hidden = np.pad(mixture.teacher_hidden, [(layout.rows, 0), (0, 0)])
+        given = {"mu": modes.centres, "p": modes.share, "Q_hidden": hidden @ hidden.T}
         common = self.space.arrays | {n: np.ascontiguousarray(part) for n, part in given.items()}
         common |= {"w": self.state.w, "S": self.state.S, "dw": self.change.w, "dS": self.change.S}
         self._of_law: dict[str, Any] = common | {"b": self.state.b, "units": len(self.state.b)}
@@ -127,6 +141,22 @@ class Kernels:
         for step in self._linear:
             step()
         return self._flat_change[self._firsts]
+
+    def thresholds(self) -> Array:
+        """The values of the rule's `thresholds` at the last evaluation."""
+        call, values = self._thresholds
+        call()
+        return values.copy()
+
+    @functools.cached_property
+    def _thresholds(self) -> tuple[native.Call, Array]:
+        shape = (
+            len(self.M),
+            *self.space.arrays["v"].shape[: 1 + self._motion.model.target.many_outputs],
+        )
+        count = len(switches.thresholds(self._motion.model.rule))
+        values = allocate(self._of_rule, {f"threshold{i}": shape for i in range(count)})
+        return self._part("thresholds"), values
 
     def order_parameter_rates(self, change: Array) -> tuple[Array, Array]:
         """dM/dt and dQ/dt for all rows, if the state that was loaded has these rates."""

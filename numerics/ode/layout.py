@@ -71,8 +71,8 @@ class Layout:
     def widened(self, more: int) -> State:
         """`places` with `more` rows, and with a bias for each row even if there are none.
 
-        They index the vector followed by a zero and then the weights w of those rows. All other
-        added entries point to the zero.
+        They index the vector followed by a zero and then the weights w and the biases of those
+        rows. All other added entries point to the zero.
         """
         (w, S, v, _, own), rows = self.places, self.rows + more
         shapes = (len(w), rows), (len(S), rows, rows), v.shape, rows, own.shape
@@ -80,6 +80,7 @@ class Layout:
         for block, part in zip(wide, self.places, strict=True):
             block[tuple(map(slice, part.shape))] = part
         wide.w[:, self.rows :] += 1 + np.arange(len(w) * more).reshape(len(w), more)
+        wide.b[self.rows :] += 1 + len(w) * more + np.arange(more)
         return wide
 
     def state(self, vector: Array) -> State:

@@ -29,7 +29,7 @@ def rates(
     Parameters
     ----------
     time
-        The t = steps/D at which any schedules of `sgd` are read.
+        The t = steps/D at which any schedules of `sgd`, and the shares of any tasks, are read.
     tolerance
         The error to allow, relative to the largest rate of each kind, or to η/10 times the
         variable if that is more. The errors are usually far smaller, and an `AccuracyWarning` says
@@ -45,11 +45,12 @@ def rates(
     require_match(mixture, network)
     checks.instance("sgd", sgd, Rule).require_fit([network])
     now = sgd.at(checks.non_negative("time", time))
+    whole_mixture, mixture = mixture, mixture.at(time)
     tolerance, (modes, state) = checks.tolerance(tolerance), reduce(mixture, network, now)
     field = VectorField.of(mixture, modes, state, network.activation, now, SINGLE)
     x, w = field.layout.filled(*state), network.w / np.sqrt(mixture.dim)
     rows = (now.starts(network)[0][..., None] * w).reshape(-1, mixture.dim)
-    root = mixture.spectrum.root(np.vstack([rows, mixture.teacher_w]))
+    root = mixture.root(rows)
 
     def named(M: Array, Q: Array, v: Array, bias: Array, own: Array) -> datasets.Variables:
         return datasets.order_parameters(mixture, M, Q, v, bias) | datasets.own_numbers(now, own)
@@ -79,5 +80,5 @@ def rates(
     method = " and ".join(dict.fromkeys(found.methods.values()))
     accuracy = found.integrals | {name: Accuracy(method, found.errors[name]) for name in floors}
     variables = {name: (dims, found.values[name]) for name, (dims, _) in here.items()}
-    settings = {"time": float(time)} if sgd.schedules else {}
-    return datasets.result("rates", variables, mixture, network, sgd, accuracy, **settings)
+    settings = {"time": float(time)} if sgd.schedules or whole_mixture.tasks.schedules else {}
+    return datasets.result("rates", variables, whole_mixture, network, sgd, accuracy, **settings)

@@ -61,10 +61,10 @@ class Solution:
     def was_interrupted(self) -> bool:
         return self.stop is not None and self.stop.reason == "interrupted"
 
-    def view_of(self, rule: Rule) -> Report:
+    def view_of_schedules(self) -> Report:
         """How far the integrals of the schedules over the solver's steps are from the true ones."""
         steps, gaps = np.array(self.path.steps), []
-        for schedule in dict.fromkeys(rule.schedules.values()):
+        for schedule in self.path.schedules:
             seen = stretches.sampled_integral(schedule, steps[:-1], steps[1:])
             true = stretches.integral(schedule, steps[-1])
             gaps.append(abs(seen - true) / max(seen, true) if seen != true else 0.0)

@@ -12,10 +12,12 @@ from numerics.measure.snapshots import Snapshot
 from numerics.ode.escapes import HIDDEN, SaddleWatch, Seeds
 from numerics.ode.field import VectorField
 from numerics.ode.solver import RESTART, solve
+from numerics.ode.thresholds import MOST_TRIES, Crossings
 from numerics.ode.variables import SolverVariables
 from numerics.problem.rule import Rule
-from numerics.problem.stretches import Stretch, stretches
+from numerics.problem.stretches import Stretch, is_constant, stretches
 from numerics.results.stops import BLOW_UP, Stop
+from theory.rules.switches import thresholds
 
 MOST_IMPLICIT = 1500  # unknowns up to which a stiff solver's Jacobian pays
 STALE = 0.1  # the relative change of the state after which a Jacobian is computed anew
@@ -51,6 +53,9 @@ class Trajectory:
         self, field: VectorField, rule: Rule, x: Array, logs: Array, rtol: float, grade: int
     ) -> None:
         self.field, self.rule, self.rtol = field, rule, rtol
+        self.schedules = tuple(
+            dict.fromkeys([*rule.schedules.values(), *field.mixture.tasks.schedules])
+        )
         self.shortening = SHORTER ** max(grade, 0)
         self.variables = SolverVariables(field, x)
         self.now, self.y = 0.0, self.variables.start(x, logs)
@@ -62,6 +67,7 @@ class Trajectory:
         self.is_exact = not field.joint or field.rank <= 2
         is_seed = (is_tiny | (grade > 1)) & ~field.layout.in_S & self.is_exact
         self.seeds = Seeds(is_seed, lean=np.where(is_tiny, (-1) ** grade if grade else 0, 0))
+        self.crossings = Crossings() if thresholds(rule.steps) else None
         self.vectors: list[Array] = []
         self.snapshots: list[Snapshot] = []
         self.steps, self.decay, self.met_a_saddle = [0.0], 0.0, False
@@ -69,7 +75,7 @@ class Trajectory:
     def run(self, times: Array, progress: Callable[[float], None]) -> Stop | None:
         """Record the states at those `times` that are positive, and say why if they end early."""
         watch = SaddleWatch(times[-1])
-        parts = stretches(tuple(dict.fromkeys(self.rule.schedules.values())), times[-1])
+        parts = stretches(self.schedules, times[-1])
         # Each start costs the solver a few rough steps, whose errors add up.
         self.rtol = max(self.rtol / max(len(parts) / FREE_STARTS, 1), FINEST_RTOL)
         for stretch in parts:
@@ -110,10 +116,15 @@ class Trajectory:
             until = min(until, now + min(E_FOLDS / escape, stretch.longest_step))
             watch.e_folds += escape * (until - now)
             self.met_a_saddle = True
+        if crossings := self.crossings:
+            crossings.start(system.thresholds, now, y)
+            until, options["max_step"] = np.minimum(crossings.limits, (until, options["max_step"]))
         count, last_t, last_y = itertools.count(1), now, y
 
         def needs_restart(t: float, y: Array) -> bool:
             nonlocal last_t, last_y
+            if crossings and crossings.is_rejected(t, y):
+                return True
             change, last_t, last_y = (y - last_y) / (t - last_t), t, y.copy()
             if can_watch and not escape and rate_of_escape(t, y, change):
                 watch.reset()
@@ -147,7 +158,15 @@ class Trajectory:
             **options,
         )
         self.now, self.y = stop.time if stop else until, reached[-1]
-        for x, logs in map(variables.state, reached[: min(len(wanted), len(reached) - bool(stop))]):
+        recorded = reached[: min(len(wanted), len(reached) - bool(stop))]
+        if crossings and (crossings.back or (not stop and crossings.is_rejected(until, self.y))):
+            assert crossings.back
+            self.now, self.y, _ = crossings.back
+            recorded = recorded[: np.searchsorted(wanted, self.now, side="right")]
+            self.steps = [t for t in self.steps if t <= self.now]
+            if crossings.tries > MOST_TRIES:
+                stop = Stop("the state crosses a threshold of the rule too often", self.now)
+        for x, logs in map(variables.state, recorded):
             self.snapshots.append(self.field.snapshot(x, logs))
             self.vectors.append(x)
         return stop
@@ -165,14 +184,25 @@ class _System:
         stretch: Stretch,
     ) -> None:
         self.field, self.variables, self.seeds, self.stretch = field, variables, seeds, stretch
-        places = list(rule.scalars)
+        places, self.tasks = list(rule.scalars), field.mixture.tasks
         self.schedules = [(places.index(name), s) for name, s in rule.schedules.items()]
+        # Most schedules are steps, which need to be read only once.
+        every = *rule.schedules.values(), *self.tasks.schedules
+        self._varies, self._set = (
+            not all(is_constant(s, stretch) for s in every),
+            set[VectorField](),
+        )
         self._pace, self._fastest = rule.pace_of_values(), rule.pace_of_values(*rule.steps.limits)
 
     def at(self, field: VectorField, t: float) -> VectorField:
-        """The field, with its scheduled constants set to those at a time."""
-        for place, schedule in self.schedules:
-            field.values[place] = schedule(min(max(t, self.stretch.first), self.stretch.last))
+        """The field, with its scheduled constants and priors set to those at a time."""
+        if self._varies or field not in self._set:
+            self._set.add(field)
+            t = min(max(t, self.stretch.first), self.stretch.last)
+            for place, schedule in self.schedules:
+                field.values[place] = schedule(t)
+            if self.tasks.schedules:
+                field.priors[:] = self.tasks.priors_at(t)
         return field
 
     def eta(self, t: float) -> float:
@@ -186,10 +216,15 @@ class _System:
             change[self.seeds.places] += self.seeds.push
         return change
 
+    def thresholds(self, t: float, y: Array) -> Array:
+        """The values of those of the rule."""
+        self.rates(t, y)
+        return self.field.kernels.thresholds()
+
     def rate_of_decay(self) -> float:
         """η|B| at the last evaluation, summed over the clusters."""
         sizes = np.linalg.norm(self.field.slopes(), axis=(2, 3)).sum(axis=0)
-        return self._pace(self.field.values) * (self.field.mixture.priors @ sizes)
+        return self._pace(self.field.values) * (self.field.priors @ sizes)
 
     def growth(self, t: float, y: Array) -> float:
         """The rate of the mode that grows fastest."""

@@ -12,6 +12,8 @@ TIME = "$t$ = steps / $D$"
 LABELS = {
     "error": "classification error",
     "loss": "test loss",
+    "pmse_sampled": "pmse on real inputs",
+    "error_sampled": "error on real inputs",
     "M": r"$M_{\alpha k}$",
     "R": "$R_{km}$",
     "Q": "$Q_{kl}$",
@@ -30,6 +32,8 @@ PARAMETERS = {
     "batch": ("batch size", "$b$"),
     "teacher_width": ("teacher's width", "$M$"),
     "teacher_noise": ("label noise", r"$\sigma_y$"),
+    "overlap": ("overlap of the teachers", r"$\rho$"),
+    "latent": ("latent dimension", "$L$"),
     "scale": ("initial scale", r"$\sigma_0$"),
 }
 

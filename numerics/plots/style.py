@@ -24,6 +24,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 THEORY: dict[str, Any] = {"linewidth": 1.2}
 SIMULATION: dict[str, Any] = {"linestyle": "none", "marker": "o", "markerfacecolor": "none"}
 REFERENCE: dict[str, Any] = {"linewidth": 0.8, "linestyle": "--", "color": "0.35"}
+EVENT: dict[str, Any] = REFERENCE | {"linestyle": ":"}
 FINE: dict[str, Any] = {"linewidth": 0.7, "markersize": 2, "markeredgewidth": 0.4}  # in a crowd
 # Theory over categories, which no line should join.
 LEVEL: dict[str, Any] = {

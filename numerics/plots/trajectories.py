@@ -12,11 +12,13 @@ from matplotlib.ticker import LogLocator
 from numerics.checks import Array
 from numerics.plots import captions, sources, style
 from numerics.problem.rule import stored
-from numerics.results.selection import SCORES
+from numerics.results.selection import BY_TASK, SCORES
 
-PANELS = (*SCORES, "M", "R", "Q", "v", "bias")
+TASK_SCORES = tuple(name + BY_TASK for name in SCORES)
+PANELS = (*SCORES, *TASK_SCORES, "pmse_sampled", "error_sampled", "M", "R", "Q", "v", "bias")
 MOST_CURVES = 40
 MOST_MARKERS = 20
+MOST_SWITCHES = 40  # more would only grey the panel
 
 
 def draw(
@@ -27,6 +29,10 @@ def draw(
     by_source = sources.split(result, variables, (*PANELS, *own_numbers))
     if variables is None and "input_means" in result and not result.input_means.any():
         del by_source["M"]  # without centres it is zero
+    if variables is None:  # the whole is one of the tasks' curves, or lies between them
+        by_source = {
+            name: curves for name, curves in by_source.items() if name + BY_TASK not in by_source
+        }
     times = result.time.values
     if log_time is None:
         gaps = np.diff(times[times > 0])
@@ -36,16 +42,27 @@ def draw(
     figure, panels = style.panels(len(by_source))
     for axes, (name, curves) in zip(panels, by_source.items(), strict=True):
         draw_panel(axes, {source: curve.isel(time=shown) for source, curve in curves.items()})
-        axes.set(xlabel=captions.TIME, ylabel=captions.label(name))
+        axes.set(xlabel=captions.TIME, ylabel=captions.label(name.removesuffix(BY_TASK)))
+        if name in TASK_SCORES:
+            for task in range(result.sizes["task"]):
+                axes.fill([], [], color=style.colour(task), label=f"task {task + 1}")
         if log_time:
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(numticks=8))
         if name == "error" and "oracle_error" in result:
             axes.axhline(float(result.oracle_error), label="oracle", **style.REFERENCE)
-        if name in (*SCORES, *own_numbers):
+        if name.partition("_")[0] in SCORES or name in own_numbers:
             style.logarithmic_if_wide(axes)
+        if len(switches := np.atleast_1d(result.attrs.get("switches", []))) <= MOST_SWITCHES:
+            for time in switches:
+                axes.axvline(time, label="switch", **style.EVENT)
     runs = result.sizes.get("run", 1)
-    sources.legend(figure, by_source, f"mean ± s.d. of {runs} runs" if runs > 1 else "one run")
+    sources.legend(
+        figure,
+        by_source,
+        f"mean ± s.d. of {runs} runs" if runs > 1 else "one run",
+        is_neutral="task" in result.dims,
+    )
     return figure
 
 
@@ -66,12 +83,17 @@ def draw_panel(axes: Axes, curves: dict[sources.Source, xr.DataArray]) -> None:
 
 
 def entries(curve: xr.DataArray) -> tuple[Array, np.ndarray | None]:
-    """The distinct entries of a variable as an array (run, time, entry), and the unit of each."""
+    """The distinct entries of a variable as (run, time, entry), and the unit or task of each."""
     curve = (curve if "run" in curve.dims else curve.expand_dims("run")).transpose(
         "run", "time", ...
     )
     if "unit" not in curve.dims:
-        return curve.values[..., None], None
+        has_tasks = "task" in curve.dims
+        return (
+            (curve.values, np.arange(curve.sizes["task"]))
+            if has_tasks
+            else (curve.values[..., None], None)
+        )
     index = dict(zip(curve.dims[2:], np.indices(curve.shape[2:]), strict=True))
     distinct = index["unit"] <= index.get("unit2", index["unit"])
     return curve.values[..., distinct], index["unit"][distinct]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,15 +35,15 @@ class Spectrum:
     @classmethod
     def of(cls, covariance: Array, clusters: int, dim: int) -> Spectrum:
         """Check the shape and the positivity of `covariance`, and diagonalise it."""
-        shapes = [(), (dim,), (dim, dim), (clusters, 1, 1), (clusters, dim, dim)]
+        shapes = [(), (dim,), (dim, dim), (clusters, 1, 1), (clusters, dim), (clusters, dim, dim)]
         if covariance.shape not in shapes:
             raise InputError(
                 f"covariance has shape {covariance.shape}; expected a variance, a diagonal "
-                f"{shapes[1]}, a matrix {shapes[2]}, or for each cluster a variance {shapes[3]} "
-                f"or a matrix {shapes[4]}"
+                f"{shapes[1]}, a matrix {shapes[2]}, or for each cluster a variance {shapes[3]}, "
+                f"a diagonal {shapes[4]} or a matrix {shapes[5]}"
             )
-        if covariance.ndim < 2:
-            return cls._diagonal(covariance.reshape(1, -1))
+        if covariance.ndim < 2 or has_diagonals(covariance):
+            return cls._diagonal(np.atleast_2d(covariance))
         matrices = covariance.reshape(-1, *covariance.shape[-2:])
         require_within("dim of a covariance matrix", matrices.shape[-1], "dim")
         diagonals = np.einsum("aii->ai", matrices)
@@ -89,6 +91,10 @@ class Spectrum:
         """Row vectors in the eigenbasis; one copy for each cluster if they do not commute."""
         return rows if self.basis is None else rows @ self.basis
 
+    def unrotated(self, rows: Array) -> Array:
+        """The inverse of `rotated`, for covariances that commute."""
+        return rows if self.basis is None else rows @ self.basis.T
+
     def overlap(self, rows: Array) -> Array:
         """rows · Ωᵅ · rowsᵀ, with shape (C or 1, len(rows), len(rows))."""
         if self.isotropic:
@@ -110,6 +116,31 @@ class Spectrum:
         own = self.of_cluster(cluster)
         noise = white * np.sqrt(own.eigenvalues)
         return noise if own.basis is None else noise @ own.basis.T
+
+
+def has_diagonals(covariance: Array) -> bool:
+    """Whether it has a diagonal for each cluster. A square array is one matrix."""
+    return covariance.ndim == 2 and len(covariance) != covariance.shape[1]
+
+
+def for_each_cluster(covariances: Sequence[Array], clusters: Sequence[int], dim: int) -> Array:
+    """Several mixtures' covariances as that of all their clusters, in the smallest shape."""
+    diagonals, matrices = list[Any](), list[Any]()
+    for covariance, count in zip(covariances, clusters, strict=True):
+        if covariance.ndim < 2 or has_diagonals(covariance) or covariance.shape[-1] == 1:
+            rows = np.atleast_2d(covariance[..., 0] if covariance.ndim == 3 else covariance)
+            diagonals += [*np.broadcast_to(rows, (count, rows.shape[1]))]
+            matrices += [None] * count
+        else:
+            diagonals += [None] * count
+            matrices += [*np.broadcast_to(covariance, (count, dim, dim))]
+    if all(matrix is None for matrix in matrices):
+        table = np.array(np.broadcast_arrays(*diagonals))
+        if table.shape[1] == 1 or len(table) != dim:
+            return table[..., None] if table.shape[1] == 1 else table
+    require_within("numbers in one array", len(matrices) * dim**2, "C × D × D")
+    pairs = zip(diagonals, matrices, strict=True)
+    return np.array([np.eye(dim) * row if matrix is None else matrix for row, matrix in pairs])
 
 
 def span(vectors: Array) -> Array:

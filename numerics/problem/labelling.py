@@ -20,18 +20,23 @@ class Labelling(NamedTuple):
 
     `w` has the weights of each field, in units of √D. The first `units` are those of the distinct
     teachers in turn, and any others are combinations of them that a formula holds.
+
+    A field is w·x + `bias` + `hidden`·z, where the standard normals z do not depend on the input.
     """
 
     form: LabelForm
     w: Array
     units: int
     coefficients: Array
+    bias: Array
+    hidden: Array
 
     @classmethod
     def of(cls, teachers: Sequence[Teacher], with_noise: bool = True) -> Labelling:
         """The table for the teacher of each cluster."""
         distinct = list(dict.fromkeys(teachers))
-        rows = [row for teacher in distinct for row in teacher.w]
+        affine = {t: np.column_stack([t.w / np.sqrt(t.dim), t.offsets]) for t in distinct}
+        rows = [row for teacher in distinct for row in affine[teacher]]
         units, first, functions, columns, weights = len(rows), 0, [], list[int](), {}
         for teacher in distinct:
             ridges, terms = teacher.parts
@@ -42,7 +47,7 @@ class Labelling(NamedTuple):
                 functions.append(function)
                 is_own = np.count_nonzero(direction) == 1
                 columns.append(first + direction.index(1) if is_own else len(rows))
-                rows += [] if is_own else [np.array(direction, float) @ teacher.w]
+                rows += [] if is_own else [np.array(direction, float) @ affine[teacher]]
             first += teacher.width
         if is_noisy := with_noise and any(teacher.noise for teacher in distinct):
             functions.append(theory.activation("linear"))
@@ -55,4 +60,5 @@ class Labelling(NamedTuple):
         table = [
             [weights[teacher].get(term, 0.0) for term in form.features] for teacher in teachers
         ]
-        return cls(form, np.array(rows) / np.sqrt(teachers[0].dim), units, np.array(table))
+        w, bias = np.array(rows)[:, :-1].copy(), np.array(rows)[:, -1].copy()
+        return cls(form, w, units, np.array(table), bias, hidden=np.empty((len(w), 0)))

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -17,9 +16,11 @@ from numerics.checks import Array
 from numerics.data.reading import frame_samples
 from numerics.errors import InputError
 from numerics.limits import require_within
-from numerics.problem.covariance import Spectrum
+from numerics.problem.covariance import Spectrum, for_each_cluster, has_diagonals
 from numerics.problem.labelling import Labelling
-from numerics.problem.teacher import Teacher
+from numerics.problem.manifold import Manifold
+from numerics.problem.tasks import Tasks
+from numerics.problem.teacher import ActivationLike, Teacher
 from theory.dynamics.model import Model
 from theory.dynamics.target import Target
 from theory.rules.steps import SGD_STEPS, Steps
@@ -40,7 +41,8 @@ class Mixture:
         or a list with one for each cluster.
     covariance
         A variance, a diagonal (D,) or a matrix (D, D) for all clusters; or for each cluster a
-        variance (C, 1, 1) or a matrix (C, D, D).
+        variance (C, 1, 1), a diagonal (C, D) or a matrix (C, D, D). If C = D, a square array is
+        one matrix.
     priors
         Shape (C,): the probabilities of the clusters, which sum to 1. Equal by default.
     name, classes
@@ -54,6 +56,8 @@ class Mixture:
     name: str
     classes: tuple[Any, ...]
     spectrum: Spectrum
+    tasks: Tasks
+    manifold: Manifold | None
 
     def __init__(
         self,
@@ -79,13 +83,87 @@ class Mixture:
             name=str(name),
             classes=classes,
             spectrum=Spectrum.of(covariance, clusters, dim),
+            manifold=None,
         )
+        vars(self)["tasks"] = Tasks(np.zeros(clusters, int), self.priors)
+
+    def changed(self, **attributes: Any) -> Mixture:
+        """A new mixture with some other attributes, which are not checked."""
+        twin = object.__new__(Mixture)
+        vars(twin).update({f.name: getattr(self, f.name) for f in fields(self)} | attributes)
+        return twin
 
     @classmethod
     def gaussian(cls, teacher: Teacher, covariance: ArrayLike = 1.0) -> Mixture:
         """One cluster x ~ N(0, `covariance`), labelled by a teacher."""
         dim = checks.instance("teacher", teacher, Teacher).dim
         return cls(np.zeros((1, dim)), teacher, covariance, name="gaussian")
+
+    @classmethod
+    def of_tasks(
+        cls,
+        tasks: Sequence[Mixture],
+        shares: Sequence[float | str] | None = None,
+        heads: bool = False,
+    ) -> Mixture:
+        """Several mixtures as one, in which each sample comes from one of these tasks.
+
+        Results then have each score for each task too, as `pmse_by_task` and so on. The clusters
+        are those of the tasks in turn, and `priors` and `sample` are those of t = 0.
+
+        Parameters
+        ----------
+        tasks
+            They may differ in their centres, teachers and covariances. All have labels ±1, or all
+            number classes, or all have teachers. Hidden manifolds must have the same inputs.
+        shares
+            For each task a number or a formula in t, such as "t < 20"; equal by default. Only their
+            ratios matter.
+        heads
+            Give each task a second layer of its own, so that v has the shape (K, tasks). A sample
+            moves and decays only that of its task.
+        """
+        first, dim = _require_alike(tasks), tasks[0].dim
+        schedule = Tasks.of([task.priors for task in tasks], shares, heads)
+        is_same = all(t.shared and np.array_equal(t.covariance, first.covariance) for t in tasks)
+        parts = [task.covariance for task in tasks], [task.clusters for task in tasks]
+        covariance = first.covariance if is_same else for_each_cluster(*parts, dim)
+        means, labels = np.vstack([t.means for t in tasks]), [y for t in tasks for y in t.labels]
+        # The first task's spectrum and manifold stand for all if they can, and were checked.
+        whole = cls(means, [1] * len(means), 0.0 if is_same else covariance, name="tasks")
+        whole = whole.changed(covariance=covariance, manifold=first.manifold)
+        whole = whole.changed(spectrum=first.spectrum) if is_same else whole
+        return whole.changed(tasks=schedule, priors=schedule.priors_at(0)).with_labels(labels)
+
+    @classmethod
+    def hidden_manifold(
+        cls,
+        projection: ArrayLike,
+        teacher: Teacher,
+        activation: ActivationLike = "sign(x)",
+        *,
+        centred: bool = False,
+    ) -> Mixture:
+        """Inputs x = ψ(Fc/√L), labelled by a teacher of the latent variables c ~ N(0, I).
+
+        The theory takes the Gaussian with the same first two moments of x and c. `sample` and
+        `simulate` draw real inputs.
+
+        Parameters
+        ----------
+        projection, activation
+            F, of shape (D, L), and ψ, which may jump.
+        teacher
+            Of dimension L.
+        centred
+            Subtract from x its mean.
+        """
+        from numerics.features.manifold import with_moments  # which needs this class
+
+        latent_dim = checks.instance("teacher", teacher, Teacher).dim
+        manifold, mean, covariance = with_moments(projection, latent_dim, activation, centred)
+        inputs = cls(mean[None], [1], covariance, name="hidden manifold")
+        return inputs.changed(manifold=manifold).with_labels(teacher)
 
     @classmethod
     def xor(cls, dim: int, sigma: ArrayLike) -> Mixture:
@@ -181,12 +259,23 @@ class Mixture:
         return self.means.shape[1]
 
     @property
+    def teacher_dim(self) -> int:
+        """The dimension of what a teacher reads: the inputs, or their latent variables."""
+        return self.manifold.latent_dim if self.manifold else self.dim
+
+    @property
     def clusters(self) -> int:
         """The number C of clusters."""
         return len(self.means)
 
     @property
     def outputs(self) -> int | None:
+        """The columns of a second layer: one for each class, or for each task with a head. None
+        if there is one output."""
+        return self.tasks.count if self.tasks.heads else self.class_count
+
+    @property
+    def class_count(self) -> int | None:
         """The number of classes, or None if the labels are ±1 or come from a teacher."""
         is_single = self.teachers or np.all(np.abs(self.labels) == 1)
         return None if is_single else int(self.labels.max()) + 1
@@ -199,7 +288,37 @@ class Mixture:
     @functools.cached_property
     def labelling(self) -> Labelling | None:
         """The teachers of all clusters as one table, or None without teachers."""
-        return Labelling.of(self.teachers) if self.teachers else None
+        return self._labelling(with_noise=True) if self.teachers else None
+
+    def _labelling(self, with_noise: bool) -> Labelling:
+        table = Labelling.of(self.teachers, with_noise)
+        if self.manifold:
+            return self.manifold.seen_from_inputs(table, self.means[0], self.spectrum)
+        return table
+
+    @property
+    def teacher_bias(self) -> Array:
+        """What each of the teachers' fields adds to its product with the input."""
+        return self.labelling.bias if self.labelling else np.empty(0)
+
+    @property
+    def teacher_hidden(self) -> Array:
+        """A factor of the covariance of the part of those fields that no input shows."""
+        return self.labelling.hidden if self.labelling else np.empty((0, 0))
+
+    def root(self, rows: Array) -> Array:
+        """A factor (C or 1, fields, any) of the covariance of the fields of `rows` of weights in
+        units of √D, and then of the teachers' fields."""
+        seen = self.spectrum.root(np.vstack([rows, self.teacher_w]))
+        hidden = np.pad(self.teacher_hidden, [(len(rows), 0), (0, 0)])
+        return np.dstack([seen, np.broadcast_to(hidden, (len(seen), *hidden.shape))])
+
+    def overlaps(self, rows: Array) -> tuple[Array, Array]:
+        """M (C, fields) and Q (C or 1, fields, fields) for those fields, so Q holds R and T."""
+        w = np.vstack([rows, self.teacher_w])
+        Q = self.spectrum.overlap(w)
+        Q[:, len(rows) :, len(rows) :] += self.teacher_hidden @ self.teacher_hidden.T
+        return self.means @ w.T, Q
 
     @property
     def teacher_w(self) -> Array:
@@ -216,14 +335,18 @@ class Mixture:
         """Whether the labels are classes, so that there is a classification error."""
         return all(teacher.gives_classes for teacher in self.teachers)
 
+    @property
+    def has_oracle(self) -> bool:
+        """Whether the least classification error is one number that mixdyn can find."""
+        is_steady = not (self.tasks.schedules or self.tasks.heads or self.manifold)
+        return is_steady and self.has_classes and len(set(self.teachers)) <= 1
+
     @functools.cached_property
     def noiseless(self) -> Mixture:
         """The mixture that pmse is measured on: its `targets` and `model` have no label noise."""
         if not any(teacher.noise for teacher in self.teachers):
             return self
-        twin = copy.copy(self)
-        vars(twin)["labelling"] = Labelling.of(self.teachers, with_noise=False)
-        return twin
+        return self.changed(labelling=self._labelling(with_noise=False))
 
     @property
     def targets(self) -> Array:
@@ -233,63 +356,97 @@ class Mixture:
         """
         if self.labelling:
             return self.labelling.coefficients
-        outputs = self.outputs
+        outputs = self.class_count
         return self.labels.astype(float) if outputs is None else np.eye(outputs)[self.labels]
 
     @property
     def shared(self) -> bool:
         """Whether one covariance was given for all clusters."""
-        return self.covariance.ndim < 3
+        return self.covariance.ndim < 3 and not has_diagonals(self.covariance)
 
     def model(self, loss: str, rule: Steps = SGD_STEPS) -> Model:
         """The theory's model for these labels. It refuses a loss that does not suit them."""
         form = self.labelling.form if self.labelling else None
-        return Model.of(loss, Target(self.outputs is not None, form is not None, form), rule)
+        return Model.of(
+            loss,
+            Target(self.class_count is not None, form is not None, form, self.tasks.heads),
+            rule,
+        )
 
     def with_labels(self, labels: ArrayLike | Teacher | Sequence[Teacher]) -> Mixture:
         """The same inputs with other labels: ±1, class numbers, a `Teacher`, or one for each
         cluster."""
-        twin = copy.copy(self)
-        for derived in ("labelling", "noiseless"):
-            vars(twin).pop(derived, None)
-        checked = _teachers(labels, self.clusters, self.dim) or _labels(labels, self.clusters)
-        vars(twin)["labels"] = checked
+        checked = _teachers(labels, self.clusters, self.teacher_dim) or _labels(
+            labels, self.clusters
+        )
+        twin = self.changed(labels=checked)
+        if self.manifold and not twin.teachers:
+            raise InputError("a hidden manifold needs a teacher of its latent variables")
+        if self.tasks.heads and twin.class_count:
+            raise InputError("a head has one output, so heads need labels ±1 or teachers")
         return twin
+
+    def with_covariance(self, covariance: ArrayLike) -> Mixture:
+        """The same centres, labels and tasks with another covariance."""
+        other = Mixture(self.means, [1] * self.clusters, covariance)
+        return self.changed(covariance=other.covariance, spectrum=other.spectrum)
 
     def scaled(self, factor: float) -> Mixture:
         """The same mixture with every covariance multiplied by `factor`."""
-        twin, spectrum = self.with_labels(self.labels), self.spectrum
-        spectrum = Spectrum(factor * spectrum.eigenvalues, spectrum.basis)
-        vars(twin).update(covariance=factor * self.covariance, spectrum=spectrum)
-        return twin
+        spectrum = Spectrum(factor * self.spectrum.eigenvalues, self.spectrum.basis)
+        return self.changed(covariance=factor * self.covariance, spectrum=spectrum)
+
+    def at(self, time: float) -> Mixture:
+        """The mixture with each share of a task held at its value at that time."""
+        if not self.tasks.schedules:
+            return self
+        return self.changed(tasks=self.tasks.at(time), priors=self.tasks.priors_at(time))
 
     def pooled(self) -> Mixture:
         """The same mixture, with the prior-weighted mean of the covariances for all clusters."""
         if self.shared:
             return self
-        mean = np.tensordot(self.priors, self.covariance, 1).squeeze()
-        return Mixture(
-            self.means, self.labels, mean, self.priors, name=self.name, classes=self.classes
-        )
+        return self.with_covariance(np.tensordot(self.priors, self.covariance, 1).squeeze())
 
     def sample(self, n: int, seed: int = 0) -> tuple[Array, Array]:
         """Draw `n` inputs (n, D), and their labels (n,) with any teacher's noise."""
         require_within("numbers in one array", checks.count("n", n) * self.dim, "n × D")
         rng = np.random.default_rng(checks.count("seed", seed, least=0))
         members = rng.choice(self.clusters, n, p=self.priors)
-        X = rng.standard_normal((n, self.dim))
-        for cluster, mean in enumerate(self.means):
-            X[members == cluster] = mean + self.spectrum.colour(X[members == cluster], cluster)
+        if self.manifold:
+            read = rng.standard_normal((n, self.manifold.latent_dim))
+            X = self.manifold.inputs(read)
+        else:
+            read = X = rng.standard_normal((n, self.dim))
+            for cluster, mean in enumerate(self.means):
+                X[members == cluster] = mean + self.spectrum.colour(X[members == cluster], cluster)
         if not self.teachers:
             return X, self.labels[members]
         y = rng.standard_normal(n)
         for cluster in np.unique(members):
             teacher, own = self.teachers[cluster], members == cluster
-            y[own] = teacher(X[own]) + teacher.noise * y[own]
+            y[own] = teacher(read[own]) + teacher.noise * y[own]
         return X, y
 
     def __repr__(self) -> str:
         return f"<Mixture {self.name!r}: {self.clusters} clusters in {self.dim} dimensions>"
+
+
+def _require_alike(tasks: Any) -> Mixture:
+    """The first of some mixtures that can be tasks of one network."""
+    if not isinstance(tasks, list | tuple) or not tasks:
+        raise InputError("tasks must be a list of mixtures")
+    first = checks.instance("a task", tasks[0], Mixture)
+    for task in tasks:
+        if checks.instance("a task", task, Mixture).dim != first.dim:
+            raise InputError(f"the tasks must have one dim, but have {first.dim} and {task.dim}")
+        if task.tasks.given:
+            raise InputError("a task cannot have tasks of its own: list them all together")
+        if (bool(task.teachers), bool(task.outputs)) != (bool(first.teachers), bool(first.outputs)):
+            raise InputError("the tasks must all have labels ±1, all classes, or all teachers")
+        if not task.manifold.is_like(first.manifold) if task.manifold else first.manifold:
+            raise InputError("tasks on a hidden manifold must share its projection and activation")
+    return first
 
 
 def _per_cluster(name: str, value: ArrayLike, clusters: int) -> Array:

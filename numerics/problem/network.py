@@ -26,7 +26,7 @@ class Network:
     w
         The first layer, of shape (K, D).
     v
-        The second layer, of shape (K,), or (K, n) for n outputs.
+        The second layer, of shape (K,), or (K, n) for n outputs or heads.
     activation
         g: a name, a formula in x, a SymPy expression or a `theory.Activation`.
     bias
@@ -70,7 +70,7 @@ class Network:
         """A network whose weights are drawn from N(0, `scale`²) in both layers.
 
         With `bias` it has biases, which start at zero. `outputs` is the number of classes, for a
-        mixture that numbers them; leave it out for labels ±1 or a teacher.
+        mixture that numbers them, or of tasks with heads; otherwise leave it out.
         """
         width, dim = checks.count("width", width), checks.count("dim", dim)
         require_within("numbers in one array", width * dim, "width × dim")
@@ -111,7 +111,8 @@ class Network:
             As for `Network`. By default v is all ones.
         """
         w = weights_with(mixture, Q, R, M, seed)
-        return cls(w, np.ones(len(w)) if v is None else v, activation, bias)
+        ones = np.ones((len(w), mixture.tasks.count) if mixture.tasks.heads else len(w))
+        return cls(w, ones if v is None else v, activation, bias)
 
     @property
     def width(self) -> int:
@@ -132,15 +133,6 @@ class Network:
         return f"<Network: {self.width} units of {self.activation} in {self.dim} dimensions>"
 
 
-def overlaps(mixture: Mixture, network: Network) -> tuple[Array, Array]:
-    """M (C, K), and Q with a leading axis of length 1, or C if the clusters differ.
-
-    A teacher's fields follow those of the network, so that Q holds R and T.
-    """
-    w = np.vstack([network.w / np.sqrt(mixture.dim), mixture.teacher_w])
-    return mixture.means @ w.T, mixture.spectrum.overlap(w)
-
-
 def require_match(mixture: Mixture, network: Network) -> None:
     """Refuse a network that cannot be applied to the mixture."""
     checks.instance("mixture", mixture, Mixture)
@@ -153,6 +145,11 @@ def require_match(mixture: Mixture, network: Network) -> None:
         if mixture.outputs is None:
             raise InputError(
                 f"v has shape {network.v.shape}, but these labels need ({network.width},)"
+            )
+        if mixture.tasks.heads:
+            raise InputError(
+                f"each task has a head, so v must have shape ({network.width}, {mixture.outputs}), "
+                f"not {network.v.shape}; pass outputs={mixture.outputs} to Network.random"
             )
         raise InputError(
             f"the mixture's labels number {mixture.outputs} classes, so v must have shape "

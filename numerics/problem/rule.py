@@ -14,7 +14,7 @@ import sympy as sp
 
 from numerics import checks
 from numerics.checks import Array
-from numerics.errors import InputError
+from numerics.errors import AccuracyWarning, InputError, warn
 from numerics.problem.constants import checked, clock_of, function_of, schedule_of, shapes_of
 from numerics.problem.network import Network
 from numerics.problem.schedule import Schedule
@@ -24,13 +24,25 @@ from theory.reading.tokens import greek_name
 from theory.rules import descent, words
 from theory.rules.steps import SGD as SGD_TEXT
 from theory.rules.steps import SGD_STEPS, Steps, steps_of
+from theory.rules.switches import compares_units
 
 Rate = Any  # a number, or a formula in t as text
 OPTIONS = {"loss": "squared", "batch": 1, "spherical": False, "gradient_flow": False}
 # What results call their own variables and dimensions, so that no number of a rule can.
 RESERVED = {"M", "Q", "R", "T", "bias", "pmse", "error", "loss", "oracle_error", "time", "run"}
 RESERVED |= {"unit", "unit2", "cluster", "output", "teacher_unit", "component", "mode", "branch"}
-RESERVED |= {"objective", "residual", "stable", "norm", "angle", "tilt", "best", "name", "sigma"}
+RESERVED |= {
+    "objective",
+    "residual",
+    "stable",
+    "norm",
+    "angle",
+    "tilt",
+    "best",
+    "name",
+    "sigma",
+    "task",
+}
 
 
 class Rule:
@@ -65,6 +77,7 @@ class Rule:
 
     def __init__(
         self,
+        /,
         text: str,
         loss: str = "squared",
         batch: int = 1,
@@ -84,6 +97,8 @@ class Rule:
         )
         needed = self.steps.constants
         for name in (name for name in needed if name not in constants):
+            if name in ("text", *OPTIONS):
+                raise InputError(f"{name} is an argument of Rule, so a constant needs another name")
             close = difflib.get_close_matches(name, [*constants, *words.FIXED], n=1)
             hint = f"; did you mean {close[0]}?" if close else f", as in Rule(…, {name}=1)"
             raise InputError(f"the rule holds {name}, which needs a value{hint}")
@@ -291,7 +306,8 @@ class Rule:
                     raise InputError(f"{meaning} must {demand}, but is {values}")
 
     def require_fit(self, networks: Sequence[Network]) -> None:
-        """Refuse a start that the rule cannot train."""
+        """Refuse a start that the rule cannot train, and warn of one that rounding decides."""
+        self._warn_of_ties(networks[0])
         if self.spherical and not all(np.mean(net.w**2, axis=1).all() for net in networks):
             raise InputError(
                 "spherical keeps each unit's norm, but a unit of the network has w = 0"
@@ -302,6 +318,19 @@ class Rule:
                     f"{name} has the shape {np.shape(value)}, but the network's second layer has "
                     f"{networks[0].v.shape}: give one number, or one for each unit"
                 )
+
+    def _warn_of_ties(self, network: Network) -> None:
+        if compares_units(self.steps) and len(np.unique(network.w, axis=0)) < network.width:
+            warn(
+                "the rule compares units, and some start alike. Rounding then breaks their tie, as "
+                "any tiny difference would; start them apart",
+                AccuracyWarning,
+            )
+
+    def sets_a_start(self, constant: str) -> bool:
+        """Whether the start of one of its own vectors or numbers depends on a constant."""
+        starts = sp.Tuple(*self.steps.vectors.values(), *self.steps.numbers.values())
+        return constant in self.constants and starts.has(words.own(constant))
 
     def require_constant(self, purpose: str) -> None:
         """Raise an `InputError` that names the `purpose`, if any rate is a schedule."""
@@ -328,7 +357,7 @@ class Rule:
             names = ", ".join(name for name in self.constants if words.own(name) in held)
             raise InputError(
                 f"eta = 0 means the limit of small rates in all blocks, but the step of {block} "
-                "does not shrink with eta" + (f": it holds {names}" if names else "")
+                f"does not shrink with eta{names and ': it holds ' + names}. Give a positive eta"
             )
 
     # How results store it.

@@ -68,9 +68,20 @@ def _evenly_grouped(start: float, ends: Array) -> list[tuple[float, float]]:
 @functools.lru_cache(maxsize=64)
 def peak(schedule: Schedule, end: float) -> float:
     """About the value of largest size from t = 0 to the `end`. It raises at an invalid one."""
-    low, high, is_break = _cells((schedule,), np.zeros(1), np.full(1, end))
-    values = schedule(np.append(_nodes(low, high)[~is_break], [low, high]))
+    values = schedule(probes(schedule, end))
     return float(values[np.abs(values).argmax()])
+
+
+def probes(schedule: Schedule, end: float) -> Array:
+    """Times from 0 to the `end` at which it shows all that it does."""
+    low, high, is_break = _cells((schedule,), np.zeros(1), np.full(1, end))
+    return np.append(_nodes(low, high)[~is_break], [low, high])
+
+
+def is_constant(schedule: Schedule, stretch: Stretch) -> bool:
+    """Whether it has one value all through a stretch."""
+    bounds = enclosure(schedule.formula, np.full(1, stretch.first), np.full(1, stretch.last))
+    return bool(bounds.low == bounds.high)
 
 
 def integral(schedule: Schedule, end: float) -> float:

@@ -26,7 +26,7 @@ ActivationLike: TypeAlias = str | sp.Expr | theory.Activation
 class Teacher:
     """A function that labels each input.
 
-    y = Σₘ vₘ g(wₘ·x/√D) + noise·ξ, or a formula of those fields. ξ is standard normal.
+    y = Σₘ vₘ g(wₘ·x/√D + bₘ) + noise·ξ, or a formula of those fields. ξ is standard normal.
     Call a teacher on inputs (D,) or (N, D) for their labels without the noise.
 
     Parameters
@@ -40,6 +40,8 @@ class Teacher:
         "hermite(3, x1)".
     noise
         The standard deviation σ_y of the noise on a label.
+    bias
+        Shape (M,): what is added to each field. None by default.
     """
 
     w: Array
@@ -47,6 +49,7 @@ class Teacher:
     activation: theory.Activation | None
     noise: float
     formula: str | None
+    bias: Array | None
 
     def __init__(
         self,
@@ -56,6 +59,7 @@ class Teacher:
         noise: float = 0.0,
         *,
         formula: str | None = None,
+        bias: ArrayLike | None = None,
     ) -> None:
         w, g = checks.array("the teacher's w", w, 2), None
         require_within("width", len(w), "the teacher's width")
@@ -69,7 +73,12 @@ class Teacher:
         else:
             formula = checks.instance("formula", formula, str).strip()
         noise = checks.non_negative("noise", noise)
-        vars(self).update(w=w, v=v, activation=g, noise=noise, formula=formula)
+        bias = None if bias is None else checks.array("the teacher's bias", bias, 1)
+        if bias is not None and len(bias) != len(w):
+            raise InputError(
+                f"the teacher's bias has {len(bias)} units, but its w has {len(w)} rows"
+            )
+        vars(self).update(w=w, v=v, activation=g, noise=noise, formula=formula, bias=bias)
         if not np.isfinite(self._probes[0]).all():
             raise InputError(f"the teacher's formula {formula!r} is not real and finite everywhere")
 
@@ -83,11 +92,12 @@ class Teacher:
         seed: int = 0,
         *,
         formula: str | None = None,
+        bias: ArrayLike | None = None,
     ) -> Teacher:
         """A teacher with random orthogonal weights of norm √D, and v all ones.
 
         Its fields are independent standard normals if x ~ N(0, I), so T = I. The `width` must not
-        exceed `dim`. `activation`, `noise` and `formula` are as for `Teacher`.
+        exceed `dim`. The other arguments are as for `Teacher`.
         """
         width = checks.count("width", width)
         require_within(
@@ -96,7 +106,7 @@ class Teacher:
         # A stream of its own, or a network of the same seed would start on the teacher.
         rng = np.random.default_rng([checks.count("seed", seed, least=0), 11])
         w = np.sqrt(dim) * np.linalg.qr(rng.standard_normal((dim, width))).Q.T
-        return cls(w, None, activation, noise, formula=formula)
+        return cls(w, None, activation, noise, formula=formula, bias=bias)
 
     @property
     def width(self) -> int:
@@ -107,6 +117,11 @@ class Teacher:
     def dim(self) -> int:
         """The dimension D of the inputs."""
         return self.w.shape[1]
+
+    @property
+    def offsets(self) -> Array:
+        """The biases, or zeros."""
+        return np.zeros(self.width) if self.bias is None else self.bias
 
     @functools.cached_property
     def parts(self) -> Parts:
@@ -142,7 +157,7 @@ class Teacher:
         inputs = checks.array("X", X, 1, 2)
         if inputs.shape[-1] != self.dim:
             raise InputError(f"X has shape {inputs.shape}, but the teacher has dim {self.dim}")
-        return self._on_fields(inputs @ self.w.T / np.sqrt(self.dim))
+        return self._on_fields(inputs @ self.w.T / np.sqrt(self.dim) + self.offsets)
 
     def __repr__(self) -> str:
         rule = self.formula or f"{self.width} units of {self.activation}"

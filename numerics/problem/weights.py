@@ -58,4 +58,4 @@ def weights_with(
             f"dim {mixture.dim} is too small to hold {width} units with these overlaps"
         )
     w = (within + vectors[:, kept] * np.sqrt(values[kept]) @ others[: kept.sum()]) / sd
-    return np.sqrt(mixture.dim) * (w if spectrum.basis is None else w @ spectrum.basis.T)
+    return np.sqrt(mixture.dim) * spectrum.unrotated(w)

@@ -11,9 +11,11 @@ import xarray as xr
 
 from numerics.checks import Array
 from numerics.errors import InputError
+from numerics.problem.covariance import has_diagonals
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
 from numerics.problem.rule import Rule, stored
+from numerics.problem.tasks import Tasks
 from numerics.problem.teacher import Teacher
 from theory.rules import words
 
@@ -47,7 +49,7 @@ def order_parameters(mixture: Mixture, M: Array, Q: Array, v: Array, bias: Array
     variables = {
         "M": ((*lead, "cluster", "unit"), M[..., units]),
         "Q": ((*lead, *each, "unit", "unit2"), Q[..., units, units]),
-        "v": ((*lead, "unit", "output")[: v.ndim], v),
+        "v": ((*lead, "unit", "task" if mixture.tasks.heads else "output")[: v.ndim], v),
     }
     if mixture.teachers:
         variables["R"] = (*lead, *each, "unit", "teacher_unit"), Q[..., units, teacher]
@@ -65,12 +67,23 @@ def own_numbers(rule: Rule, own: Array) -> Variables:
     return variables
 
 
+def over_time(result: xr.Dataset, mixture: Mixture, times: Array) -> xr.Dataset:
+    """With its times; and for tasks their shares, and the times at which those jump."""
+    result = result.assign_coords(time=times)
+    if not mixture.tasks.given:
+        return result
+    shares = ("time", "task"), mixture.tasks.shares_at(times)
+    return result.assign(task_share=shares).assign_attrs(switches=mixture.tasks.switches(times[-1]))
+
+
 def mixture_inputs(mixture: Mixture) -> tuple[Variables, dict[str, Any]]:
     """The variables and the attributes from which `stored_mixture` rebuilds a mixture."""
     covariance = mixture.covariance
     spread: tuple[tuple[str, ...], Array]
     if covariance.shape[1:] == (1, 1):
         spread = ("input_cluster",), covariance.ravel()
+    elif has_diagonals(covariance):
+        spread = ("input_cluster", "input_dim"), covariance
     else:
         dims = ("input_cluster",) * (covariance.ndim == 3) + ("input_dim", "input_dim2")
         spread = dims[: covariance.ndim], covariance
@@ -80,6 +93,14 @@ def mixture_inputs(mixture: Mixture) -> tuple[Variables, dict[str, Any]]:
         "input_covariance": spread,
     }
     attributes = {"mixture": mixture.name, "dim": mixture.dim, "classes": list(mixture.classes)}
+    if (tasks := mixture.tasks).given:
+        variables["input_task"] = ("input_cluster",), tasks.of_cluster
+        variables["input_task_priors"] = ("input_cluster",), tasks.within
+        attributes |= {"shares": json.dumps(tasks.shares), "heads": tasks.heads}
+    if manifold := mixture.manifold:
+        variables["input_manifold"] = ("input_dim", "input_latent"), manifold.projection
+        attributes["manifold_activation"] = str(manifold.activation)
+        attributes["manifold_centred"] = bool(manifold.offset.any())
     if not mixture.teachers:
         return variables | {"input_labels": (("input_cluster",), mixture.labels)}, attributes
     distinct = list(dict.fromkeys(mixture.teachers))
@@ -87,11 +108,16 @@ def mixture_inputs(mixture: Mixture) -> tuple[Variables, dict[str, Any]]:
     variables |= {
         "input_teacher": (("input_cluster",), np.array([*map(distinct.index, mixture.teachers)])),
         "input_teacher_w": (
-            ("input_teacher_unit", "input_dim"),
+            ("input_teacher_unit", "input_latent" if manifold else "input_dim"),
             np.vstack([t.w for t in distinct]),
         ),
         "input_teacher_v": (("input_teacher_unit",), v),
     }
+    if any(t.bias is not None for t in distinct):
+        variables["input_teacher_bias"] = (
+            ("input_teacher_unit",),
+            np.hstack([t.offsets for t in distinct]),
+        )
     functions = (
         {"formula": t.formula} if t.formula else {"activation": str(t.activation)} for t in distinct
     )
@@ -108,6 +134,8 @@ def _stored_labels(result: xr.Dataset) -> Any:
     for described in json.loads(result.attrs["teachers"]):
         units = slice(end, end := end + described.pop("width"))
         v = None if "formula" in described else result["input_teacher_v"].values[units]
+        if "input_teacher_bias" in result:
+            described["bias"] = result["input_teacher_bias"].values[units]
         distinct.append(Teacher(result["input_teacher_w"].values[units], v, **described))
     return [distinct[int(index)] for index in result["input_teacher"].values]
 
@@ -118,14 +146,24 @@ def stored_mixture(result: xr.Dataset) -> Mixture:
         raise InputError("this result does not hold its inputs")
     covariance = result["input_covariance"]
     each = covariance.dims == ("input_cluster",)
-    return Mixture(
+    labels, attributes = _stored_labels(result), result.attrs
+    mixture = Mixture(
         result["input_means"].values,
-        _stored_labels(result),
+        [1] * result.sizes["input_cluster"],
         covariance.values.reshape(-1, 1, 1) if each else covariance.values,
         result["input_priors"].values,
-        name=result.attrs["mixture"],
-        classes=result.attrs["classes"],
+        name=attributes["mixture"],
+        classes=attributes["classes"],
     )
+    if "input_task" in result:
+        shares, heads = tuple(json.loads(attributes["shares"])), bool(attributes["heads"])
+        clusters = result["input_task"].values, result["input_task_priors"].values
+        mixture = mixture.changed(tasks=Tasks(*clusters, shares, heads, given=True))
+    if "input_manifold" in result:
+        folded = result["input_manifold"].values, labels[0], attributes["manifold_activation"]
+        alone = Mixture.hidden_manifold(*folded, centred=bool(attributes["manifold_centred"]))
+        mixture = mixture.changed(manifold=alone.manifold)
+    return mixture.with_labels(labels)
 
 
 def _network_inputs(network: Network | Sequence[Network]) -> tuple[Variables, dict[str, Any]]:

@@ -3,6 +3,7 @@
 import xarray as xr
 
 SCORES = ("pmse", "error", "loss")
+BY_TASK = "_by_task"  # ends the name of a score that has a value for each task
 TIMES = ("time", "time_index")  # the second, in a sweep whose points have times of their own
 
 

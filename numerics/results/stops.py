@@ -28,6 +28,7 @@ class Stop(NamedTuple):
             raise Interrupted(partial)
         if self.reason == "diverged":
             advice = "lower eta or the initial weights, or standardise the data"
+            advice += "" if self.time else ". A typed rule may not be defined at this start"
             message = f"{subject} diverged {when}; {advice}"
             raise DivergenceError(message, partial, self.time)
         raise ComputationError(f"{subject} could not go on {when}: {self.reason}", partial)

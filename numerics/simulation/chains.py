@@ -4,9 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+import theory
 from numerics.checks import Array
+from numerics.codegen import activations
 from numerics.codegen.kinds import flat, in_lanes
 from numerics.problem.covariance import span
+from numerics.problem.labelling import Labelling
 from numerics.problem.mixture import Mixture
 from numerics.simulation import steps
 
@@ -34,44 +37,62 @@ class Literal:
     """The update of all K × D weights.
 
     Gaussian inputs are drawn in the eigenbasis of their covariance, where SGD is the same process
-    and a step costs KD, not D².
+    and a step costs KD, not D². Those on a manifold are real ones.
     """
 
     def __init__(self, mixture: Mixture, samples: Samples | None = None) -> None:
         self.mixture, spectrum = mixture, mixture.spectrum
-        self.rotate = samples is None and spectrum.commuting
+        self.rotate = samples is None and spectrum.commuting and not mixture.manifold
         self.teacher = spectrum.rotated(mixture.teacher_w) if self.rotate else mixture.teacher_w
+        self.teacher_bias, self.projection = mixture.teacher_bias, np.empty((0, 0))
         self.sd, self.bases = np.empty((0, mixture.dim)), np.empty((0, 0, 0))
         if samples is not None:
             self.centres, self.members = writable(samples.X), samples.members
             self.probabilities = np.full(len(samples.X), 1 / len(samples.X))
             return
-        self.centres = writable(spectrum.rotated(mixture.means) if self.rotate else mixture.means)
         self.members, self.probabilities = np.arange(mixture.clusters), mixture.priors
+        if manifold := mixture.manifold:
+            latent = Labelling.of(mixture.teachers)
+            self.teacher, self.teacher_bias = latent.w, latent.bias
+            self.centres = writable(np.tile(-manifold.offset, (mixture.clusters, 1)))
+            self.projection = writable(manifold.projection / np.sqrt(manifold.latent_dim))
+            return
+        self.centres = writable(spectrum.rotated(mixture.means) if self.rotate else mixture.means)
         self.sd = writable(np.sqrt(spectrum.eigenvalues) * np.ones(mixture.dim))
         self.bases = self.bases if self.rotate else writable(spectrum.basis)
 
     def cost(self, rows: int) -> int:
         """Roughly the operations for one sample."""
-        return self.mixture.dim * (10 + rows + len(self.teacher) + self.bases.shape[1])
+        return (
+            self.mixture.dim * (10 + rows + len(self.teacher) + self.bases.shape[1])
+            + self.projection.size
+        )
 
     def start(self, w: Array, *_: Array) -> steps.Whole:
         """The kernel's weights, from the rows in units of √D."""
         rotated = self.mixture.spectrum.rotated(w) if self.rotate else w
+        manifold, folded = self.mixture.manifold, np.zeros((2, len(self.projection)))
+        psi = manifold.activation if manifold else theory.activation("linear")
         return steps.Whole(
-            writable(rotated), self.sd, self.bases, writable(np.zeros((3, self.mixture.dim)))
+            w=writable(rotated),
+            sd=self.sd,
+            bases=self.bases,
+            inputs=writable(np.zeros((3, self.mixture.dim))),
+            latent=np.zeros(self.projection.shape[1]),
+            projection=self.projection,
+            fold=activations.compiled(psi, folded[0], folded[1:], lanes=False),
+            folded=folded,
         )
 
     def rows(self, weights: steps.Whole) -> Array:
         """The weights in the basis of the inputs."""
-        basis = self.mixture.spectrum.basis
-        return weights.w @ basis.T if self.rotate and basis is not None else weights.w
+        return self.mixture.spectrum.unrotated(weights.w) if self.rotate else weights.w
 
     def overlaps(self, weights: steps.Whole, width: int) -> tuple[Array, Array]:
-        """M and Q of the first rows, as `network.overlaps` gives them."""
-        w = np.vstack([weights.w[:width], self.teacher])
+        """M and Q of the first rows, as `Mixture.overlaps` gives them."""
         if not self.rotate:
-            return self.mixture.means @ w.T, self.mixture.spectrum.overlap(w)
+            return self.mixture.overlaps(weights.w[:width])
+        w = np.vstack([weights.w[:width], self.teacher])
         scaled = w * self.sd[:, None, :]
         return self.centres @ w.T, scaled @ scaled.mT
 
@@ -89,7 +110,7 @@ class Reduced:
 
     def __init__(self, mixture: Mixture) -> None:
         self.mixture, self.basis = mixture, span(np.vstack([mixture.means, mixture.teacher_w]))
-        self.teacher = mixture.teacher_w @ self.basis.T
+        self.teacher, self.teacher_bias = mixture.teacher_w @ self.basis.T, mixture.teacher_bias
         self.centres = writable(mixture.means @ self.basis.T)
         self.members, self.probabilities = np.arange(mixture.clusters), mixture.priors
 
@@ -128,7 +149,7 @@ class Reduced:
         )
 
     def overlaps(self, weights: steps.Split, width: int) -> tuple[Array, Array]:
-        """M and Q of the first rows, as `network.overlaps` gives them."""
+        """M and Q of the first rows, as `Mixture.overlaps` gives them."""
         learned, gram = weights.inside_entries[:, :width], weights.gram_entries[:width, :width]
         inside = np.hstack([learned, self.teacher.T])
         whole = inside.T @ inside

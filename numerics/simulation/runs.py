@@ -17,7 +17,7 @@ from numerics.simulation.chains import Literal, Reduced, writable
 from theory.rules import words
 
 FADED = 1e-60  # a smaller unit is kept at this size, far from both mattering and underflowing
-SCHEDULED = 2**14  # steps whose constants are computed at once
+SCHEDULED, MOST_PRIORS = 2**14, 2**20  # steps whose constants are computed at once, and numbers
 
 
 def is_staged(rule: Rule) -> bool:
@@ -61,10 +61,15 @@ class Run:
         M, Q = chain.overlaps(self.weights, multiples.size)
         size = max(1.0, np.abs(M).max(), np.sqrt(np.abs(Q).max()), np.abs(arrays.numbers).max())
         self._count, self._schedule = np.zeros(1, np.int64), arrays.schedule
+        self._tasks = tasks = chain.mixture.tasks
+        self._most = min(SCHEDULED, MOST_PRIORS // chain.mixture.clusters)  # scheduled steps a call
+        self._cumulative = np.tile(
+            _running_sum(probabilities), (self._most if tasks.schedules else 1, 1)
+        )
         self._kernel = native.Call(
             steps.literal if isinstance(chain, Literal) else steps.reduced,
             steps=self._count,
-            supply=_supply(chain, seed, probabilities, arrays.y, arrays.activate),
+            supply=_supply(chain, seed, self._cumulative, arrays),
             learner=arrays.learner(BLOW_UP * size),
             end=arrays.finish(np.mean(start.w**2, axis=1) if rule.keeps_norms else np.empty(0)),
             weights=self.weights,
@@ -72,10 +77,13 @@ class Run:
 
     def advance(self, count: int) -> bool:
         """Take `count` steps, or fewer under a schedule. False if it diverged, at `self.steps`."""
-        if len(self._schedule):
-            count = min(count, SCHEDULED)
+        if len(self._schedule) or self._tasks.schedules:
+            count = min(count, self._most)
             times = (self.steps + np.arange(count)) / self.chain.mixture.dim
-            self._schedule[:count] = self.rule.values(times)
+            if len(self._schedule):
+                self._schedule[:count] = self.rule.values(times)
+            if self._tasks.schedules:
+                self._cumulative[:count] = _running_sum(self._tasks.priors_at(times))
         self._count[0] = count
         self._kernel()
         self.steps += int(self._count[0])
@@ -150,7 +158,9 @@ class _Arrays:
         places = np.reshape([*rule.steps.overlaps.values()], (-1, 1, 2)).astype(np.int64)
         self.pairs = (width * places + np.arange(width)[:, None]).reshape(-1, 2)
         self.trace = named["trace"] = np.zeros(1 if rule.steps.holds(words.TRACE) else 0)
-        self.y = named["y"] = np.zeros(network.outputs or 1)
+        tasks = chain.mixture.tasks
+        self.y = named["y"] = np.zeros(chain.mixture.class_count or 1)
+        self.member = named["member"] = np.zeros(tasks.count if tasks.heads else 0)
         for name, own in zip(rule.steps.vectors, fields.reshape(-1, width), strict=False):
             named["fields" if name == "w" else words.field_of(name).name] = own
         named["g0"], named["g1"] = g = np.zeros((2, width))
@@ -179,27 +189,31 @@ class _Arrays:
         )
 
 
+def _running_sum(probabilities: Array) -> Array:
+    """It ends at 1 exactly, so that a last cluster of probability 0 is never drawn."""
+    sums = np.cumsum(probabilities, axis=-1)
+    return sums / sums[..., -1:]
+
+
 def _supply(
-    chain: Literal | Reduced,
-    seed: np.random.SeedSequence,
-    probabilities: Array,
-    y: Array,
-    idle: native.Call,
+    chain: Literal | Reduced, seed: np.random.SeedSequence, cumulative: Array, arrays: _Arrays
 ) -> steps.Supply:
-    """Without a teacher, the call `idle` stands in for its label, and is never run."""
-    mixture, cumulative = chain.mixture, np.cumsum(probabilities)
-    label, columns, projections, features = idle, list[int](), np.empty(0), np.empty(0)
+    mixture, label = chain.mixture, arrays.activate  # without a teacher, that is never run
+    columns, projections, features = list[int](), np.empty(0), np.empty(0)
     if mixture.labelling:
         form, columns = mixture.labelling.form, list(mixture.labelling.form.columns)
         projections, features = np.zeros(len(form.functions)), np.zeros(len(form.features))
         label = in_turn(*labels.features(form, projections, features, lanes=False))
     return steps.Supply(
         stream=np.random.SFC64(seed).state["state"]["state"],
-        cumulative=cumulative / cumulative[-1],
+        cumulative=cumulative,
         centres=chain.centres,
         labels=writable(mixture.targets.reshape(mixture.clusters, -1)[chain.members]),
-        y=y,
+        y=arrays.y,
+        members=np.eye(mixture.tasks.count)[mixture.tasks.of_cluster],
+        member=arrays.member,
         teacher=writable(chain.teacher[columns]),
+        biases=writable(chain.teacher_bias[columns]),
         projections=projections,
         label=label,
         features=features,

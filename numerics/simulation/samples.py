@@ -19,11 +19,14 @@ from numerics.simulation.chains import Samples
 from numerics.simulation.runs import Run
 
 FOLDS = 5
+TEST_NUMBERS, FEWEST_TESTS, MOST_TESTS = 2**24, 2000, 50_000  # inputs on a manifold: some 130 MB
 FAINTEST = 1e-8  # the least variance that a fit gives a direction, in standardised units
 
 
 def checked_samples(mixture: Mixture, data: Any) -> Samples:
     """`data` as (X, classes), matched with the clusters of the mixture."""
+    if mixture.tasks.given or mixture.manifold:
+        raise InputError("data goes with a plain mixture, not with tasks or a hidden manifold")
     if not isinstance(data, tuple | list) or len(data) != 2:
         raise InputError("data must be a pair (X, classes)")
     data = frame_samples(*data) if isinstance(data[0], pd.DataFrame) else data
@@ -92,6 +95,31 @@ def errors_on(samples: Samples, run: Run, number: int) -> dict[str, float]:
         for suffix, rows in {"": is_held, "_train": ~is_held}.items()
         for name, values in scores.items()
     }
+
+
+class ManifoldTest:
+    """Real inputs on a manifold with the labels of each task, to score networks on."""
+
+    def __init__(self, mixture: Mixture, seed: int) -> None:
+        assert mixture.manifold
+        sizes = mixture.dim, mixture.manifold.latent_dim
+        count = int(np.clip(TEST_NUMBERS // max(sizes), FEWEST_TESTS, MOST_TESTS))
+        latent = np.random.default_rng([seed, 19]).standard_normal((count, sizes[1]))
+        self.mixture, self.X = mixture, mixture.manifold.inputs(latent)
+        self.y = np.transpose([teacher(latent) for teacher in mixture.teachers])
+
+    def scores(self, run: Run, time: float) -> dict[str, float]:
+        """The pmse and any classification error at the shares of that time, and bounds on the
+        errors of these means."""
+        now, g = run.snapshot(), activations.function(run.network.activation, 0)
+        fields = self.X @ run.weights.w[: len(now.v)].T + (now.bias if len(now.bias) else 0)
+        phi = (g(fields * np.exp(now.log_w)) @ now.true_size()[2]).reshape(len(self.X), -1)
+        each = {"pmse_sampled": (phi - self.y) ** 2 / 2}
+        if self.mixture.has_classes:
+            each["error_sampled"] = np.heaviside(-phi * self.y, 0.5)
+        means = {name: v @ self.mixture.tasks.priors_at(time) for name, v in each.items()}
+        bounds = {f"accuracy_{n}": 4 * v.std() / np.sqrt(len(v)) for n, v in means.items()}
+        return {name: float(values.mean()) for name, values in means.items()} | bounds
 
 
 def _scores_of_each(samples: Samples, run: Run) -> dict[str, Array]:

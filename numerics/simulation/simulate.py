@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
+from numerics.gaussian.accuracy import Accuracy
 from numerics.limits import require_within
 from numerics.measure.scores import Scores, as_variables, fill_scores, seconds_to_score, unscored
 from numerics.measure.snapshots import Snapshot, require_storable
@@ -24,7 +25,7 @@ from numerics.results import datasets
 from numerics.results.stops import Stop, keeping
 from numerics.simulation.chains import Literal, Reduced, Samples
 from numerics.simulation.runs import Run, rows_of
-from numerics.simulation.samples import checked_samples, errors_on
+from numerics.simulation.samples import ManifoldTest, checked_samples, errors_on
 
 CHUNK = 10**8  # operations between two looks at Ctrl-C
 E_FOLDS = 20  # by which a unit may fade or grow between two looks at it
@@ -78,8 +79,9 @@ def simulate(
     Returns
     -------
     xarray.Dataset
-        The variables of `evaluate`, such as `M`, `Q`, `v`, `pmse` and `error`, and any
-        numbers of the rule, over `run` and `time`.
+        The variables of `evaluate`, such as `M`, `Q`, `v`, `pmse` and `error`, and any numbers of
+        the rule, over `run` and `time`. On a hidden manifold those scores assume Gaussian fields,
+        while `pmse_sampled` and `error_sampled` are measured on real inputs.
 
     Raises
     ------
@@ -92,6 +94,7 @@ def simulate(
     model = mixture.model(checks.instance("sgd", sgd, Rule).loss)
     sgd.require_noise()
     sgd.require_fit(starts)
+    mixture.tasks.require_valid(times)
     total = times[-1] * mixture.dim * len(starts) * sgd.batch
     require_within("steps", total, "runs × time × dim" + (" × batch" if sgd.batch > 1 else ""))
     rows, weights = rows_of(sgd, first.width), checks.flag("weights", weights)
@@ -132,13 +135,19 @@ def simulate(
             return None
         snapshots = ensemble.snapshots()
         known = {} if samples else found or unscored(mixture, model, snapshots)
-        variables, accuracy = as_variables(mixture, snapshots, known, rule=sgd)
+        reached = times[: snapshots.M.shape[1]]
+        variables, accuracy = as_variables(mixture, snapshots, known, rule=sgd, times=reached)
         variables |= ensemble.last_vectors()
-        variables |= {name: (("run", "time"), v) for name, v in ensemble.on_samples().items()}
+        for name, values in ensemble.on_samples().items():
+            if name.startswith("accuracy_"):
+                bound = Accuracy("real inputs, to four standard errors", np.nanmax(values))
+                accuracy[name.removeprefix("accuracy_")] = bound
+            else:
+                variables[name] = ("run", "time"), values
         result = datasets.result(
             "simulation", variables, mixture, inputs, sgd, accuracy, **settings
         )
-        return result.assign_coords(run=ensemble.started, time=times[: result.sizes["time"]])
+        return datasets.over_time(result.assign_coords(run=ensemble.started), mixture, reached)
 
     return keeping(work, so_far, "SGD")
 
@@ -164,7 +173,7 @@ def _chain(
     mixture: Mixture, rows: int, method: str, samples: Samples | None, weights: bool
 ) -> Literal | Reduced:
     method = checks.choice("method", method, ("auto", "literal", "reduced"))
-    exact = mixture.spectrum.isotropic and samples is None
+    exact = mixture.spectrum.isotropic and samples is None and not mixture.manifold
     if method == "reduced" and not exact:
         raise InputError(
             'method "reduced" is exact only for isotropic Gaussian clusters; use "literal"'
@@ -201,6 +210,7 @@ class _Ensemble:
     ) -> None:
         self.chain, self.starts, self.rule, self.marks = chain, starts, rule, marks
         self.seed, self.samples, self.keeps_vectors = seed, samples, keeps_vectors
+        self.test = ManifoldTest(chain.mixture, seed) if chain.mixture.manifold else None
         self.vectors: dict[int, Array] = {}  # of each run that has reached the end
         self.records: list[list[_Record]] = [[] for _ in starts]
         self.done = np.zeros(len(starts))
@@ -255,6 +265,7 @@ class _Ensemble:
                     return
                 self.done[number] = run.steps / self.marks[-1]
             errors = errors_on(self.samples, run, number) if self.samples else {}
+            errors |= self.test.scores(run, mark / self.chain.mixture.dim) if self.test else {}
             # At the start, the network itself also knows weights whose squares underflow.
             at_start = not run.steps and not self.samples
             start = self.chain.mixture, run.network, self.rule

@@ -29,23 +29,28 @@ from numerics.codegen.native import Call
 from numerics.simulation.draws import chi_square, fill_normal, pick
 
 FAST = ("respond", "teach", "_move", "_colour", "_dot", "reduced")
-INLINE = ("respond", "_move", "teach", "draw", "correlate", "set_constants")
+INLINE = ("respond", "_move", "teach", "choose", "draw", "correlate", "set_constants")
 
 
 class Supply(NamedTuple):
-    """The random stream; and for each cluster or sample the running sum of the probabilities, the
-    centre and the label, which goes to `y`.
+    """The random stream; and for each cluster or sample its centre, its label, which goes to `y`,
+    and with heads its row of `members`, which goes to `member`.
 
-    With a `teacher`, whose rows give the `projections`, `label` turns those into `features`, and
-    the labels are their coefficients.
+    `cumulative` has the running sum of their probabilities: for each step, or once for all.
+
+    With a `teacher`, whose rows and `biases` give the `projections`, `label` turns those into
+    `features`, and the labels are their coefficients.
     """
 
     stream: Bits
-    cumulative: Vector
+    cumulative: Matrix
     centres: Matrix
     labels: Matrix
     y: Vector
+    members: Matrix
+    member: Vector
     teacher: Matrix
+    biases: Vector
     projections: Vector
     label: Call
     features: Vector
@@ -108,12 +113,19 @@ class Whole(NamedTuple):
 
     `sd` has a row for each cluster, one for all, or none for no noise. Without `bases`, the noise
     lies along the axes.
+
+    On a manifold, the `projection` of the `latent` variables gives the fields, which `fold` turns
+    into the `folded` noise.
     """
 
     w: Matrix
     sd: Matrix
     bases: Cube
     inputs: Matrix
+    latent: Vector
+    projection: Matrix
+    fold: Call
+    folded: Matrix
 
 
 class Split(NamedTuple):
@@ -149,13 +161,15 @@ def set_constants(learner: Learner, step: int) -> None:
 
 
 def teach(supply: Supply, x: Vector, cluster: int) -> None:
-    """Put the label of the input x in `supply.y`."""
+    """Put the label of the input x in `supply.y`, and say which head it trains."""
+    for c in range(len(supply.member)):
+        supply.member[c] = supply.members[cluster, c]
     if not len(supply.features):
         for c in range(len(supply.y)):
             supply.y[c] = supply.labels[cluster, c]
         return
     for m in range(len(supply.teacher)):
-        projection = 0.0
+        projection = supply.biases[m]
         for i in range(len(x)):
             projection += supply.teacher[m, i] * x[i]
         supply.projections[m] = projection
@@ -258,14 +272,30 @@ def _colour(
         x[i] += total
 
 
-def draw(supply: Supply, weights: Whole, x: Vector) -> int:
+def choose(supply: Supply, step: int) -> int:
+    """The cluster or the sample of a fresh input."""
+    return pick(supply.stream, supply.cumulative[min(step, len(supply.cumulative) - 1)])
+
+
+def _fold(stream: Bits, weights: Whole, x: Vector) -> None:
+    fill_normal(stream, weights.latent)
+    for i in range(len(x)):
+        weights.folded[0, i] = _dot(weights.projection[i], weights.latent)
+    run(weights.fold)
+    for i in range(len(x)):
+        x[i] += weights.folded[1, i]
+
+
+def draw(supply: Supply, weights: Whole, x: Vector, step: int) -> int:
     """Put a fresh input in x, and return its cluster or sample."""
-    cluster, white, sd = pick(supply.stream, supply.cumulative), weights.inputs[0], weights.sd
+    cluster, white, sd = choose(supply, step), weights.inputs[0], weights.sd
     if len(sd):
         fill_normal(supply.stream, white)
         _colour(white, supply.centres[cluster], sd[cluster % len(sd)], weights.bases, cluster, x)
     for i in range(0 if len(sd) else len(x)):
         x[i] = supply.centres[cluster, i]
+    if len(weights.latent):
+        _fold(supply.stream, weights, x)
     return cluster
 
 
@@ -275,7 +305,8 @@ def literal(steps: Integers, supply: Supply, learner: Learner, end: Finish, weig
     for step in range(steps[0]):
         set_constants(learner, step)
         for _ in range(end.batch):
-            teach(supply, x, draw(supply, weights, x))
+            cluster = draw(supply, weights, x, step)
+            teach(supply, weights.latent if len(weights.latent) else x, cluster)
             if len(learner.trace):
                 learner.trace[0] = _dot(x, x) / len(x)
             _move(w, learner, last, x)
@@ -320,7 +351,7 @@ def reduced(steps: Integers, supply: Supply, learner: Learner, end: Finish, weig
     for step in range(steps[0]):
         set_constants(learner, step)
         for _ in range(end.batch):
-            cluster = pick(supply.stream, supply.cumulative)
+            cluster = choose(supply, step)
             sigma = weights.sigmas[cluster]
             fill_normal(supply.stream, normals[: width + rank])
             length = chi_square(supply.stream, weights.degrees, normals[width + rank :])

@@ -69,6 +69,7 @@ def equations_of_motion(
     gradient_flow: bool = False,
     isotropic: bool = False,
     rule: str | RuleLike | Steps | None = None,
+    heads: bool = False,
 ) -> Equations:
     """The equations of motion for general K, in index form. η, η_v and κ may depend on t.
 
@@ -88,9 +89,13 @@ def equations_of_motion(
     constant is one number. Its own vectors are the rows from K + 1, before any teacher's: for a
     vector p the keys are "m_p", "q_wp", "q_pp" and "r_p". Its own numbers have their names.
     Further signals have the averages "a2", "B2", "N12" and "u2", and so on.
+
+    With `heads`, v has a column c for each task, and member[α, c] is 1 for the task of cluster α.
     """
     if isotropic and not shared:
         raise InputError("isotropic inputs have one variance, so it must be shared")
+    if heads and many_outputs:
+        raise InputError("a head has one output, so heads do not go with many_outputs")
     if teacher and many_outputs:
         raise InputError("a teacher has one output, so it does not go with many_outputs")
     if not (
@@ -104,7 +109,9 @@ def equations_of_motion(
         steps = steps_of(rule, ()) if isinstance(rule, str) else rule or SGD_STEPS
     else:
         raise InputError(f"rule must be a Rule or its text, not {rule!r}")
-    model = Model.of(str(options["loss"]), Target(many_outputs, bool(teacher)), steps)
+    model = Model.of(
+        str(options["loss"]), Target(many_outputs, bool(teacher), has_heads=heads), steps
+    )
     motion = Motion(model, shared, sp.oo if options["gradient_flow"] else sp.S(options["batch"]))
     sides = _of_vectors(motion, bool(options["spherical"]))
     if isotropic:
@@ -112,6 +119,7 @@ def equations_of_motion(
     for name, table in steps.tables.items():
         if name != "b" or bias:
             sides[table] = _in_time(model.entry_of(name)), motion.of(model.entry_of(name))
+    sides |= {"head": (model.second_layer(k), model.head)} if heads else {}
     sides |= _of_averages(motion)
     sides = {name: _as_typed(steps, pair, isotropic, bias) for name, pair in sides.items()}
     return Equations(_with_own_names(sides))

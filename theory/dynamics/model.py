@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 
@@ -47,8 +47,8 @@ class Model:
 
     @property
     def for_scores(self) -> Model:
-        """The same without a typed rule, on which the test loss does not depend."""
-        return Model(self.target, self.loss)
+        """The same without a typed rule, and with one head: all that the loss of a task needs."""
+        return Model(replace(self.target, has_heads=False), self.loss)
 
     @property
     def rows(self) -> sp.Expr:
@@ -67,9 +67,20 @@ class Model:
         """The symbol of ∂loss/∂φ."""
         return sym.slope[index] if self.target.many_outputs else sym.slope.label
 
+    def second_layer(self, unit: sp.Symbol, index: sp.Symbol = c) -> sp.Indexed:
+        """The weight from a unit to an output, on a sample of cluster α."""
+        if self.target.has_heads:
+            return sym.head[alpha, unit]
+        return v[unit, *self.target.per_output(index)]
+
+    @property
+    def head(self) -> sp.Expr:
+        """That weight for the unit k, in the columns of all tasks."""
+        return sp.Sum(sym.member[alpha, c] * v[k, c], (c, 1, sym.outputs))
+
     def output(self, index: sp.Symbol = c) -> sp.Expr:
         """The output, as a sum over the units."""
-        return sp.Sum(v[n, *self.target.per_output(index)] * g(0, field[n]), (n, 1, K))
+        return sp.Sum(self.second_layer(n, index) * g(0, field[n]), (n, 1, K))
 
     def on_output(self, formula: sp.Expr, index: sp.Symbol = c) -> sp.Expr:
         """A formula of `Loss`, such as its slope, for one output of the sample."""
@@ -107,14 +118,11 @@ class Model:
         own |= dict.fromkeys(map(words.field_of, rule.vectors), (k,))
         entries = {word: sp.IndexedBase(word.name)[axes] for word, axes in own.items() if axes}
         entries |= {words.LAMBDA: field[k], words.H: h[k], words.BIAS: sym.b[k]}
-        entries |= {words.V: v[k, *output], PHI: self.phi(), words.SLOPE: self.slope()}
+        entries |= {words.V: self.second_layer(k), PHI: self.phi(), words.SLOPE: self.slope()}
         entries |= {Y: self.target.label(), words.TRACE: sym.trace[alpha]}
-        expr = (
-            formula.xreplace(entries)
-            .replace(words.Activated, g)
-            .replace(words.OfOther, lambda term: term.xreplace({k: o}))
-            .replace(words.OverUnits, lambda term: total(term.xreplace({k: n}), (n, 1, K)))
-        )
+        # An inner sum must bind its unit before an outer one renames k.
+        expr = formula.xreplace(entries).replace(words.Activated, g)
+        expr = expr.replace(lambda node: isinstance(node, words.OverUnits | words.OfOther), _bound)
         return expr if per_output or not output else self._over_outputs(expr)
 
     def _over_outputs(self, expr: sp.Expr) -> sp.Expr:
@@ -148,7 +156,11 @@ class Model:
             factor = held(self.indexed(plain, block == "v").xreplace({k: unit}))
             factor += held(gain) * self.entry(signal, unit) if signal else 0
             change += factor * self._scaled(along, unit)
-        return change
+        return change * self.share_of_step(block)
+
+    def share_of_step(self, block: str) -> sp.Expr:
+        """1, or 0 for a head that is not the sample's own."""
+        return sym.member[alpha, c] if block == "v" and self.target.has_heads else sp.S.One
 
     def _scaled(self, along: Along, unit: sp.Symbol) -> sp.Expr:
         """What a factor multiplies along the mode τ, with its power of D."""
@@ -165,7 +177,16 @@ class Model:
 
     def entry_of(self, number: str) -> sp.Indexed:
         """The entry of v, of b, or of one of the rule's own numbers."""
+        if number == "v" and self.target.has_heads:
+            return v[k, c]
         return self.indexed(words.own(number), per_output=True)
+
+
+def _bound(node: sp.Expr) -> sp.Expr:
+    """A sum over the units, or the term for the other unit, in index notation."""
+    if isinstance(node, words.OfOther):
+        return node.args[0].xreplace({k: o})
+    return total(node.args[0].xreplace({k: n}), (n, 1, K))
 
 
 def replaced(expr: sp.Expr, base: sp.IndexedBase, meaning: Callable[..., sp.Expr]) -> sp.Expr:

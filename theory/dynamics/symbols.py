@@ -22,6 +22,9 @@ field, h, f = (sp.IndexedBase(name) for name in ("lambda", "h", "f"))
 phi, y, slope = (sp.IndexedBase(name, real=True) for name in ("phi", "y", "slope"))
 v, b, P = (sp.IndexedBase(name) for name in "vbP")
 
+# With a head for each task: the second layer that cluster α uses, and 1 for its own task.
+head, member = sp.IndexedBase("head"), sp.IndexedBase("member")
+
 # A teacher's ∂f/∂ν and the size of its noise; and the decay that keeps a unit on its sphere.
 df, sigma_y, Lambda = (sp.IndexedBase(name) for name in ("df", "sigma_y", "Lambda"))
 

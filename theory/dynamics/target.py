@@ -43,11 +43,15 @@ class Target:
 
     With many outputs, the label, the output φ and the second layer carry an index for the class.
     No equation depends on the teacher's `form`, but the averages in them do.
+
+    If it `has_heads`, the second layer has a column c for each task. A cluster's `head` is the
+    column of the task that it is a `member` of.
     """
 
     many_outputs: bool = False
     has_teacher: bool = False
     form: LabelForm | None = field(default=None, repr=False)
+    has_heads: bool = False
 
     def per_output(self, index: sp.Symbol = c) -> tuple[sp.Symbol, ...]:
         """The index of the output, if there is more than one."""

@@ -27,7 +27,7 @@ def descent(rule: Steps, loss: Loss) -> tuple[sp.Expr, ...]:
     h = V * slope * Activated(1, LAMBDA)
 
     def rate(block: str, along: Along, gradient: sp.Expr) -> sp.Expr:
-        whole = _whole(rule.limits[block][along]) if along in rule.limits[block] else sp.S.Zero
+        whole = rule.limits[block][along].whole if along in rule.limits[block] else sp.S.Zero
         return sp.cancel(-whole.xreplace({H: h, SLOPE: slope, OverUnits(V * g): PHI}) / gradient)
 
     eta = rate("w", INPUT, h)
@@ -37,10 +37,6 @@ def descent(rule: Steps, loss: Loss) -> tuple[sp.Expr, ...]:
     return found if sp.Tuple(*found).free_symbols <= {*rule.scalars} else ()
 
 
-def _whole(factor: Coefficient) -> sp.Expr:
-    return factor.plain + (factor.gain * factor.signal.formula if factor.signal else 0)
-
-
 @functools.lru_cache(maxsize=256)
 def moving(rule: Steps, zeros: frozenset[sp.Symbol]) -> frozenset[str]:
     """The blocks whose steps are not zero when these constants are."""
@@ -48,7 +44,7 @@ def moving(rule: Steps, zeros: frozenset[sp.Symbol]) -> frozenset[str]:
     return frozenset(
         block
         for block, factors in rule.limits.items()
-        if any(_whole(factor).xreplace(at) != 0 for factor in factors.values())
+        if any(factor.whole.xreplace(at) != 0 for factor in factors.values())
     )
 
 
@@ -58,7 +54,7 @@ def not_slowed(rule: Steps, small: frozenset[sp.Symbol]) -> list[str]:
     epsilon = sp.Dummy(positive=True)
 
     def shrinks(factor: Coefficient) -> bool:
-        whole = sp.factor_terms(_whole(factor).xreplace(dict.fromkeys(small, epsilon)))
+        whole = sp.factor_terms(factor.whole.xreplace(dict.fromkeys(small, epsilon)))
         return whole.as_powers_dict().get(epsilon, 0) >= 1
 
     return [

@@ -4,7 +4,9 @@ import sympy as sp
 
 from theory.dynamics.symbols import D
 from theory.errors import InputError
-from theory.rules.words import Choice, OfOther, OverUnits, shown
+from theory.rules.words import Choice, OfOther, OverUnits, W, overlap_of, shown
+
+GUARD = sp.Float(1e-100)  # stands for the ε in 1/(ε + √D |h|), which still keeps 0/0 away
 
 
 def leading(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -15,9 +17,17 @@ def leading(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         return sp.S.One, sp.S.One
     if expr.is_Pow and expr.exp.is_number:
         power, factor = leading(expr.base)
+        if expr.exp < 0 and expr.base.is_Add and not factor.is_positive and factor.is_nonnegative:
+            factor += GUARD
         return power * expr.exp, factor**expr.exp
     if isinstance(expr, sp.Heaviside | sp.sign):
-        return sp.S.Zero, expr.func(leading(expr.args[0])[1], *expr.args[1:])
+        power, factor = leading(expr.args[0])
+        if sp.expand(expr.args[0] / D**power).has(D):
+            raise InputError(
+                f"the terms of {shown(expr)} have different powers of D. The smaller would still "
+                "decide a tie, so leave it out, and write < or <="
+            )
+        return sp.S.Zero, expr.func(factor, *expr.args[1:])
     if isinstance(expr, Choice):
         power, branches = _largest(expr.args[1:])
         return power, Choice(leading(expr.args[0])[1], *branches)
@@ -49,10 +59,8 @@ def _largest(exprs: tuple[sp.Expr, ...]) -> tuple[sp.Expr, list[sp.Expr]]:
 def _limit_inside(call: sp.Expr, argument: sp.Expr) -> sp.Expr:
     power, factor = leading(argument)
     if power > 0:
-        raise InputError(
-            f"{shown(call)} has no limit as D grows: "
-            f"multiply {shown(argument)} by {shown(D**-power)}"
-        )
+        cure = "" if factor.is_number else f": multiply {shown(argument)} by {shown(D**-power)}"
+        raise InputError(f"{shown(call)} has no limit as D grows{cure}")
     return factor if power == 0 else sp.S.Zero
 
 
@@ -62,9 +70,11 @@ def limit(block: str, factor: sp.Expr, vector: sp.Expr, power: sp.Expr) -> sp.Ex
     if found > power:
         terms = sp.Add.make_args(sp.expand_mul(factor, deep=False))
         term = max(terms, key=lambda term: leading(term)[0])
+        is_rescaled = vector == W and factor.has(overlap_of("w", "w"))
+        hint = ". To keep the norm of w, pass spherical=True" if is_rescaled else ""
         raise InputError(
             f"the step of {block} has no limit as D grows: multiply its term "
-            f"{shown(term * vector)} by {shown(D ** (power - found))}"
+            f"{shown(term * vector)} by {shown(D ** (power - found))}{hint}"
         )
     return value if found == power else sp.S.Zero
 

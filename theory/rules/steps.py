@@ -74,6 +74,10 @@ class Coefficient(NamedTuple):
     gain: sp.Expr
     signal: Signal | None
 
+    @property
+    def whole(self) -> sp.Expr:
+        return self.plain + (self.gain * self.signal.formula if self.signal else 0)
+
 
 class Steps:
     """A rule, read from its text. `steps_of` makes each only once, so equal ones are identical.
@@ -110,6 +114,13 @@ class Steps:
         # Vectors first, so that a number can share their signals.
         blocks = [block for block in (*self.vectors, "v", "b", *self.numbers) if block in self]
         self.limits = {block: self._limit(block) for block in blocks}
+        wholes = (term.whole for terms in self.limits.values() for term in terms.values())
+        for jump in sp.ordered(sp.Tuple(*wholes).atoms(sp.Heaviside, sp.sign)):
+            if jump.has(words.TRACE) and not jump.has(*self.random):
+                raise InputError(
+                    f"{words.shown(jump)} jumps with the length of x alone. The theory knows only "
+                    "its mean, and near that its fluctuations would decide"
+                )
         for block in blocks:
             if INPUT in self.literal[block] and not self.drives:
                 raise powers.too_small(block, self.literal[block][INPUT], *_wanted(INPUT))

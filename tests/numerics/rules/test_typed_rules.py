@@ -71,6 +71,51 @@ def test_a_short_pulse_in_the_text_is_not_stepped_over():
     assert result.s.item() == pytest.approx(0.6980005, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("pulse", "area"),
+    [("(abs(s - 50) < 0.05)", 0.1), ("exp(-((t - 50*B*v)/0.01)^2)", 0.01 * np.sqrt(np.pi))],
+)
+def test_nor_is_one_that_the_state_sets_off(pulse, area):
+    rule = md.Rule(f"number s = 0; s += 1/D; w += B*{pulse}*w/D", B=[1])
+    result = md.integrate(*linear(), rule, [40, 60, 1000], rtol=1e-8)
+    np.testing.assert_allclose(result.R.squeeze(), 0.1 * np.exp([0, area, area]), rtol=1e-6)
+
+
+def test_a_narrow_bump_in_a_signal_is_found():
+    rule = md.Rule("number s = 0; s += exp(-((lambda - 0.03)/c)^2/2)/c/D", c=1e-5)
+    assert md.rates(*linear(), rule).s.item() == pytest.approx(10 * np.exp(-0.045), rel=1e-7)
+
+
+def test_a_sum_within_a_sum_of_vectors_has_its_own_unit():
+    w, v = np.random.default_rng(0).normal(size=(3, 60)), np.array([1.0, 2, 5])
+    start, rule = (linear()[0], md.Network(w, v, "linear")), md.Rule("w += sum(v/sum(v)*w)/D")
+    half = np.tile(v / 8 @ w, (3, 1)) @ w.T / 60
+    np.testing.assert_allclose(md.rates(*start, rule).Q, half + half.T, rtol=1e-12)
+    last = md.simulate(*start, rule, [1 / 60], weights=True).w[0]
+    np.testing.assert_allclose(last, w + v / 8 @ w / 60, rtol=1e-12)
+
+
+def test_pure_noise_and_a_guarded_division_have_their_rates():
+    mixture, network = linear()
+    noise = md.rates(mixture, network, md.Rule("z ~ N(0, abs(lambda)); w += z*x/sqrt(D)"))
+    assert (noise.R.item(), noise.Q.item()) == pytest.approx((0, 0.1 * np.sqrt(2 / np.pi)))
+    rule = md.Rule("w += g(lambda)*x/(1e-8 + sqrt(g(lambda)^2*dot(x, x)))")
+    found = md.rates(mixture, md.Network(network.w, [1]), rule)
+    assert found.Q.item() == pytest.approx(0.5 + 0.2 / np.sqrt(2 * np.pi))
+
+
+def test_a_tie_between_units_is_warned_of():
+    twins = md.Network(np.ones((2, 60)), [1, 1], "linear")
+    with pytest.warns(md.AccuracyWarning, match="start alike"):
+        md.simulate(linear()[0], twins, md.Rule("w += (K*lambda >= sum(lambda))*x/sqrt(D)"), [0])
+
+
+def test_a_constant_that_sets_a_start_is_not_continued():
+    point = md.fixed_point(*linear(), md.Rule("number s = c; w -= s*h*x/sqrt(D)", c=0.5))
+    with pytest.raises(md.InputError, match="sets the start"):
+        md.continuation(point, "c", [0.2, 1])
+
+
 def test_the_rest_of_momentum_and_its_branch():
     """The moments of one mode obey dC/dt = AC + CAᵀ + N bbᵀ, with N = C₀₀ + σ_y²."""
 
