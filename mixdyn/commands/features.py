@@ -18,6 +18,7 @@ Kappa = Annotated[str | None, typer.Option(metavar="VALUE", help="The weight dec
     "network.seed",
     "features",
     "mixture",
+    "teacher",
     "sgd.eta",
     "run.time",
     "run.points",
@@ -54,6 +55,7 @@ def show(result: xr.Dataset) -> None:
     if "time" in result.dims:
         console.say(f"At t = {result.time.values[-1]:g}{summary.runs_note(result)}:")
         result = result.isel(time=-1)
+    scores = [score for score in ("pmse", "error") if score in result]
     columns = {
         "theory": "{}",
         "SGD": "{}_sgd",
@@ -62,7 +64,11 @@ def show(result: xr.Dataset) -> None:
         "mean weights on real features": "{}_sampled",
         "oracle": "oracle_{}",
     }
-    columns = {title: name for title, name in columns.items() if name.format("error") in result}
+    columns = {
+        title: name
+        for title, name in columns.items()
+        if any(name.format(score) in result for score in scores)
+    }
     rows = [
         [
             score,
@@ -71,7 +77,7 @@ def show(result: xr.Dataset) -> None:
                 for c in columns.values()
             ),
         ]
-        for score in ("pmse", "error")
+        for score in scores
     ]
     console.table(["", *columns], rows)
     if "pmse_excess" in result:

@@ -5,7 +5,7 @@ import xarray as xr
 import numerics as nm
 from mixdyn.experiments.keys import Experiment
 from numerics.errors import InputError
-from numerics.features.model import require_plain, require_two_labels
+from numerics.features.model import require_one_output, require_plain
 from numerics.gaussian.oracle import oracle
 from numerics.progress import Progress
 
@@ -14,7 +14,7 @@ def features(experiment: Experiment, progress: Progress) -> xr.Dataset:
     """The features take the network's activation, and its seed for their projection."""
     keys, network, run = experiment.features, experiment.network, experiment.run
     mixture, sgd = experiment.built_mixture(), experiment.sgd.plain("the theory of random features")
-    require_two_labels(mixture)
+    require_one_output(mixture)
     require_plain(sgd)
     if network.bias or experiment.start.settings():
         raise InputError("random features have no bias, and no start given by overlaps")
@@ -46,5 +46,7 @@ def features(experiment: Experiment, progress: Progress) -> xr.Dataset:
             samples=keys.samples,
             seed=experiment.sample_seed,
         )
+    if not mixture.has_oracle:
+        return result
     result.attrs["method_oracle_error"], result.attrs["accuracy_oracle_error"] = oracle(mixture)[1]
     return result.assign(oracle_error=nm.oracle_error(mixture))

@@ -44,6 +44,11 @@ def move(source: Array, out: Array, places: Any = None, targets: Any = None) -> 
     return Call(_move, source=source.ravel(), places=places, out=out.ravel(), targets=targets)
 
 
+def nothing() -> Call:
+    """A step for a kernel that must be given one, but has no use for it."""
+    return move(np.empty(0), np.empty(0), np.empty(0, np.int64))
+
+
 def allocate(arrays: dict[str, Any], shapes: dict[str, tuple[int, ...]]) -> Array:
     """Add tables of these shapes to the `arrays`, as parts of the one vector that is returned."""
     ends = np.cumsum([0, *map(math.prod, shapes.values())])

@@ -1,6 +1,7 @@
 """Learning curves of random features: the prediction, beside online SGD."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,9 +14,9 @@ from numerics.features import formulas, results
 from numerics.features.model import FeatureModel, require_plain
 from numerics.features.noise import Eigenbasis
 from numerics.features.real_error import real_error
-from numerics.features.regression import Regression, cluster_pmse, scores
+from numerics.features.regression import Regression
 from numerics.features.simulation import Sampler, measured, train
-from numerics.gaussian.accuracy import Accuracy
+from numerics.gaussian.accuracy import warn_if_unresolved
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
@@ -24,6 +25,7 @@ from numerics.progress import Progress, between
 from numerics.results.stops import Stop, keeping
 
 AFTER_A_STOP = 5000  # test samples, few so that Ctrl-C is answered soon
+SERIES_TOLERANCE = 1e-4  # in the pmse, of the covariance with a teacher
 PER_DECADE = 60  # times at which the noise is integrated; its relative error is then about 1e-4
 
 
@@ -85,10 +87,10 @@ def feature_curves(
 
     problem = Regression(model, sgd.kappa)
     tau = times * mixture.dim / model.features
-    variables, sampling = _predicted(problem, sgd, tau, error_tolerance, seed)
+    variables, about = _predicted(problem, sgd, tau, error_tolerance, seed)
     settings = {"eta": sgd.eta, "kappa": sgd.kappa, "runs": runs, "samples": samples, "seed": seed}
     result = results.result("feature_curves", variables, model, **settings)
-    result = result.assign_coords(time=times).assign_attrs(results.about_errors(sampling))
+    result = result.assign_coords(time=times).assign_attrs(about)
     if not runs:
         return result
 
@@ -118,13 +120,14 @@ def _with_runs(result: xr.Dataset, sampler: Sampler, theta: Array, samples: int)
     pmse, error = (
         xr.DataArray(values, coords) for values in measured(sampler.outputs(theta, samples))
     )
-    return result.assign(pmse_sgd=pmse, error_sgd=error).assign_attrs(samples=samples)
+    scores = {"pmse_sgd": pmse} | ({"error_sgd": error} if sampler.mixture.has_classes else {})
+    return result.assign(scores).assign_attrs(samples=samples)
 
 
 def _predicted(
     problem: Regression, sgd: SGD, tau: Array, tolerance: float | None, seed: int
-) -> tuple[results.Variables, Accuracy]:
-    """The curves at the times τ = steps/P, and the accuracy of the classification error."""
+) -> tuple[results.Variables, dict[str, Any]]:
+    """The curves at the times τ = steps/P, and the attributes of any classification error."""
     mixture, basis = problem.covariance.model.mixture, Eigenbasis(problem, "a learning curve")
     Phi, rho = problem.Phi @ basis.vectors, basis.rho
     # The noise remembers the whole curve, so it is followed from well before any mode has moved.
@@ -140,15 +143,19 @@ def _predicted(
     modes, Q = basis.resolve(weights)
     modes.require_stable(sgd.eta)
     M = weights @ (problem.means @ basis.vectors).T
-    quiet = cluster_pmse(mixture, M, Q)
+    theta = weights @ basis.vectors.T
+    quiet = problem.kicking(theta, M, Q)
     S = np.vstack(
         [modes.variances(sgd.eta, grid, quiet[:-1]), modes.final_variances(sgd.eta, quiet[-1])]
     )
     kept = np.append(np.searchsorted(grid, tau), -1)
-    pmse, gaussian = scores(mixture, M[kept], Q[kept] + modes.output_variance(S[kept]))
-    theta, kicks = weights[kept] @ basis.vectors.T, functools.partial(modes.kicks, S[kept])
-    error, sampling = real_error(problem, theta, kicks, tolerance, seed)
+    scores = problem.scores(theta[kept], M[kept], Q[kept] + modes.output_variance(S[kept]))
+    warn_if_unresolved("the pmse", problem.error_of_series(theta), SERIES_TOLERANCE)
+    kicks, about = functools.partial(modes.kicks, S[kept]), dict[str, Any]()
+    if mixture.has_classes:
+        scores["error"], sampling = real_error(problem, theta[kept], kicks, tolerance, seed)
+        about = results.about_errors(sampling, problem.covariance.model)
     variables: results.Variables = {"largest_stable_eta": ((), modes.largest_stable_eta)}
-    for name, values in {"pmse": pmse, "error": error, "error_gaussian": gaussian}.items():
+    for name, values in scores.items():
         variables |= {name: (("time",), values[:-1]), f"{name}_final": ((), values[-1])}
-    return variables, sampling
+    return variables, about

@@ -16,8 +16,8 @@ from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import ComputationError, InputError
 from numerics.features import formulas
-from numerics.features.model import require_two_labels
-from numerics.features.regression import CANCELLED, scores
+from numerics.features.model import require_one_output
+from numerics.features.regression import CANCELLED, gaussian_error
 from numerics.gaussian.moments import Moments
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
@@ -118,7 +118,9 @@ def low_snr_limit(
     `source` is an activation or a kernel, as in `feature_constants`. The clusters must share the
     covariance σ²I. The result holds `pmse`, `error`, `share` and those constants.
     """
-    require_two_labels(mixture)
+    require_one_output(mixture)
+    if mixture.teachers:
+        raise InputError("the low-snr limit needs a label for each cluster, not a teacher")
     variances = mixture.spectrum.eigenvalues
     if np.ptp(variances) > 0:
         raise InputError(
@@ -139,7 +141,9 @@ def low_snr_limit(
     gram, priors = centres @ centres.T, mixture.priors
     amounts = np.linalg.solve(np.eye(len(gram)) + priors[:, None] * gram, priors * mixture.labels)
     weights = amounts @ centres
-    pmse, error = scores(mixture, centres @ weights, np.full(len(gram), weights @ weights))
+    M, Q = centres @ weights, np.full(len(gram), weights @ weights)
+    pmse = np.maximum(formulas.cluster_pmse(M, Q, mixture.labels), 0) @ mixture.priors
+    error = gaussian_error(mixture, M, Q)
 
     inputs, described = datasets.mixture_inputs(mixture)
     numbers = {"pmse": pmse, "error": error, "share": share, **constants}

@@ -77,11 +77,9 @@ def require_plain(sgd: SGD) -> None:
         )
 
 
-def require_two_labels(mixture: Mixture) -> None:
+def require_one_output(mixture: Mixture) -> None:
     """Refuse a mixture whose labels one output cannot give."""
-    if checks.instance("mixture", mixture, Mixture).teachers:
-        raise InputError("random features need a label for each cluster, not a teacher")
-    if mixture.outputs is not None:
+    if checks.instance("mixture", mixture, Mixture).outputs is not None:
         raise InputError(
             f"the read-out of random features has one output, but the mixture's labels number "
             f"{mixture.outputs} classes; give labels ±1, or name the `positive` classes of a fit"

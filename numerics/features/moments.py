@@ -5,6 +5,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from numerics import checks
+from numerics.errors import InputError
 from numerics.features import results
 from numerics.features.covariance import FeatureCovariance
 from numerics.features.model import FeatureModel
@@ -67,6 +68,8 @@ def equivalent_mixture(
     those of `feature_moments`.
     """
     checks.instance("centred", centred, bool)
+    if checks.instance("mixture", mixture, Mixture).teachers:
+        raise InputError("with a teacher, the Gaussian equivalent is a Mixture.hidden_manifold")
     moments = feature_moments(mixture, projection, activation, order)
     means = moments["mean"].values
     return Mixture(

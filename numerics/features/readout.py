@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -14,10 +15,11 @@ from numerics.features import formulas, results
 from numerics.features.model import FeatureModel
 from numerics.features.noise import Eigenbasis, NoiseModes
 from numerics.features.real_error import real_error
-from numerics.features.regression import Regression, cluster_pmse, scores
+from numerics.features.regression import Regression
 from numerics.features.simulation import Sampler, measured
 from numerics.features.solver import solve
 from numerics.features.structure import Structure
+from numerics.gaussian.accuracy import warn_if_unresolved
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
 
@@ -41,7 +43,9 @@ def random_features(
 ) -> xr.Dataset:
     """The final pmse and classification error of a linear read-out of random features.
 
-    The output is w·z/√P, for the P features z = ψ(Fx/√D) of an input x from the mixture.
+    The output is w·z/√P, for the P features z = ψ(Fx/√D) of an input x from the mixture. A
+    teacher must be a sum of functions of one field each; the errors are then there only for labels
+    ±1, and `error_gaussian` is not.
 
     Parameters
     ----------
@@ -106,15 +110,19 @@ def random_features(
     M = formulas.output_mean(w=w, mu=problem.means, P=model.features)
     noise, kicks = 0 * Q, None
     if modes and eta:
-        S = modes.final_variances(eta, cluster_pmse(mixture, M, Q))
+        S = modes.final_variances(eta, problem.kicking(theta, M, Q))
         noise, kicks = modes.output_variance(S), functools.partial(modes.kicks, S[None])
-    pmse, gaussian = scores(mixture, M, Q + noise)
-    (error,), sampling = real_error(problem, theta[None], kicks, error_tolerance, seed)
+    scores, about = problem.scores(theta, M, Q + noise), dict[str, Any]()
+    if mixture.has_classes:
+        (scores["error"],), sampling = real_error(
+            problem, theta[None], kicks, error_tolerance, seed
+        )
+        about = results.about_errors(sampling, model)
+    accuracy += (of_series := problem.error_of_series(theta))
+    warn_if_unresolved("the pmse", of_series, tolerance)
 
-    variables: results.Variables = {
-        "pmse": ((), pmse),
-        "error": ((), error),
-        "error_gaussian": ((), gaussian),
+    variables: results.Variables = {name: ((), value) for name, value in scores.items()}
+    variables |= {
         "pmse_excess": ((), mixture.priors @ noise * formulas.pmse_per_variance()),
         "w": (("feature",), w),
         "offset": (("feature",), problem.offset),
@@ -132,10 +140,7 @@ def random_features(
         "samples": samples,
         "seed": seed,
     }
-    methods = {
-        "method_pmse": method,
-        "accuracy_pmse": accuracy,
-    } | results.about_errors(sampling)
+    methods = {"method_pmse": method, "accuracy_pmse": accuracy} | about
     return results.result("features", variables, model, **settings, **methods)
 
 
@@ -143,6 +148,8 @@ def _sampled(sampler: Sampler, theta: Array, samples: int) -> results.Variables:
     """The scores on real features, and the joint density of the output and the label."""
     output, y = map(np.concatenate, zip(*sampler.outputs(theta, samples), strict=True))
     pmse, error = measured([(output, y)])
+    if not sampler.mixture.has_classes:
+        return {"pmse_sampled": ((), pmse)}
     edges = np.histogram_bin_edges(output, BINS)
     counts = [np.histogram(output[y == label], edges)[0] for label in (-1, 1)]
     return {

@@ -9,6 +9,7 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen import activations
+from numerics.features.labels import ridge_fields
 from numerics.features.regression import TIE, Regression
 from numerics.gaussian.accuracy import Accuracy, warn_if_unresolved
 
@@ -46,14 +47,26 @@ def real_error(
     per_draw = len(fields.groups) * mixture.dim * P + 2 * mixture.clusters * per_input
     per_batch = size * per_draw + (len(theta) * P**2 if kicks else 0)
 
+    ridges = ridge_fields(mixture) if mixture.teachers else None
+
+    def labels(group: int, alpha: int, white: Array) -> Array:
+        if not (ridges and mixture.labelling):
+            return mixture.labels[alpha]
+        u = ridges.mean[alpha] + ridges.sd[alpha] * (white @ ridges.groups[group].rows.T)
+        functions = enumerate(mixture.labelling.form.functions)
+        terms = [activations.function(f, 0)(u[:, i]) for i, f in functions] + [np.ones(len(u))]
+        coefficients = mixture.targets[alpha]  # the last may be that of a constant term
+        return coefficients @ terms[: len(coefficients)]
+
     def batch() -> Array:
         white, errors = rng.standard_normal((size, mixture.dim)), np.zeros(len(theta))
         weights = theta[None] if kicks is None else theta + np.multiply.outer([1, -1], kicks(rng))
-        for clusters, rows in fields.groups:
+        for group, (clusters, rows) in enumerate(fields.groups):
             standard = white @ rows.T
             for alpha in np.arange(mixture.clusters)[clusters]:
-                noise, label = fields.sd[alpha] * standard, mixture.labels[alpha]
-                for u in (fields.mean[alpha] + noise, fields.mean[alpha] - noise):
+                for sign in (1, -1):
+                    u = fields.mean[alpha] + sign * fields.sd[alpha] * standard
+                    label = labels(group, alpha, sign * white)
                     margins = label * (weights @ psi(u).T - (weights @ problem.offset)[..., None])
                     wrong = np.where(np.abs(margins) < TIE, 0.5, margins < 0)
                     errors += mixture.priors[alpha] * wrong.mean(axis=(0, 2)) / 2

@@ -26,13 +26,10 @@ def result(kind: str, variables: Variables, model: FeatureModel, **settings: Any
     return xr.Dataset(variables | inputs, attrs=datasets.stamp(kind) | described | settings)
 
 
-def about_errors(sampling: Accuracy) -> dict[str, Any]:
+def about_errors(sampling: Accuracy, model: FeatureModel) -> dict[str, Any]:
     """The attributes that say how `error` and `error_gaussian` were found."""
-    return {
-        "method_error": sampling.method,
-        "accuracy_error": sampling.error,
-        "method_error_gaussian": GAUSSIAN_OUTPUT,
-    }
+    about = {"method_error": sampling.method, "accuracy_error": sampling.error}
+    return about | ({} if model.mixture.teachers else {"method_error_gaussian": GAUSSIAN_OUTPUT})
 
 
 def _covariance_method(order: int | str) -> str:

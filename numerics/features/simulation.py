@@ -30,10 +30,12 @@ class Sampler:
         self.projection = scaled.astype(np.float32)
 
     def stream(self, number: int) -> list[np.random.Generator]:
-        """One generator for clusters and one for noise, so that batching does not matter."""
-        return np.random.default_rng([self.seed, 13, number]).spawn(2)
+        """Generators for clusters, inputs and label noise, so that batching does not matter."""
+        return np.random.default_rng([self.seed, 13, number]).spawn(3)
 
-    def draw(self, stream: list[np.random.Generator], count: int) -> tuple[Array, Array]:
+    def draw(
+        self, stream: list[np.random.Generator], count: int, noisy: bool = True
+    ) -> tuple[Array, Array]:
         """The next samples of a stream: z (count, P) and y (count,)."""
         mixture = self.mixture
         members = stream[0].choice(mixture.clusters, count, p=mixture.priors)
@@ -41,13 +43,19 @@ class Sampler:
         for alpha in np.unique(members):
             noise[members == alpha] = mixture.spectrum.colour(noise[members == alpha], alpha)
         fields = self.centres[members] + noise.astype(np.float32) @ self.projection
-        return self.psi(fields) - self.offset, mixture.targets[members]
+        if not mixture.teachers:
+            return self.psi(fields) - self.offset, mixture.targets[members]
+        y = stream[2].standard_normal(count) if noisy else np.zeros(count)
+        for alpha in np.unique(members):
+            teacher, own = mixture.teachers[alpha], members == alpha
+            y[own] = teacher(mixture.means[alpha] + noise[own]) + teacher.noise * y[own]
+        return self.psi(fields) - self.offset, y
 
     def outputs(self, theta: Array, samples: int) -> Iterator[tuple[Array, Array]]:
         """Batches of θ·z and y on the test samples, for weights with shape (…, P)."""
         flat, stream = theta.reshape(-1, theta.shape[-1]), self.stream(TEST)
         for start in range(0, samples, BATCH):
-            z, y = self.draw(stream, min(BATCH, samples - start))
+            z, y = self.draw(stream, min(BATCH, samples - start), noisy=False)
             yield (flat @ z.T).reshape(*theta.shape[:-1], len(y)), y
 
 

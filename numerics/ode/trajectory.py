@@ -188,17 +188,17 @@ class _System:
         self.schedules = [(places.index(name), s) for name, s in rule.schedules.items()]
         # Most schedules are steps, which need to be read only once.
         every = *rule.schedules.values(), *self.tasks.schedules
-        self._varies, self._set = (
-            not all(is_constant(s, stretch) for s in every),
-            set[VectorField](),
-        )
+        self._varies = not all(is_constant(s, stretch) for s in every)
+        self._set: set[VectorField] = set()
         self._pace, self._fastest = rule.pace_of_values(), rule.pace_of_values(*rule.steps.limits)
 
     def at(self, field: VectorField, t: float) -> VectorField:
         """The field, with its scheduled constants and priors set to those at a time."""
         if self._varies or field not in self._set:
             self._set.add(field)
-            t = min(max(t, self.stretch.first), self.stretch.last)
+            first, last = self.stretch.first, self.stretch.last
+            # At the ends, rounding may give the value beyond a jump.
+            t = min(max(t, first), last) if self._varies else (first + last) / 2
             for place, schedule in self.schedules:
                 field.values[place] = schedule(t)
             if self.tasks.schedules:

@@ -11,6 +11,8 @@ LABEL_COLOURS = {1: style.colour(0), -1: style.colour(1)}
 
 def draw(result: xr.Dataset) -> Figure:
     """The area on the wrong side of zero is the classification error."""
+    if "input_labels" not in result:
+        return _draw_weights(result)
     figure, (axes,) = style.panels(1)
     M, sd = result.M.values, np.sqrt(result.Q.values)
     reach = max(np.max(np.abs(M) + 3.5 * sd), 1.2)
@@ -38,4 +40,12 @@ def draw(result: xr.Dataset) -> Figure:
         ylim=(0, None),
     )
     figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
+def _draw_weights(result: xr.Dataset) -> Figure:
+    """With a teacher the output is no mixture of Gaussians by label, so this shows the read-out."""
+    figure, (axes,) = style.panels(1)
+    axes.hist(result.w.values, "auto", density=True, color=style.colour(0))
+    axes.set(xlabel="weight $w_i$", ylabel="density", title=f"pmse {float(result.pmse):.4g}")
     return figure

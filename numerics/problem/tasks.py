@@ -13,7 +13,7 @@ import sympy as sp
 from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
-from numerics.problem.schedule import Schedule, read_schedule
+from numerics.problem.schedule import ROUNDING, Schedule, read_schedule
 from numerics.problem.stretches import probes, stretches
 
 LEAST_SWITCH = 1e-6  # a smaller jump of a share is the rounding of a kink
@@ -94,10 +94,9 @@ class Tasks:
         found = []
         for before, after in itertools.pairwise(stretches(self.schedules, end)):
             if before.last < after.first:  # or else they are parts of one smooth piece
-                change = np.diff(self.shares_at([before.last, after.first]), axis=0)
-                found += (
-                    [float(f"{after.start:.12g}")] if np.abs(change).max() > LEAST_SWITCH else []
-                )
+                beside = [before.last * (1 - ROUNDING), after.first * (1 + ROUNDING)]
+                if np.ptp(self.shares_at(beside), axis=0).max() > LEAST_SWITCH:
+                    found.append(float(f"{after.start:.12g}"))
         return found
 
 

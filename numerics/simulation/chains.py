@@ -4,14 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import theory
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.codegen.kinds import flat, in_lanes
+from numerics.codegen.native import Call
+from numerics.codegen.steps import in_turn, nothing
 from numerics.problem.covariance import span
 from numerics.problem.labelling import Labelling
 from numerics.problem.mixture import Mixture
 from numerics.simulation import steps
+from numerics.simulation.finishing import Finish, finish_split, finish_whole
 
 
 class Samples(NamedTuple):
@@ -71,18 +73,26 @@ class Literal:
     def start(self, w: Array, *_: Array) -> steps.Whole:
         """The kernel's weights, from the rows in units of √D."""
         rotated = self.mixture.spectrum.rotated(w) if self.rotate else w
-        manifold, folded = self.mixture.manifold, np.zeros((2, len(self.projection)))
-        psi = manifold.activation if manifold else theory.activation("linear")
+        latent, folded = np.zeros(self.projection.shape[1]), np.zeros((2, len(self.projection)))
+        fold = nothing()
+        if manifold := self.mixture.manifold:
+            fold = in_turn(
+                Call(steps.project, projection=self.projection, latent=latent, fields=folded[0]),
+                activations.compiled(manifold.activation, folded[0], folded[1:], lanes=False),
+            )
         return steps.Whole(
             w=writable(rotated),
             sd=self.sd,
             bases=self.bases,
             inputs=writable(np.zeros((3, self.mixture.dim))),
-            latent=np.zeros(self.projection.shape[1]),
-            projection=self.projection,
-            fold=activations.compiled(psi, folded[0], folded[1:], lanes=False),
-            folded=folded,
+            latent=latent,
+            fold=fold,
+            folded=folded[1],
         )
+
+    def finishing(self, weights: steps.Whole, end: Finish) -> Call:
+        """The call that ends a step."""
+        return Call(finish_whole, end=end, w=weights.w)
 
     def rows(self, weights: steps.Whole) -> Array:
         """The weights in the basis of the inputs."""
@@ -147,6 +157,10 @@ class Reduced:
             gram_entries=flat(gram),
             schur_entries=flat(schur),
         )
+
+    def finishing(self, weights: steps.Split, end: Finish) -> Call:
+        """The call that ends a step."""
+        return Call(finish_split, end=end, inside=weights.inside_entries, gram=weights.gram_entries)
 
     def overlaps(self, weights: steps.Split, width: int) -> tuple[Array, Array]:
         """M and Q of the first rows, as `Mixture.overlaps` gives them."""

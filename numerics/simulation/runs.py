@@ -7,13 +7,14 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen import activations, equations, labels, loops, native, samples
 from numerics.codegen.kinds import flat, in_lanes
-from numerics.codegen.steps import allocate, in_turn
+from numerics.codegen.steps import allocate, in_turn, nothing
 from numerics.measure.snapshots import Snapshot, can_fade, enlarged
 from numerics.problem.network import Network
 from numerics.problem.rule import Rule
 from numerics.results.stops import BLOW_UP
 from numerics.simulation import steps
 from numerics.simulation.chains import Literal, Reduced, writable
+from numerics.simulation.finishing import Finish
 from theory.rules import words
 
 FADED = 1e-60  # a smaller unit is kept at this size, far from both mattering and underflowing
@@ -66,12 +67,14 @@ class Run:
         self._cumulative = np.tile(
             _running_sum(probabilities), (self._most if tasks.schedules else 1, 1)
         )
+        end = arrays.end(np.mean(start.w**2, axis=1) if rule.keeps_norms else np.empty(0))
+        needs_finish = any(map(len, (end.gathered, end.squared_radii, end.overlaps)))
+        finish = chain.finishing(weights, end) if needs_finish else None
         self._kernel = native.Call(
             steps.literal if isinstance(chain, Literal) else steps.reduced,
             steps=self._count,
             supply=_supply(chain, seed, self._cumulative, arrays),
-            learner=arrays.learner(BLOW_UP * size),
-            end=arrays.finish(np.mean(start.w**2, axis=1) if rule.keeps_norms else np.empty(0)),
+            learner=arrays.learner(finish, BLOW_UP * size),
             weights=self.weights,
         )
 
@@ -152,6 +155,7 @@ class _Arrays:
         self.own = self.numbers[self.v.size + self.biases.size :].reshape(-1, width)
         mix = {"mix": (rows, rows) if is_staged(rule) else (0, 0)}
         self.changes = allocate(named, {f"change_{n}": shape for n, shape in shapes.items()} | mix)
+        self.gathered = np.zeros(len(self.changes) if is_staged(rule) else 0)
 
         self.draws = allocate(named, {normal.name: (width,) for normal in rule.steps.normals})
         self.overlaps = allocate(named, {word.name: (width,) for word in rule.steps.overlaps})
@@ -172,17 +176,33 @@ class _Arrays:
         code = equations.kernel_source(samples.step_formulas, *subject, *needed)
         self.take_step, self._mix_shape = loops.bound(code, named), mix["mix"]
 
-    def learner(self, limit: float) -> steps.Learner:
-        own = (name for name in steps.Learner._fields if name != "limit")
-        return steps.Learner(**{name: getattr(self, name) for name in own}, limit=limit)
-
-    def finish(self, squared_radii: Array) -> steps.Finish:
-        gathered = np.zeros(len(self.changes) if is_staged(self.rule) else 0)
-        return steps.Finish(
-            is_needed=any(map(len, (gathered, squared_radii, self.overlaps))),
+    def learner(self, finish: native.Call | None, limit: float) -> steps.Learner:
+        return steps.Learner(
+            schedule=self.schedule,
+            constants=self.constants,
+            fields=self.fields,
+            biases=self.biases,
+            draws=self.draws,
+            trace=self.trace,
+            activate=self.activate,
+            take_step=self.take_step,
+            keep=self.keep,
+            push=self.push,
+            numbers=self.numbers,
+            changes=self.changes,
             batch=self.rule.batch,
-            gathered=gathered,
-            mix=gathered[len(self.numbers) :].reshape(self._mix_shape),
+            gathered=self.gathered,
+            needs_finish=finish is not None,
+            finish=finish or nothing(),
+            limit=limit,
+        )
+
+    def end(self, squared_radii: Array) -> Finish:
+        return Finish(
+            batch=self.rule.batch,
+            numbers=self.numbers,
+            gathered=self.gathered,
+            mix=self.gathered[len(self.numbers) :].reshape(self._mix_shape),
             squared_radii=squared_radii,
             pairs=self.pairs.ravel(),
             overlaps=self.overlaps,
@@ -198,7 +218,7 @@ def _running_sum(probabilities: Array) -> Array:
 def _supply(
     chain: Literal | Reduced, seed: np.random.SeedSequence, cumulative: Array, arrays: _Arrays
 ) -> steps.Supply:
-    mixture, label = chain.mixture, arrays.activate  # without a teacher, that is never run
+    mixture, label = chain.mixture, nothing()
     columns, projections, features = list[int](), np.empty(0), np.empty(0)
     if mixture.labelling:
         form, columns = mixture.labelling.form, list(mixture.labelling.form.columns)

@@ -5,7 +5,7 @@ Both take `steps[0]` steps in place, and leave there how many they took before a
 weights are *rows* in units of √D: the first layer's, and then those of the rule's own vectors.
 
 If the samples of a batch must see the same weights, or a step adds one row to another, the step is
-*staged*: each row has a twin, in which the steps gather until `finish` moves them over.
+*staged*: each row has a twin, in which the steps gather until they are finished.
 """
 
 import math
@@ -27,8 +27,9 @@ from numerics.codegen.kinds import (
 )
 from numerics.codegen.native import Call
 from numerics.simulation.draws import chi_square, fill_normal, pick
+from numerics.simulation.finishing import dot
 
-FAST = ("respond", "teach", "_move", "_colour", "_dot", "reduced")
+FAST = ("respond", "teach", "_move", "_colour", "reduced")
 INLINE = ("respond", "_move", "teach", "choose", "draw", "correlate", "set_constants")
 
 
@@ -67,6 +68,9 @@ class Learner(NamedTuple):
         What it reads of a sample, besides the label. `activate` gives it g and g′.
     keep, push, changes
         What it writes: a row becomes keep × row + push × input, and the `numbers` gain the changes.
+    batch, gathered, finish
+        In a staged step the changes are `gathered` instead. If it `needs_finish`, that call follows
+        the last sample of the batch.
     limit
         The size of fields and numbers that counts as divergence.
     """
@@ -83,29 +87,11 @@ class Learner(NamedTuple):
     push: Vector
     numbers: Vector
     changes: Vector
-    limit: float
-
-
-class Finish(NamedTuple):
-    """What follows the last sample of a `batch`, if anything `is_needed`.
-
-    Attributes
-    ----------
-    gathered, mix
-        In a staged step, the sum of the changes. They end in the matrix by which rows feed rows.
-    squared_radii
-        Each unit's |w|²/D, if it is kept on a sphere.
-    pairs, overlaps
-        Two rows for each product that the rule reads, and those products.
-    """
-
-    is_needed: int
     batch: int
     gathered: Vector
-    mix: Matrix
-    squared_radii: Vector
-    pairs: Integers
-    overlaps: Vector
+    needs_finish: int
+    finish: Call
+    limit: float
 
 
 class Whole(NamedTuple):
@@ -114,8 +100,7 @@ class Whole(NamedTuple):
     `sd` has a row for each cluster, one for all, or none for no noise. Without `bases`, the noise
     lies along the axes.
 
-    On a manifold, the `projection` of the `latent` variables gives the fields, which `fold` turns
-    into the `folded` noise.
+    On a manifold, `fold` turns the `latent` variables into the `folded` noise.
     """
 
     w: Matrix
@@ -123,9 +108,8 @@ class Whole(NamedTuple):
     bases: Cube
     inputs: Matrix
     latent: Vector
-    projection: Matrix
     fold: Call
-    folded: Matrix
+    folded: Vector
 
 
 class Split(NamedTuple):
@@ -180,7 +164,7 @@ def teach(supply: Supply, x: Vector, cluster: int) -> None:
         supply.y[0] += supply.labels[cluster, m] * supply.features[m]
 
 
-def respond(stream: Bits, learner: Learner, gathered: Vector) -> bool:
+def respond(stream: Bits, learner: Learner) -> bool:
     """From the fields w·x, find the step and train the numbers. False if the network diverged."""
     for k in range(len(learner.biases)):
         learner.fields[k] += learner.biases[k]
@@ -188,7 +172,7 @@ def respond(stream: Bits, learner: Learner, gathered: Vector) -> bool:
         fill_normal(stream, learner.draws)
     run(learner.activate)
     run(learner.take_step)
-    size = 0.0
+    size, gathered = 0.0, learner.gathered
     for k in range(len(learner.fields)):
         size += abs(learner.fields[k]) + 0 * learner.push[k]  # NaN, if a step is not finite
     for i in range(len(gathered)):
@@ -197,56 +181,6 @@ def respond(stream: Bits, learner: Learner, gathered: Vector) -> bool:
         learner.numbers[i] += 0.0 if len(gathered) else learner.changes[i]
         size += abs(learner.numbers[i])
     return size < learner.limit
-
-
-def _dot(first: Vector, second: Vector) -> float:
-    total = 0.0
-    for i in range(len(first)):
-        total += first[i] * second[i]
-    return total
-
-
-def _unstage(rows: Matrix, mix: Matrix, batch: int) -> None:
-    """Add to each row the mean step of the batch, and empty its twin."""
-    count = len(mix)
-    for k in range(count):
-        for j in range(count):
-            for i in range(rows.shape[1] if mix[k, j] else 0):
-                rows[count + k, i] += mix[k, j] * rows[j, i]
-    for k in range(count):
-        for i in range(rows.shape[1]):
-            rows[k, i], rows[count + k, i] = rows[k, i] + rows[count + k, i] / batch, 0.0
-
-
-def _scale(rows: Matrix, k: int, factor: float) -> None:
-    for i in range(rows.shape[1]):
-        rows[k, i] *= factor
-
-
-def finish(end: Finish, numbers: Vector, rows: Matrix, gram: Matrix) -> None:
-    """End a step on weights that are the `rows`, and any further ones of which `gram` is known."""
-    if len(end.mix):
-        for k in range(len(gram)):
-            for l in range(k):
-                gram[k, l] = gram[l, k]
-        _unstage(rows, end.mix, end.batch)
-        if len(gram):
-            _unstage(gram, end.mix, end.batch)
-            _unstage(gram.T, end.mix, end.batch)
-        for i in range(len(numbers)):
-            numbers[i] += end.gathered[i] / end.batch
-        for i in range(len(end.gathered)):
-            end.gathered[i] = 0.0
-    for k in range(len(end.squared_radii)):
-        squared_norm = _dot(rows[k], rows[k]) + (gram[k, k] if len(gram) else 0.0)
-        factor = math.sqrt(end.squared_radii[k] / squared_norm)
-        _scale(rows, k, factor)
-        if len(gram):
-            _scale(gram, k, factor)
-            _scale(gram.T, k, factor)
-    for i in range(len(end.overlaps)):
-        k, l = end.pairs[2 * i], end.pairs[2 * i + 1]
-        end.overlaps[i] = _dot(rows[k], rows[l]) + (gram[k, l] if len(gram) else 0.0)
 
 
 def _move(w: Matrix, learner: Learner, last: Vector, x: Vector) -> None:
@@ -277,13 +211,10 @@ def choose(supply: Supply, step: int) -> int:
     return pick(supply.stream, supply.cumulative[min(step, len(supply.cumulative) - 1)])
 
 
-def _fold(stream: Bits, weights: Whole, x: Vector) -> None:
-    fill_normal(stream, weights.latent)
-    for i in range(len(x)):
-        weights.folded[0, i] = _dot(weights.projection[i], weights.latent)
-    run(weights.fold)
-    for i in range(len(x)):
-        x[i] += weights.folded[1, i]
+def project(projection: Matrix, latent: Vector, fields: Vector) -> None:
+    """The first half of a `fold`, before the activation."""
+    for i in range(len(fields)):
+        fields[i] = dot(projection[i], latent)
 
 
 def draw(supply: Supply, weights: Whole, x: Vector, step: int) -> int:
@@ -295,28 +226,31 @@ def draw(supply: Supply, weights: Whole, x: Vector, step: int) -> int:
     for i in range(0 if len(sd) else len(x)):
         x[i] = supply.centres[cluster, i]
     if len(weights.latent):
-        _fold(supply.stream, weights, x)
+        fill_normal(supply.stream, weights.latent)
+        run(weights.fold)
+        for i in range(len(x)):
+            x[i] += weights.folded[i]
     return cluster
 
 
-def literal(steps: Integers, supply: Supply, learner: Learner, end: Finish, weights: Whole) -> None:
+def literal(steps: Integers, supply: Supply, learner: Learner, weights: Whole) -> None:
     """The rule on whole inputs. Each step of w waits for the next input, to save a pass over w."""
     w, x, last = weights.w, weights.inputs[1], weights.inputs[2]
     for step in range(steps[0]):
         set_constants(learner, step)
-        for _ in range(end.batch):
+        for _ in range(learner.batch):
             cluster = draw(supply, weights, x, step)
             teach(supply, weights.latent if len(weights.latent) else x, cluster)
             if len(learner.trace):
-                learner.trace[0] = _dot(x, x) / len(x)
+                learner.trace[0] = dot(x, x) / len(x)
             _move(w, learner, last, x)
-            if not respond(supply.stream, learner, end.gathered):
+            if not respond(supply.stream, learner):
                 steps[0] = step
                 return
             x, last = last, x
-        if end.is_needed:
+        if learner.needs_finish:
             _move(w, learner, last, last)
-            finish(end, learner.numbers, w, w[:0])
+            run(learner.finish)
     _move(w, learner, last, last)
 
 
@@ -339,7 +273,7 @@ def correlate(weights: Split, sigma: float) -> None:
                     schur[i, c] -= entries[k, i] * inverse * row
 
 
-def reduced(steps: Integers, supply: Supply, learner: Learner, end: Finish, weights: Split) -> None:
+def reduced(steps: Integers, supply: Supply, learner: Learner, weights: Split) -> None:
     """The same process for isotropic clusters.
 
     Outside the span of the centres and any teacher, an input matters only through its components
@@ -350,7 +284,7 @@ def reduced(steps: Integers, supply: Supply, learner: Learner, end: Finish, weig
     x = normals[width : width + rank]
     for step in range(steps[0]):
         set_constants(learner, step)
-        for _ in range(end.batch):
+        for _ in range(learner.batch):
             cluster = choose(supply, step)
             sigma = weights.sigmas[cluster]
             fill_normal(supply.stream, normals[: width + rank])
@@ -361,14 +295,14 @@ def reduced(steps: Integers, supply: Supply, learner: Learner, end: Finish, weig
             for i in range(rank):
                 x[i] = supply.centres[cluster, i] + sigma * x[i]
             if len(learner.trace):
-                learner.trace[0] = (sigma * sigma * length + _dot(x, x)) / weights.dim
+                learner.trace[0] = (sigma * sigma * length + dot(x, x)) / weights.dim
             for c in range(chunks):
                 field = outside[c]
                 for i in range(rank):
                     field = field + inside[i, c] * x[i]
                 weights.fields[c] = field
             teach(supply, x, cluster)
-            if not respond(supply.stream, learner, end.gathered):
+            if not respond(supply.stream, learner):
                 steps[0] = step
                 return
             for c in range(chunks):
@@ -382,5 +316,5 @@ def reduced(steps: Integers, supply: Supply, learner: Learner, end: Finish, weig
                 for k in range(min(np.uint64(width), (c + np.uint64(1)) * np.uint64(LANES))):
                     moved = learner.push[k] * pull + learner.fields[k] * push
                     gram[k, c] = learner.keep[k] * keep * gram[k, c] + moved
-        if end.is_needed:
-            finish(end, learner.numbers, weights.inside_entries.T, weights.gram_entries)
+        if learner.needs_finish:
+            run(learner.finish)

@@ -190,10 +190,10 @@ class TestWithoutFigures:
 
 
 def test_ctrl_c_while_the_errors_are_measured_saves_the_runs_and_says_so(cli, monkeypatch):
-    def press_on_many(mixture, model, g, rows, *rest):
+    def press_on_many(measure, g, rows, *rest):
         if len(rows.M) > 10:
             raise KeyboardInterrupt
-        return score(mixture, model, g, rows, *rest)
+        return score(measure, g, rows, *rest)
 
     score = scores._score
     monkeypatch.setattr(scores, "_score", press_on_many)

@@ -256,7 +256,7 @@ def test_a_teacher_labels_real_samples():
         (lambda w: nm.Mixture.xor(4, 1).with_labels(nm.Teacher(w)), "dim 3"),
         (lambda w: nm.Mixture(w, [nm.Teacher(w), 1], 1), "one for each of 2"),
         (lambda w: nm.oracle_error(nm.Mixture.gaussian(nm.Teacher(w))), "labels ±1"),
-        (lambda w: nm.random_features(nm.Mixture.gaussian(nm.Teacher(w)), w), "not a teacher"),
+        (lambda w: nm.equivalent_mixture(nm.Mixture.gaussian(nm.Teacher(w)), w), "hidden_manifold"),
     ],
 )
 def test_what_is_not_a_teacher_is_refused(make, cause):
