@@ -14,14 +14,14 @@ import numerics as nm
 DIM, TIMES, SGD = 1000, np.linspace(0, 1000, 21), nm.SGD(0.5)
 
 
-def seconds(job):
-    """The least of a few times, once it is compiled."""
-    times = []
-    for _ in range(5):
+def seconds(*jobs):
+    """The least of a few times for each. They take turns, as the machine's speed drifts."""
+    times = np.zeros((7, len(jobs)))
+    for turn, job in np.ndindex(times.shape):
         start = time.process_time()
-        job()
-        times.append(time.process_time() - start)
-    return min(times)
+        jobs[job]()
+        times[turn, job] = time.process_time() - start
+    return times.min(axis=0)
 
 
 def ode(mixture, width):
@@ -31,13 +31,14 @@ def ode(mixture, width):
 
 def main():
     tasks = [nm.Mixture.gaussian(nm.Teacher.random(2, DIM, "erf", 0.1, seed)) for seed in (0, 1)]
-    one, ratios = seconds(lambda: ode(tasks[0], 4)), []
+    ratios = []
     for shares, heads in (([1, 1], False), (["t < 500", "t >= 500"], True), (["t", 100], True)):
         both = nm.Mixture.of_tasks(tasks, shares, heads)
-        ratios.append(seconds(lambda both=both: ode(both, 4)) / one)
+        one, two = seconds(lambda: ode(tasks[0], 4), lambda both=both: ode(both, 4))
+        ratios.append(two / one)
         print(f"shares {shares}, heads {heads}: {ratios[-1]:.2f} times one task's {one:.2f} s")
     F, teacher = nm.random_projection(DIM, 250, seed=1), nm.Teacher.random(2, 250, "erf")
-    manifold = seconds(lambda: ode(nm.Mixture.hidden_manifold(F, teacher), 2))
+    (manifold,) = seconds(lambda: ode(nm.Mixture.hidden_manifold(F, teacher), 2))
     print(f"a hidden manifold, D = {DIM} and L = 250: {manifold:.2f} s")
     return max(ratios) <= 3 and manifold < 3
 

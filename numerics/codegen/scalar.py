@@ -30,7 +30,7 @@ def broadcasting(generated: Callable[..., Sequence[Array]]) -> Callable[..., Arr
         arrays = [np.asarray(value, dtype=float) for value in values]
         with np.errstate(all="ignore"):
             result = np.asarray(generated(*arrays)[0], dtype=float)
-        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        shape = np.broadcast(*arrays).shape
         return result if result.shape == shape else np.broadcast_to(result, shape).copy()
 
     return function

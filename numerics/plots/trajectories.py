@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator
 
 from numerics.checks import Array
@@ -43,9 +44,10 @@ def draw(
     for axes, (name, curves) in zip(panels, by_source.items(), strict=True):
         draw_panel(axes, {source: curve.isel(time=shown) for source, curve in curves.items()})
         axes.set(xlabel=captions.TIME, ylabel=captions.label(name.removesuffix(BY_TASK)))
-        if name in TASK_SCORES:
-            for task in range(result.sizes["task"]):
-                axes.fill([], [], color=style.colour(task), label=f"task {task + 1}")
+        if name in TASK_SCORES:  # in the panel, as the others colour by unit
+            tasks = range(result.sizes["task"])
+            lines = [Line2D([], [], color=style.colour(i), label=f"task {i + 1}") for i in tasks]
+            axes.legend(handles=lines)
         if log_time:
             axes.set_xscale("log")
             axes.xaxis.set_major_locator(LogLocator(numticks=8))
@@ -87,13 +89,10 @@ def entries(curve: xr.DataArray) -> tuple[Array, np.ndarray | None]:
     curve = (curve if "run" in curve.dims else curve.expand_dims("run")).transpose(
         "run", "time", ...
     )
+    if "unit" not in curve.dims and "task" in curve.dims:
+        return curve.values, np.arange(curve.sizes["task"])
     if "unit" not in curve.dims:
-        has_tasks = "task" in curve.dims
-        return (
-            (curve.values, np.arange(curve.sizes["task"]))
-            if has_tasks
-            else (curve.values[..., None], None)
-        )
+        return curve.values[..., None], None
     index = dict(zip(curve.dims[2:], np.indices(curve.shape[2:]), strict=True))
     distinct = index["unit"] <= index.get("unit2", index["unit"])
     return curve.values[..., distinct], index["unit"][distinct]

@@ -68,13 +68,13 @@ def _evenly_grouped(start: float, ends: Array) -> list[tuple[float, float]]:
 @functools.lru_cache(maxsize=64)
 def peak(schedule: Schedule, end: float) -> float:
     """About the value of largest size from t = 0 to the `end`. It raises at an invalid one."""
-    values = schedule(probes(schedule, end))
+    values = schedule(probes((schedule,), end))
     return float(values[np.abs(values).argmax()])
 
 
-def probes(schedule: Schedule, end: float) -> Array:
-    """Times from 0 to the `end` at which it shows all that it does."""
-    low, high, is_break = _cells((schedule,), np.zeros(1), np.full(1, end))
+def probes(schedules: tuple[Schedule, ...], end: float) -> Array:
+    """Times from 0 to the `end` at which they show all that they do."""
+    low, high, is_break = _cells(schedules, np.zeros(1), np.full(1, end))
     return np.append(_nodes(low, high)[~is_break], [low, high])
 
 

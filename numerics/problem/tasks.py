@@ -62,8 +62,9 @@ class Tasks:
     def shares_at(self, times: Any) -> Array:
         """The probability of each task, along a last axis."""
         times = np.asarray(times, float)
-        columns = (_schedule(s)(times) if isinstance(s, str) else s for s in self.shares)
-        shares = np.stack(np.broadcast_arrays(times, *columns)[1:], axis=-1)
+        shares = np.empty((*times.shape, len(self.shares)))
+        for task, share in enumerate(self.shares):
+            shares[..., task] = _schedule(share)(times) if isinstance(share, str) else share
         total = shares.sum(axis=-1, keepdims=True)
         for time in times[total[..., 0] == 0][:1]:
             raise InputError(f"the shares {list(self.shares)} are all zero at t = {time:g}")
@@ -82,7 +83,7 @@ class Tasks:
         if self.schedules:
             formula = sp.Add(*(schedule.formula for schedule in self.schedules))
             schedules = *self.schedules, Schedule("the sum of the shares", formula, signed=True)
-            self.shares_at(np.sort(np.hstack([times, *(probes(s, times[-1]) for s in schedules)])))
+            self.shares_at(np.union1d(times, probes(schedules, times[-1])))
 
     def require_constant(self, purpose: str) -> None:
         """Raise an `InputError` that names the `purpose`, if any share is a schedule."""

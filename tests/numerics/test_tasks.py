@@ -129,8 +129,9 @@ def test_a_saved_result_gives_its_tasks_back(teachers, tmp_path):
     md.save(md.simulate(*start, md.SGD(0.3), [0, 1, 2]), tmp_path / "result.nc")
     saved = md.load(tmp_path / "result.nc")
     assert md.simulate(*inputs(saved), [0, 1, 2]).equals(saved)
-    legend = [text.get_text() for text in md.plot(saved).legends[0].texts]
-    assert {"task 1", "task 2", "switch"} <= {*legend}
+    figure = md.plot(saved)
+    assert "switch" in [text.get_text() for text in figure.legends[0].texts]
+    assert figure.axes[0].get_legend().texts[1].get_text() == "task 2"
 
 
 def test_tasks_from_flags_and_in_a_sweep(tmp_path, capsys):
