@@ -43,15 +43,12 @@ def show(result: xr.Dataset) -> None:
         accuracy = result.attrs.get("accuracy_oracle_error", 0)
         oracle = to_accuracy(result.oracle_error.item(), accuracy, 3)
         rows = [[*row, oracle * (row[0] == "error")] for row in rows]
-    for name, curves in (
-        split(result, None, [n + BY_TASK for n in SCORES]).items() if "task" in result.dims else ()
-    ):
+    by_task = split(result, None, [n + BY_TASK for n in SCORES]) if "task" in result.dims else {}
+    for name, curves in by_task.items():
         for task in range(result.sizes["task"]):
-            own = result.isel(task=task)
-            cells = [cell(own, curves[source].name) for source in labels]
-            rows.append(
-                [f"{name.removesuffix(BY_TASK)}, task {task + 1}", *cells, ""][: len(header)]
-            )
+            title = f"{name.removesuffix(BY_TASK)}, task {task + 1}"
+            cells = [cell(result.isel(task=task), curves[source].name) for source in labels]
+            rows.append([title, *cells, ""][: len(header)])
     console.table(header, rows)
     if result.attrs.get("mixture") == "fitted":
         console.say(about_the_fit(result))

@@ -123,10 +123,8 @@ def step_formulas(model: Model, names: Names, *g: Activation) -> Formulas:
             factor = model.indexed(literal.xreplace({sym.D: _inverse_root**-2}), block == "v")
             if along == NUMBER:
                 entry = model.entry_of(block)
-                formulas[f"change_{entry.base}"] = (
-                    factor * model.share_of_step(block),
-                    entry.indices,
-                )
+                change = factor * model.share_of_step(block)
+                formulas[f"change_{entry.base}"] = change, entry.indices
             elif along == INPUT:
                 formulas[f"push {block}"] = factor * _inverse_root, (Row(model.row(block)),)
             elif "mix" not in names:
@@ -146,14 +144,8 @@ def _on_samples(
     """The formulas with the indices `before` and `after` on all that differs between samples."""
     rule = model.rule
     of_cluster = {"y", "head", "member"}  # these tables are the same at all of its points
-    varying = of_cluster | {
-        "g0",
-        "g1",
-        "z",
-        "features",
-        "trace",
-        *(word.name for word in rule.random),
-    }
+    varying = of_cluster | {"g0", "g1", "z", "features", "trace"}
+    varying |= {word.name for word in rule.random}
     varying |= {drive.table.name for drive in rule.drives}
 
     def entry(name: str, indices: Any, varies: bool = True) -> sp.Expr:

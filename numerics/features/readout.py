@@ -118,7 +118,8 @@ def random_features(
             problem, theta[None], kicks, error_tolerance, seed
         )
         about = results.about_errors(sampling, model)
-    accuracy += (of_series := problem.error_of_series(theta))
+    of_series = problem.error_of_series(theta)
+    accuracy += of_series
     warn_if_unresolved("the pmse", of_series, tolerance)
 
     variables: results.Variables = {name: ((), value) for name, value in scores.items()}

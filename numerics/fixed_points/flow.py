@@ -271,16 +271,8 @@ class Flow:
         rule, width = self.field.rule, self.layout.width
         rows = np.repeat([*map(rule.trains, rule.steps.vectors)], width)
         own = np.reshape([*map(rule.trains, rule.steps.numbers)], (-1, 1))
-        return (
-            self.layout.filled(
-                rows,
-                rows | rows[:, None],
-                self._use_of_v if self.trains_v else 0,
-                rule.trains("b"),
-                own,
-            )
-            > 0
-        )
+        v = self._use_of_v if self.trains_v else 0
+        return self.layout.filled(rows, rows | rows[:, None], v, rule.trains("b"), own) > 0
 
     def sizes(self, x: Array) -> Array:
         """The norm of each unit, over all of its parameters that are trained."""

@@ -73,14 +73,8 @@ class Kernels:
         self.values = allocate(read, dict.fromkeys(rule.scalars, (1,)) | shapes)
         read |= self._numbers(self.state, "")
         read |= {word.name: np.zeros(layout.width) for word in model.rule.overlaps}
-        self.space = Workspace(
-            averages,
-            mixture.targets,
-            layout.width,
-            mixture.shared,
-            mixture.tasks.of_cluster,
-            **read,
-        )
+        tasks, y = mixture.tasks.of_cluster, mixture.targets
+        self.space = Workspace(averages, y, layout.width, mixture.shared, tasks, **read)
 
         hidden = np.pad(mixture.teacher_hidden, [(layout.rows, 0), (0, 0)])
         given = {"mu": modes.centres, "p": modes.share, "Q_hidden": hidden @ hidden.T}

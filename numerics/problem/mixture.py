@@ -367,19 +367,14 @@ class Mixture:
     def model(self, loss: str, rule: Steps = SGD_STEPS) -> Model:
         """The theory's model for these labels. It refuses a loss that does not suit them."""
         form = self.labelling.form if self.labelling else None
-        return Model.of(
-            loss,
-            Target(self.class_count is not None, form is not None, form, self.tasks.heads),
-            rule,
-        )
+        target = Target(self.class_count is not None, form is not None, form, self.tasks.heads)
+        return Model.of(loss, target, rule)
 
     def with_labels(self, labels: ArrayLike | Teacher | Sequence[Teacher]) -> Mixture:
         """The same inputs with other labels: ±1, class numbers, a `Teacher`, or one for each
         cluster."""
-        checked = _teachers(labels, self.clusters, self.teacher_dim) or _labels(
-            labels, self.clusters
-        )
-        twin = self.changed(labels=checked)
+        teachers = _teachers(labels, self.clusters, self.teacher_dim)
+        twin = self.changed(labels=teachers or _labels(labels, self.clusters))
         if self.manifold and not twin.teachers:
             raise InputError("a hidden manifold needs a teacher of its latent variables")
         if self.tasks.heads and twin.class_count:

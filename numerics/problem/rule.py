@@ -31,18 +31,8 @@ OPTIONS = {"loss": "squared", "batch": 1, "spherical": False, "gradient_flow": F
 # What results call their own variables and dimensions, so that no number of a rule can.
 RESERVED = {"M", "Q", "R", "T", "bias", "pmse", "error", "loss", "oracle_error", "time", "run"}
 RESERVED |= {"unit", "unit2", "cluster", "output", "teacher_unit", "component", "mode", "branch"}
-RESERVED |= {
-    "objective",
-    "residual",
-    "stable",
-    "norm",
-    "angle",
-    "tilt",
-    "best",
-    "name",
-    "sigma",
-    "task",
-}
+RESERVED |= {"objective", "residual", "stable", "norm", "angle", "tilt", "best", "name", "sigma"}
+RESERVED |= {"task", "task_share", "pmse_by_task", "error_by_task", "loss_by_task"}
 
 
 class Rule:
