@@ -216,7 +216,7 @@ class Experiment(Section):
         tasks = [self._of_task(changes)._labelled_inputs(mixing) for changes, mixing in each]
         widths = {task.teachers[0].width if task.teachers else 0 for task in tasks}
         if self.tasks.overlap is not None and (0 in widths or len(widths) > 1):
-            raise InputError("an overlap of tasks needs teachers of one width")
+            raise InputError("an overlap of tasks needs a teacher in each, all of one width")
         return nm.Mixture.of_tasks(tasks, self.tasks.shares, bool(self.tasks.heads))
 
     def _labelled_inputs(self, mixing: Any = (1,)) -> nm.Mixture:

@@ -41,9 +41,7 @@ class FeatureModel:
         centred: bool,
     ) -> FeatureModel:
         """Check the arguments of a public function."""
-        checks.instance("mixture", mixture, Mixture).tasks.require_constant("a random feature")
-        if mixture.manifold or mixture.tasks.heads:
-            raise InputError("random features take Gaussian inputs and have no heads")
+        _require_steady(mixture)
         projection = checks.array("projection", projection, 2)
         if projection.shape[1] != mixture.dim:
             hint = "; transpose it" if len(projection) == mixture.dim else ""
@@ -77,9 +75,17 @@ def require_plain(sgd: SGD) -> None:
         )
 
 
+def _require_steady(mixture: Mixture) -> None:
+    tasks = checks.instance("mixture", mixture, Mixture).tasks
+    tasks.require_constant("the theory of random features")
+    if mixture.manifold or tasks.heads:
+        raise InputError("random features take Gaussian inputs and have no heads")
+
+
 def require_one_output(mixture: Mixture) -> None:
     """Refuse a mixture whose labels one output cannot give."""
-    if checks.instance("mixture", mixture, Mixture).outputs is not None:
+    _require_steady(mixture)
+    if mixture.outputs is not None:
         raise InputError(
             f"the read-out of random features has one output, but the mixture's labels number "
             f"{mixture.outputs} classes; give labels ±1, or name the `positive` classes of a fit"
@@ -90,8 +96,8 @@ def random_projection(features: int, dim: int, seed: int = 0) -> Array:
     """A matrix F of standard normal entries, with shape (features, dim), for `random_features`."""
     size = checks.count("features", features) * checks.count("dim", dim)
     require_within("numbers in one array", size, "features × dim")
-    # A stream of its own, or a network of the same seed would be the first rows.
-    rng = np.random.default_rng([checks.count("seed", seed, least=0), 11])
+    # A stream of its own, or a network or a teacher of the same seed would be the first rows.
+    rng = np.random.default_rng([checks.count("seed", seed, least=0), 29])
     return rng.standard_normal((features, dim))
 
 

@@ -65,10 +65,11 @@ class Tasks:
         shares = np.empty((*times.shape, len(self.shares)))
         for task, share in enumerate(self.shares):
             shares[..., task] = _schedule(share)(times) if isinstance(share, str) else share
-        total = shares.sum(axis=-1, keepdims=True)
-        for time in times[total[..., 0] == 0][:1]:
+        largest = shares.max(axis=-1, keepdims=True)
+        for time in times[largest[..., 0] == 0][:1]:
             raise InputError(f"the shares {list(self.shares)} are all zero at t = {time:g}")
-        return shares / total
+        shares /= largest  # or their sum might overflow
+        return shares / shares.sum(axis=-1, keepdims=True)
 
     def priors_at(self, times: Any) -> Array:
         """The probability of each cluster, along a last axis."""
@@ -98,7 +99,7 @@ class Tasks:
                 beside = [before.last * (1 - ROUNDING), after.first * (1 + ROUNDING)]
                 if np.ptp(self.shares_at(beside), axis=0).max() > LEAST_SWITCH:
                     found.append(float(f"{after.start:.12g}"))
-        return found
+        return list(dict.fromkeys(found))  # rounding can split a jump in two
 
 
 def _schedule(text: str) -> Schedule:

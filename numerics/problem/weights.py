@@ -51,7 +51,8 @@ def weights_with(
     kept = values > 1e-13 * np.abs(Q).max()
     rng = np.random.default_rng(checks.count("seed", seed, least=0))
     taken = span(np.vstack([*rows.values()]))
-    drawn = rng.standard_normal((width, mixture.dim)) * np.sqrt(rho)
+    # The user may have drawn those from this very stream, so there are as many to spare.
+    drawn = rng.standard_normal((width + len(taken), mixture.dim)) * np.sqrt(rho)
     others = span(np.vstack([taken, drawn]))[len(taken) :]
     if kept.sum() > len(others):
         raise InputError(

@@ -199,3 +199,15 @@ def test_bad_shares_are_refused(run, shares, cause):
 def test_tasks_that_do_not_fit_are_refused(other, heads, cause):
     with pytest.raises(md.InputError, match=cause):
         md.evaluate(md.Mixture.of_tasks([XOR, other], heads=heads), md.Network.random(2, 60))
+
+
+def test_shares_of_any_size_count_by_their_ratio():
+    tasks = [md.Mixture.xor(10, 0.3)] * 2
+    assert md.Mixture.of_tasks(tasks, [1e308, 1e308]).priors.tolist() == [0.125] * 8
+
+
+def test_a_switch_is_found_where_rounding_blurs_it():
+    mixture = md.Mixture.of_tasks([md.Mixture.xor(100, 0.3)] * 2, [1, "sin(t) > 0.999"])
+    result = md.integrate(mixture, md.Network.random(1, 100), md.SGD(0.1), [100])
+    exact = np.pi / 2 + 2 * np.pi * np.arange(16)[:, None] + np.arccos(0.999) * np.array([-1, 1])
+    np.testing.assert_allclose(result.attrs["switches"], exact.ravel(), rtol=1e-10)

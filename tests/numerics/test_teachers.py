@@ -262,3 +262,9 @@ def test_a_teacher_labels_real_samples():
 def test_what_is_not_a_teacher_is_refused(make, cause):
     with pytest.raises(nm.InputError, match=cause):
         make(np.eye(2, 3))
+
+
+def test_overlaps_are_met_beside_a_teacher_from_the_same_random_stream():
+    mixture = nm.Mixture.gaussian(nm.Teacher(np.random.default_rng(0).standard_normal((2, 200))))
+    found = nm.evaluate(mixture, nm.Network.from_overlaps(mixture, np.eye(2)))
+    np.testing.assert_allclose(found.Q.squeeze(), np.eye(2), atol=1e-12)

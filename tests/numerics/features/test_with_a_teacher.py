@@ -60,3 +60,21 @@ def test_the_command_takes_a_teacher(tmp_path, capsys):
 def test_a_product_of_fields_is_refused():
     with pytest.raises(md.InputError, match="hidden_manifold"):
         md.random_features(md.Mixture.gaussian(md.Teacher(W, formula="x1*x2")), F)
+
+
+def test_what_is_drawn_with_one_seed_is_unrelated():
+    rows = [
+        md.random_projection(1, 2000),
+        md.Teacher.random(1, 2000).w,
+        md.Network.random(1, 2000).w,
+    ]
+    assert np.abs(np.corrcoef(np.vstack(rows)) - np.eye(3)).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    ("shares", "heads", "cause"), [(["t", 1], False, "constant shares"), ([1, 1], True, "no heads")]
+)
+def test_the_low_snr_limit_refuses_what_it_would_ignore(shares, heads, cause):
+    tasks = md.Mixture.of_tasks([md.Mixture.xor(D, 0.3)] * 2, shares, heads)
+    with pytest.raises(md.InputError, match=cause):
+        md.low_snr_limit(tasks, "relu", 2)
