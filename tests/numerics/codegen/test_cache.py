@@ -89,8 +89,8 @@ def test_a_changed_term_in_the_theory_changes_the_numbers(tmp_path):
     assert float(start(script).communicate()[0]) == pytest.approx(-1)
     for package in (theory, numerics):
         shutil.copytree(Path(package.__file__).parent, tmp_path / package.__name__)
-    rule = tmp_path / "theory" / "dynamics" / "rule.py"
-    rule.write_text(rule.read_text().replace("kappa * squared_norm", "3 * kappa * squared_norm"))
+    rule = tmp_path / "theory" / "rules" / "steps.py"
+    rule.write_text(rule.read_text().replace("kappa*v", "3*kappa*v"))
     assert float(start(script, tmp_path).communicate()[0]) == pytest.approx(-3)
 
 
