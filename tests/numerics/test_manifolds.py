@@ -79,6 +79,7 @@ def test_the_ode_follows_sgd_on_real_inputs(start, rule):
     np.testing.assert_allclose(result.pmse_sampled_sgd.mean("run"), result.pmse, atol=bound + 0.004)
 
 
+@pytest.mark.slow
 def test_real_inputs_show_where_the_equivalence_fails():
     """Squares of 8 latent variables span their quadratic forms, which no Gaussian input knows."""
     rng = np.random.default_rng(0)
@@ -90,6 +91,7 @@ def test_real_inputs_show_where_the_equivalence_fails():
     assert result.pmse.item() > 0.99 > 0.01 > result.pmse_sampled_sgd.item()
 
 
+@pytest.mark.slow
 def test_a_fixed_point_keeps_the_error_that_no_input_explains():
     mixture = published()[0]
     B = mixture.teachers[0].w[0] / 10

@@ -112,6 +112,7 @@ def test_rates_are_read_at_a_time_and_a_fixed_point_needs_constant_shares():
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_a_search_with_heads_finds_where_the_objective_is_least():
     """By hand, for one linear unit: the heads are ridge fits, and w lies between the teachers."""
     mixture, kappa = two_teachers(50, [1, 1], activation="linear")[0], 0.1
@@ -134,6 +135,7 @@ def test_a_saved_result_gives_its_tasks_back(teachers, tmp_path):
     assert figure.axes[0].get_legend().texts[1].get_text() == "task 2"
 
 
+@pytest.mark.slow
 def test_tasks_from_flags_and_in_a_sweep(tmp_path, capsys):
     flags = "--teacher-activation erf --activation erf --width 2 --dim 60 --time 2 --runs 2 --heads"
     shares = ["--shares", "max(0, 1 - t), t > 0.5", "--changes", '[{}, {"teacher_noise": 0.2}]']

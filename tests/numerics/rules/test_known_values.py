@@ -37,6 +37,7 @@ def test_feedback_alignment():
     assert methods(result) == {"closed form"}
 
 
+@pytest.mark.slow
 def test_dropout():
     result = solved("dropout", inputs(activation="erf", noise=0.2), from_zero(2, "erf"), [5])
     found = result.Q[0, 0, 0], result.Q[0, 0, 1], result.R[0, 0, 0]
@@ -44,6 +45,7 @@ def test_dropout():
     assert methods(result) == {"closed form"}
 
 
+@pytest.mark.slow
 def test_an_extra_gradient_finds_what_sgd_cannot():
     """Arnaboldi et al., "Repetita iuvant"."""
     mixture = inputs(formula="x1^3 - 3*x1")

@@ -75,17 +75,20 @@ def test_a_short_pulse_in_the_text_is_not_stepped_over():
     ("pulse", "area"),
     [("(abs(s - 50) < 0.05)", 0.1), ("exp(-((t - 50*B*v)/0.01)^2)", 0.01 * np.sqrt(np.pi))],
 )
+@pytest.mark.slow
 def test_nor_is_one_that_the_state_sets_off(pulse, area):
     rule = md.Rule(f"number s = 0; s += 1/D; w += B*{pulse}*w/D", B=[1])
     result = md.integrate(*linear(), rule, [40, 60, 1000], rtol=1e-8)
     np.testing.assert_allclose(result.R.squeeze(), 0.1 * np.exp([0, area, area]), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_narrow_bump_in_a_signal_is_found():
     rule = md.Rule("number s = 0; s += exp(-((lambda - 0.03)/c)^2/2)/c/D", c=1e-5)
     assert md.rates(*linear(), rule).s.item() == pytest.approx(10 * np.exp(-0.045), rel=1e-7)
 
 
+@pytest.mark.slow
 def test_a_sum_within_a_sum_of_vectors_has_its_own_unit():
     w, v = np.random.default_rng(0).normal(size=(3, 60)), np.array([1.0, 2, 5])
     start, rule = (linear()[0], md.Network(w, v, "linear")), md.Rule("w += sum(v/sum(v)*w)/D")
@@ -95,6 +98,7 @@ def test_a_sum_within_a_sum_of_vectors_has_its_own_unit():
     np.testing.assert_allclose(last, w + v / 8 @ w / 60, rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_pure_noise_and_a_guarded_division_have_their_rates():
     mixture, network = linear()
     noise = md.rates(mixture, network, md.Rule("z ~ N(0, abs(lambda)); w += z*x/sqrt(D)"))
@@ -104,6 +108,7 @@ def test_pure_noise_and_a_guarded_division_have_their_rates():
     assert found.Q.item() == pytest.approx(0.5 + 0.2 / np.sqrt(2 * np.pi))
 
 
+@pytest.mark.slow
 def test_a_tie_between_units_is_warned_of():
     twins = md.Network(np.ones((2, 60)), [1, 1], "linear")
     with pytest.warns(md.AccuracyWarning, match="start alike"):
@@ -116,6 +121,7 @@ def test_a_constant_that_sets_a_start_is_not_continued():
         md.continuation(point, "c", [0.2, 1])
 
 
+@pytest.mark.slow
 def test_the_rest_of_momentum_and_its_branch():
     """The moments of one mode obey dC/dt = AC + CAᵀ + N bbᵀ, with N = C₀₀ + σ_y²."""
 
@@ -136,6 +142,7 @@ def test_the_rest_of_momentum_and_its_branch():
 
 
 @pytest.mark.parametrize("covariance", [1.0, np.linspace(0.5, 1.5, 60)], ids=["even", "uneven"])
+@pytest.mark.slow
 def test_a_fixed_point_holds_the_rule_s_numbers(covariance):
     """There s = E h² = 2 pmse + σ_y², and 2 pmse = η s/(2√s) if the mean eigenvalue is 1."""
     text = "number s = 1; s += (sum(h^2) - s)/D; w -= eta*h*x/sqrt(D*s)"
@@ -145,6 +152,7 @@ def test_a_fixed_point_holds_the_rule_s_numbers(covariance):
     assert point.stable
 
 
+@pytest.mark.slow
 def test_a_frozen_copy_stays_frozen_at_a_fixed_point():
     """As η → 0, w rests where the pulls of the teacher and of its own start balance."""
     rule = md.Rule("vector a = w; w -= eta*(h*x/sqrt(D) + 3*(w - a)/D)", eta=0)
@@ -166,6 +174,7 @@ def test_a_saved_result_gives_its_rule_back(tmp_path):
     assert "s" in [axes.get_ylabel() for axes in md.plot(saved).axes]
 
 
+@pytest.mark.slow
 def test_rules_in_files_flags_and_sweeps(tmp_path, capsys):
     file = tmp_path / "hebb.toml"
     file.write_text(
@@ -192,6 +201,7 @@ def test_derive_prints_the_equations_of_a_rule(capsys):
 
 
 @pytest.mark.parametrize(("slip", "diagnosis"), [(1, None), (2, "dQ/dt is wrong .* order η²")])
+@pytest.mark.slow
 def test_check_rates_takes_a_rule(slip, diagnosis):
     def by_hand(Q, R, T, s, c):
         squares = (Q - 2 * R + T).item() + 0.25
