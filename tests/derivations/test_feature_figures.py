@@ -27,7 +27,7 @@ def test_noise(tmp_path):
 
 @pytest.mark.slow
 def test_features_fail_where_a_network_does_not(tmp_path):
-    result = scans.against_dimension(quiet, dims=[25, 200], gammas=[2])
+    result = scans.against_dimension(quiet, dims=[25, 400], gammas=[2])
     assert result.error[0, 1] > result.error[0, 0] + 0.1
     assert (result.network_error_sgd.median("run") < 2 * result.oracle_error).all()
     assert len(drawn_again(result, tmp_path).axes[0].lines) == 4
