@@ -180,6 +180,7 @@ class TestWithoutFigures:
             return nm.simulate(*arguments, progress=press_once, **options)
 
         monkeypatch.setattr("numerics.comparison.simulate", simulate)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         done = cli("run --dim 1e5 --width 2 --time 1e4 --runs 2 --out out")
         assert done.status == 130
         result = nm.load("out/result.nc")
