@@ -15,6 +15,7 @@ from numerics.ode.solver import RESTART, solve
 from numerics.ode.thresholds import MOST_TRIES, Crossings
 from numerics.ode.variables import SolverVariables
 from numerics.problem.rule import Rule
+from numerics.problem.schedule import Schedule
 from numerics.problem.stretches import Stretch, is_constant, stretches
 from numerics.results.stops import BLOW_UP, Stop
 from theory.rules.switches import thresholds
@@ -53,9 +54,7 @@ class Trajectory:
         self, field: VectorField, rule: Rule, x: Array, logs: Array, rtol: float, grade: int
     ) -> None:
         self.field, self.rule, self.rtol = field, rule, rtol
-        self.schedules = tuple(
-            dict.fromkeys([*rule.schedules.values(), *field.mixture.tasks.schedules])
-        )
+        self.schedules = _schedules(rule, field)
         self.shortening = SHORTER ** max(grade, 0)
         self.variables = SolverVariables(field, x)
         self.now, self.y = 0.0, self.variables.start(x, logs)
@@ -172,6 +171,11 @@ class Trajectory:
         return stop
 
 
+def _schedules(rule: Rule, field: VectorField) -> tuple[Schedule, ...]:
+    """The distinct ones of the rule's constants and of the tasks' shares."""
+    return tuple(dict.fromkeys([*rule.schedules.values(), *field.mixture.tasks.schedules]))
+
+
 class _System:
     """The rates of the solver's variables and their Jacobian, within one stretch of time."""
 
@@ -187,8 +191,7 @@ class _System:
         places, self.tasks = list(rule.scalars), field.mixture.tasks
         self.schedules = [(places.index(name), s) for name, s in rule.schedules.items()]
         # Most schedules are steps, which need to be read only once.
-        every = *rule.schedules.values(), *self.tasks.schedules
-        self._varies = not all(is_constant(s, stretch) for s in every)
+        self._varies = not all(is_constant(s, stretch) for s in _schedules(rule, field))
         self._set: set[VectorField] = set()
         self._pace, self._fastest = rule.pace_of_values(), rule.pace_of_values(*rule.steps.limits)
 

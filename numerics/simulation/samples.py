@@ -14,6 +14,7 @@ from numerics.data.reading import frame_samples
 from numerics.data.scaling import standardise
 from numerics.errors import InputError
 from numerics.gaussian.accuracy import Accuracy
+from numerics.measure.snapshots import Snapshot
 from numerics.problem.mixture import Mixture
 from numerics.simulation.chains import Samples
 from numerics.simulation.runs import Run
@@ -111,9 +112,7 @@ class ManifoldTest:
     def scores(self, run: Run, time: float) -> dict[str, float]:
         """The pmse and any classification error at the shares of that time, and bounds on the
         errors of these means."""
-        now, g = run.snapshot(), activations.function(run.network.activation, 0)
-        fields = self.X @ run.weights.w[: len(now.v)].T + (now.bias if len(now.bias) else 0)
-        phi = (g(fields * np.exp(now.log_w)) @ now.true_size()[2]).reshape(len(self.X), -1)
+        phi = _forward(self.X, run, run.snapshot())[1].reshape(len(self.X), -1)
         each = {"pmse_sampled": (phi - self.y) ** 2 / 2}
         if self.mixture.has_classes:
             each["error_sampled"] = np.heaviside(-phi * self.y, 0.5)
@@ -122,12 +121,18 @@ class ManifoldTest:
         return {name: float(values.mean()) for name, values in means.items()} | bounds
 
 
+def _forward(X: Array, run: Run, now: Snapshot) -> tuple[Array, Array]:
+    """For each input: the fields, enlarged as in the run's snapshot `now`, and the true output."""
+    fields = X @ run.weights.w[: len(now.v)].T + (now.bias if len(now.bias) else 0)
+    g = activations.function(run.network.activation, 0)
+    return fields, g(fields * np.exp(now.log_w)) @ now.true_size()[2]
+
+
 def _scores_of_each(samples: Samples, run: Run) -> dict[str, Array]:
     """The pmse, the classification error and any other loss of each sample."""
     mixture, g, now = run.chain.mixture, run.network.activation, run.snapshot()
-    fields = samples.X @ run.weights.w[: len(now.v)].T + (now.bias if len(now.bias) else 0)
+    fields, phi = _forward(samples.X, run, now)
     y, noise = _labels(mixture, samples)
-    phi = activations.function(g, 0)(fields * np.exp(now.log_w)) @ now.true_size()[2]
 
     def losses(text: str, labels: Array) -> Array:
         arrays: dict[str, Any] = {"phi": phi, "y": labels}
