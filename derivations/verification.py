@@ -15,7 +15,7 @@ from derivations.documents.files import Line, claim_lines, claims_in_script
 from derivations.equation import Equation, Result, judged, unchecked
 from derivations.reading.claims import titled
 from derivations.reading.clauses import Premises
-from numerics.progress import Progress
+from numerics.progress import Progress, shown
 from theory.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ _Item = Claim | Equation | Line | Derivation
 TIME_LIMIT = 60.0
 
 
+@shown("Checking")
 def verify(
     *subjects: Subject,
     time_limit: float | None = TIME_LIMIT,

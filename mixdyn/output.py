@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 
 import numerics as nm
 from mixdyn import console
-from mixdyn.progress import progress_bar
 from numerics.errors import ComputationError
 from numerics.plots import style
+from numerics.progress import progress_bar
 from numerics.writing import explained, require_writable
 
 RESULTS = Path("results")
@@ -34,7 +34,7 @@ class Output:
         self, doing: str, work: Callable[[Callable[[float], None]], xr.Dataset]
     ) -> xr.Dataset:
         """The result of the `work`, with a progress bar. From then on, Ctrl-C does not lose it."""
-        with progress_bar(doing) as progress:
+        with progress_bar(doing, console.note) as progress:
             self.unsaved = work(progress)
         return self.unsaved
 

@@ -30,7 +30,7 @@ from numerics.fixed_points.phases.mapping import phase_diagram
 from numerics.fixed_points.xor.scans import kappa_scan
 from numerics.fixed_points.xor.solving import xor_fixed_point
 from numerics.gaussian.moments import moment
-from numerics.gaussian.oracle import oracle_error
+from numerics.measure.oracle import oracle_error
 from numerics.measure.scores import evaluate
 from numerics.ode.integrate import integrate
 from numerics.ode.rates import rates

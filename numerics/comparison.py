@@ -12,14 +12,14 @@ from numpy.typing import ArrayLike
 
 from numerics import checks
 from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
-from numerics.gaussian.oracle import oracle
 from numerics.limits import require_within
+from numerics.measure.oracle import oracle
 from numerics.measure.snapshots import require_storable
 from numerics.ode.integrate import integrate
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
 from numerics.problem.rule import Rule
-from numerics.progress import Progress, between
+from numerics.progress import Progress, between, shown
 from numerics.results import datasets
 from numerics.results.selection import without_inputs
 from numerics.results.stops import keeping
@@ -30,6 +30,7 @@ SHARED = "T", "task_share"  # variables that are the same in all parts
 Parts = list[tuple[str, xr.Dataset]]  # the suffix of each part's names, and the part
 
 
+@shown("The ODE and SGD")
 def compare(
     mixture: Mixture,
     network: Network | Sequence[Network],

@@ -14,7 +14,7 @@ from derivations.sheet.forms import rho
 from derivations.sheet.motion import definition, motion
 from derivations.sheet.notation import Abbreviations, as_text, with_whole_roots
 from derivations.sheet.referee import Referee, spectrum
-from numerics.gaussian.closed_forms import has_closed_form
+from numerics.codegen.closed_forms import has_closed_form
 from theory.dynamics.symbols import g as generic
 from theory.features.symbols import POWERS, sigma, zeta
 from theory.gaussian.hermite import exact_coefficient

@@ -8,16 +8,16 @@ from typing import Annotated, Any
 import typer
 
 import numerics as nm
-from mixdyn import summary
+from mixdyn import console, summary
 from mixdyn.experiments.files import read
 from mixdyn.experiments.flags import with_flags
 from mixdyn.experiments.keys import Experiment
 from mixdyn.experiments.sweeps import Sweep
 from mixdyn.options import Overwrite
 from mixdyn.output import RESULT, RESULTS, output
-from mixdyn.progress import progress_bar
 from numerics.errors import ComputationError, InputError
 from numerics.plots.sweeps import curves_of
+from numerics.progress import progress_bar
 from numerics.results.datasets import stamp
 
 
@@ -47,7 +47,7 @@ def command(
     sweep = Sweep(read(file, flags))
     out = out or RESULTS / file.stem
     with output(out, file.stem, overwrite or is_same_sweep(out / RESULT, sweep)) as folder:
-        with progress_bar("Sweeping") as progress:
+        with progress_bar("Sweeping", console.note) as progress:
             result = sweep.run(out, workers, scheduler, progress)
         if curves_of(result):
             folder.keep(result, summary.show_sweep)

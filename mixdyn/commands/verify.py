@@ -11,7 +11,7 @@ from derivations import Result
 from derivations.report import formats, outline
 from derivations.verification import TIME_LIMIT, claim_from, verify
 from mixdyn import console
-from mixdyn.progress import progress_bar
+from numerics.progress import progress_bar
 from numerics.writing import require_writable, write
 
 REPORTS = {"report.tex": formats.latex, "report.md": formats.markdown}
@@ -55,7 +55,7 @@ def command(
     files = {report / name: render for name, render in REPORTS.items()} if report else {}
     for path in files:
         require_writable(path, overwrite)
-    with progress_bar("Checking") as progress:
+    with progress_bar("Checking", console.note) as progress:
         results = verify(*subjects, *claims, time_limit=time_limit, progress=progress, given=given)
     if as_json:
         print(json.dumps([result.as_dict() for result in results], indent=2))

@@ -6,7 +6,7 @@ import numerics as nm
 from mixdyn.experiments.keys import Experiment
 from numerics.errors import InputError
 from numerics.features.model import require_one_output, require_plain
-from numerics.gaussian.oracle import oracle
+from numerics.measure.oracle import oracle
 from numerics.progress import Progress
 
 

@@ -19,6 +19,7 @@ from pathlib import Path
 import theory
 from numerics import writing
 from numerics.errors import MixdynError
+from numerics.progress import while_compiling
 
 Entry = dict[str, bytes]
 
@@ -70,7 +71,8 @@ def derived(request: object, derive: Callable[[], str]) -> str:
     key = digest(request, versions(), fingerprint(*LIBRARY))
     if entry := read(key):
         return entry["source"].decode()
-    source = derive()
+    with while_compiling():
+        source = derive()
     write(key, {"source": source.encode()})
     return source
 

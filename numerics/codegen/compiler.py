@@ -60,7 +60,8 @@ def machine_code(function: Any, name: str, link: Link) -> dict[str, bytes]:
     else:
         body, element = f"function({_unpacked(function, count(), names)})", numba.intp
     exec(f"def entry(table):\n    {body}", names)
-    entry = numba.njit(numba.void(numba.types.CPointer(element)), **_OPTIONS)(names["entry"])
+    signature = numba.void(numba.types.CPointer(element))
+    entry = numba.njit(signature, fastmath=_fast_math(function), **_OPTIONS)(names["entry"])
     result: Any = next(iter(entry.overloads.values()))
     module = llvm.parse_assembly(result.library.get_llvm_str())
     module.get_function(result.fndesc.mangled_name).name = name
@@ -134,7 +135,9 @@ def _unpacked(owner: Any, slots: Iterator[int], names: dict[str, Any]) -> str:
 def _compiled(function: types.FunctionType, link: Link) -> Any:
     """A function compiled by numba, together with the functions that it calls."""
     names = dict(function.__globals__)
-    for name in names.keys() & function.__code__.co_names:
+    inner = (c.co_names for c in function.__code__.co_consts if isinstance(c, types.CodeType))
+    used = names.keys() & set(function.__code__.co_names).union(*inner)
+    for name in used:
         if names[name] is kinds.run:
             names[name] = _run
         elif "SOURCE" in names and is_shared(names[name]):
@@ -143,16 +146,19 @@ def _compiled(function: types.FunctionType, link: Link) -> Any:
             names[name] = _compiled(names[name], link)
         elif callable(names[name]):
             names[name] = _checked_stand_in(names[name]) or names[name]
-    if results := names.get("TRACED", {}).get(function.__name__):
-        used = names.keys() & function.__code__.co_names
+    if (results := names.get("TRACED", {}).get(function.__name__)) is not None:
         return traced(function, results, {name: names[name] for name in used})
     return numba.njit(
         types.FunctionType(function.__code__, names),
-        # Reordering sums lets them use vector instructions; NaN and infinity keep their meaning.
-        fastmath=function.__name__ in names.get("FAST", ()) and {"reassoc", "contract"},
+        fastmath=_fast_math(function),
         forceinline=function.__name__ in names.get("INLINE", ()),
         **_OPTIONS,
     )
+
+
+def _fast_math(function: Any) -> set[str] | bool:
+    """Reordering sums lets them use vector instructions; NaN and infinity keep their meaning."""
+    return function.__name__ in function.__globals__.get("FAST", ()) and {"reassoc", "contract"}
 
 
 @functools.cache

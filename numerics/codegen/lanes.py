@@ -216,8 +216,8 @@ def _define(function: Any, work: Any, result: Any = lanes, scalar: Any = None) -
     return declared(function, typing, write, types.Any if scalar else LaneType)
 
 
-def _method(name: str, owner: Any, result: Any, write: Callable[..., Any]) -> None:
-    """Give the type `owner` a method that reduces its lanes to one `result`."""
+def _method(name: str, owner: Any, result: Any, write: Callable[..., Any]) -> Any:
+    """Give the type `owner` a method that reduces its lanes to one `result`, and return it."""
 
     @extending.intrinsic
     def reduce(_: Any, x: Any) -> Any:
@@ -228,6 +228,7 @@ def _method(name: str, owner: Any, result: Any, write: Callable[..., Any]) -> No
     extending.overload_method(LaneType, name, inline="always")(
         lambda x: (lambda x: reduce(x)) if x == owner else None  # type: ignore[call-arg]
     )
+    return reduce
 
 
 @templates.infer_global(operator.getitem)
@@ -250,7 +251,9 @@ _define(operator.or_, "or_", mask)
 _define(operator.neg, "fneg")
 _define(operator.pow, "llvm.pow")
 _define(abs, "llvm.fabs")
-_method("sum", lanes, types.float64, lambda w, x: w.folded(lambda w, a, b: w("fadd", a, b), x))
+total = _method(
+    "sum", lanes, types.float64, lambda w, x: w.folded(lambda w, a, b: w("fadd", a, b), x)
+)
 _method("min", lanes, types.float64, lambda w, x: w.folded(_minimum, x))
 _method("max", lanes, types.float64, lambda w, x: w.folded(_maximum, x))
 _method("any", mask, types.boolean, lambda w, x: w.any(x))

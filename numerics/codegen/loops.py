@@ -8,7 +8,8 @@ import numpy as np
 import sympy as sp
 
 from numerics.codegen import native
-from numerics.codegen.kinds import fields_of, kinds_of, lane_zeros
+from numerics.codegen.kinds import fields_of, flat, kinds_of, lane_zeros
+from numerics.codegen.products import product
 from numerics.codegen.source import Printer, loaded
 from theory.activations.overflow import largest
 from theory.dynamics import symbols as sym
@@ -31,6 +32,7 @@ RANGES = {
 }
 
 
+_LONG = {"units", "rows", "modes", "rank", "outputs", "points"}  # worth a matrix product
 _SIZES = {sym.K.name: "units", sym.outputs.name: "outputs"}
 
 
@@ -75,6 +77,7 @@ class _Loops(Printer):
         self.tables: dict[str, tuple[str, ...]] = {}
         self.numbers: set[str] = set()
         self.sizes: set[str] = set()
+        self.products: dict[str, tuple[str, str, str, int]] = {}  # the arguments of each `product`
         self._open: list[str] = []  # the loops that the last lines are in
         self._written: set[sp.Expr] = set()  # within those
         self._local: set[str] = set()
@@ -96,11 +99,11 @@ class _Loops(Printer):
         return symbol.name
 
     def _print_KroneckerDelta(self, delta: sp.Expr) -> str:
-        return "(1.0 if {} == {} else 0.0)".format(*delta.args)
+        return "where({} == {}, 1.0, 0.0)".format(*delta.args)
 
     def _loop(self, index: sp.Symbol) -> str:
         self.sizes.add(_axis(index))
-        return f"for {index} in range({_axis(index)}):"
+        return f"for {index} in range({_axis(index)})"
 
     def assign(self, name: str, indices: Indices, expr: sp.Expr, fold: Any = None) -> sp.Expr:
         """Fill a table with `expr`, or with its sum or maximum over an index: ("sum", j)."""
@@ -109,21 +112,18 @@ class _Loops(Printer):
         self._local |= set() if indices else {name}
         running = dict.fromkeys(i for index in indices for i in _running([index]))
         loops, target = [*map(self._loop, running)], self._print(entry)
-        body = [f"{target} = {value}"]
         if fold:
-            (kind, index), part = fold, f"part{len(self.lines)}"
-            first, step = ("0.0", "{} + {}") if kind == "sum" else ("-1e308", "maximum({}, {})")
-            result = f"{part}.sum()" if _axis(index) == "points" else part
-            body = [f"{part} = {first}", self._loop(index)]
-            body += [f"    {part} = " + step.format(part, f"({value})"), f"{target} = {result}"]
+            kind, index = fold
+            value = f"{kind}({value} {self._loop(index)})"
+            value += ".sum()" if _axis(index) == "points" else ""
         # Short loops cost more to start than to run, so neighbours share theirs where they may.
         read = {e for e in hoisted.atoms(sp.Indexed) if e.base in {e.base for e in self._written}}
         is_apart = not read <= self._written or name in {e.base.name for e in self._written}
         if fold or is_apart or loops != self._open or "points" in map(_axis, running):
-            self.lines += ["    " * (1 + depth) + line for depth, line in enumerate(loops)]
+            self.lines += ["    " * (1 + depth) + f"{line}:" for depth, line in enumerate(loops)]
             self._open, self._written = [] if fold else loops, set()
         self._written |= {entry} if indices else set()
-        self.lines += ["    " * (1 + len(loops)) + line for line in body]
+        self.lines.append("    " * (1 + len(loops)) + f"{target} = {value}")
         return entry
 
     def _hoisted(self, expr: sp.Expr) -> sp.Expr:
@@ -144,9 +144,42 @@ class _Loops(Printer):
 
     def _folded(self, kind: str, body: sp.Expr, index: sp.Symbol) -> sp.Expr:
         if (key := (kind, body, index)) not in self._made:
-            free = tuple(i for i in _free(body) if i != index)
-            self._made[key] = self.assign(f"_{len(self._made)}", free, body, (kind, index))
+            free, name = tuple(i for i in _free(body) if i != index), f"_{len(self._made)}"
+            if kind == "sum" and (sides := _sides(body, index)):
+                self._made[key] = self._product(name, *sides, index)
+            else:
+                self._made[key] = self.assign(name, free, body, (kind, index))
         return self._made[key]
+
+    def _product(self, name: str, left: sp.Expr, right: sp.Expr, index: sp.Symbol) -> sp.Expr:
+        """The sum of `left` × `right` over an index, by a call of the matrix product."""
+        shared = tuple(i for i in _free(left) if i in _free(right) and i != index)
+        tables, axes = [], shared
+        for side, factor in (("left", left), ("right", right)):
+            own = tuple(i for i in _free(factor) if i not in (*shared, index))
+            layout, axes = (*shared, *own, index), (*axes, *own)
+            is_ready = factor.is_Indexed and factor.indices == layout
+            entry = factor if is_ready else self.assign(name + side, layout, factor)
+            self._print(entry)  # which makes it an argument
+            tables.append(entry.base.name)
+        self.products[f"product{name}"] = tables[0], tables[1], name, len(shared)
+        self.lines.append(f"    run(product{name})")
+        self._open, self._written = [], set()
+        return sp.IndexedBase(name)[axes]
+
+
+def _sides(body: sp.Expr, index: sp.Symbol) -> tuple[sp.Expr, sp.Expr] | None:
+    """The two factors of `body`, if its sum over the index is a product of sizeable matrices."""
+    factors = sp.Mul.make_args(body)
+    widest = max((set(_free(factor)) for factor in factors), key=len)
+    left = sp.Mul(*(factor for factor in factors if set(_free(factor)) <= widest))
+    right = sp.Mul(*(factor for factor in factors if not set(_free(factor)) <= widest))
+    others = set(_free(right))
+    axes = [index], widest - others, others - widest
+    is_large = all(_LONG & {*map(_axis, own)} for own in axes)
+    # A sum of lanes over another index is done well enough as it stands.
+    is_in_lanes = "points" in map(_axis, (widest | others) - {index})
+    return (left, right) if is_large and not is_in_lanes else None
 
 
 def loops_source(formulas: Formulas) -> str:
@@ -160,7 +193,11 @@ def loops_source(formulas: Formulas) -> str:
     arguments = [f"{name}: {_annotation(axes)}" for name, axes in code.tables.items()]
     arguments += [f"{name}: float" for name in sorted(code.numbers)]
     arguments += [f"{name}: int" for name in sorted(code.sizes)]
-    header = 'FAST = ("fill",)', f"def fill({', '.join(arguments)}):"
+    arguments += [f"{name}: Runnable" for name in code.products]
+    header = (
+        f'FAST, TRACED, PRODUCTS = ("fill",), {{"fill": 0}}, {code.products}',
+        f"def fill({', '.join(arguments)}):",
+    )
     return "\n".join([*header, *code.lines, "    return"])
 
 
@@ -189,4 +226,10 @@ def bound(source: str, arrays: MutableMapping[str, Any]) -> native.Call:
         shape = [sizes[axis] for axis in tables[name].axes]
         table = lane_zeros(*shape) if tables[name].element == "lanes" else np.zeros(shape)
         (scratch if name.startswith("_") else arrays)[name] = table
-    return native.Call(function, **{**arrays, **scratch, **sizes})
+    known = {**arrays, **scratch}
+    for name, (*operands, shared) in function.__globals__["PRODUCTS"].items():
+        left, right, out = (
+            flat(known[n]) if tables[n].element == "lanes" else known[n] for n in operands
+        )
+        known[name] = product(left, right, out, shared)
+    return native.Call(function, **known | sizes)

@@ -4,7 +4,7 @@ A kernel is a function whose annotations come from `kinds`, or are `int`, `float
 named tuples of those. A `Call` binds its arrays once, so running it costs next to nothing. In
 its module, `FAST` names the functions whose sums may be reordered, and `INLINE` those to inline.
 `SHARED` names large functions of lanes: they are compiled once, and generated code links to them.
-`TRACED` gives the number of results of each long formula that `tracing` should compile.
+`TRACED` gives the number of results of each generated function that `tracing` should compile.
 """
 
 import copy
@@ -25,6 +25,7 @@ import numpy as np
 from numerics.codegen import cache
 from numerics.codegen.kinds import LANES, Kind, Runnable, fields_of, kinds_of
 from numerics.codegen.processor import machine, processor
+from numerics.progress import while_compiling
 
 _ENTRY = ctypes.CFUNCTYPE(None, *[ctypes.c_size_t] * 3)
 _lock = threading.RLock()  # LLVM is not safe in threads
@@ -64,7 +65,7 @@ class Call(Runnable):
 def _slots(owner: Any, name: str, value: Any) -> tuple[list[int], Any]:
     """The addresses and lengths that stand for one argument, and what must outlive them."""
     annotation = fields_of(owner)[name]
-    if annotation is Call:
+    if annotation in (Call, Runnable):
         return [*value._addresses], value
     if (kind := kinds_of(owner)[name]) is None:
         parts = [_slots(annotation, *member) for member in value._asdict().items()]
@@ -118,9 +119,10 @@ def _loaded(function: Callable[..., Any]) -> int:
     )
     with _lock:
         if (entry := cache.read(key)) is None:
-            from numerics.codegen.compiler import machine_code
+            with while_compiling():
+                from numerics.codegen.compiler import machine_code
 
-            cache.write(key, entry := machine_code(function, key, link))
+                cache.write(key, entry := machine_code(function, key, link))
         engine = _engine()
         for symbol in entry["needs"].decode().split():
             if symbol.startswith("mixdyn_shared_"):

@@ -26,6 +26,7 @@ from theory.rules.switches import activates_elsewhere, activation_symbols, switc
 _point, _axis = sp.symbols("s i", integer=True)
 _weight, _z, _features = map(sp.IndexedBase, ("weight", "z", "features"))
 _inverse_root = sp.Symbol("inverse_root", positive=True)  # 1/√D
+FIT = "fit_phi", "fit_rest", "fit_square", "fit_cross"
 
 
 def needed(model: Model, g: Activation) -> tuple[Activation, ...]:
@@ -47,9 +48,11 @@ def _with_gradients(model: Model, formulas: Formulas) -> dict[str, Any]:
     # By the chain rule, a sample's gradients are those of a linear loss with the same slope.
     linear = model.target.summed(model.slope(sym.e) * model.phi(sym.e), sym.e)
     output, found = model.target.per_output(), dict(formulas)
+    line = sp.IndexedBase("gain")[alpha] * model.phi() + sp.IndexedBase("offset")[alpha, *output]
+    slope = model.on_output(model.loss.slope) - (line if FIT[0] in formulas else 0)
     for table, formula, indices in (
         (sym.h, model.gradient(linear, sym.field[k]), (k,)),
-        (sym.slope, model.on_output(model.loss.slope), output),
+        (sym.slope, slope, output),
         (sym.phi, model.output(), output),
     ):
         if any(expr.has(table.label) for expr, _ in found.values()):
@@ -69,9 +72,14 @@ def _at_points(model: Model, formulas: Formulas, *g: Activation) -> dict[str, An
 def point_formulas(model: Model, names: Names, *g: Activation) -> Formulas:
     """Averages as sums over points s, which have a `weight`.
 
-    In place of B there is hz = E s z, for a drive s and the normals z that give the fields.
+    In place of B there is hz = E s z, for a drive s and the normals z that give the fields. If the
+    names hold `FIT`, the loss's slope loses a line in φ, and those sums serve to fit that line.
     """
     rule, tables, integrands = model.rule, dict[str, Any](), dict[str, Any](averages(model))
+    phi, rest, output = model.phi(), model.slope(), model.target.per_output()
+    integrands |= {
+        n: (part, output) for n, part in zip(FIT, (phi, rest, phi**2, phi * rest), strict=True)
+    }
     for drive in rule.drives:
         integrands[f"hz{drive.number}"] = model.entry(drive) * _z[_axis], (k, _axis)
     chosen = {name: integrands[name] for name in names}

@@ -7,12 +7,12 @@ from dataclasses import replace
 import sympy as sp
 
 from numerics.codegen import equations, samples
+from numerics.codegen.closed_forms import noise_is_closed
 from numerics.codegen.einsum import on_arrays
 from numerics.codegen.loops import Formulas
 from numerics.export.moments import PUBLIC, MomentWriter, Named
 from numerics.export.runtime.patterns import _merged
 from numerics.export.writer import code, function, statement
-from numerics.gaussian.closed_forms import noise_is_closed
 from theory.activations.overflow import stable
 from theory.activations.parser import parameter
 from theory.dynamics import symbols as sym

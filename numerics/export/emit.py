@@ -10,6 +10,7 @@ from numerics.export.dynamics import DynamicsWriter
 from numerics.export.moments import PUBLIC, MomentWriter
 from numerics.export.writer import statement
 from numerics.problem.network import ActivationLike
+from numerics.progress import shown
 from theory.activations.vetting import SWITCHES
 from theory.dynamics.model import Model
 from theory.dynamics.target import Target
@@ -39,6 +40,7 @@ def {name}(x, **parameters):
     return _pointwise(_{name}, x, _values(parameters))'''
 
 
+@shown("Writing the module")
 def emit(
     activation: ActivationLike,
     target: str = "numpy",

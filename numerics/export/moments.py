@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 import sympy as sp
 
 from numerics.codegen import activations
+from numerics.codegen.closed_forms import MOST_TERMS, size_of
 from numerics.export.writer import code, function, statement
-from numerics.gaussian.closed_forms import MOST_TERMS, size_of
 from numerics.gaussian.moments import quadrature_for
 from theory import Activation, x
 from theory.activations.pieces import Pieces

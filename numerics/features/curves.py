@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from numerics import checks
+from numerics.accuracy import warn_if_unresolved
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.features import formulas, results
@@ -16,12 +17,11 @@ from numerics.features.noise import Eigenbasis
 from numerics.features.real_error import real_error
 from numerics.features.regression import Regression
 from numerics.features.simulation import Sampler, measured, train
-from numerics.gaussian.accuracy import warn_if_unresolved
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
 from numerics.problem.rule import SGD
-from numerics.progress import Progress, between
+from numerics.progress import Progress, between, shown
 from numerics.results.stops import Stop, keeping
 
 AFTER_A_STOP = 5000  # test samples, few so that Ctrl-C is answered soon
@@ -29,6 +29,7 @@ SERIES_TOLERANCE = 1e-4  # in the pmse, of the covariance with a teacher
 PER_DECADE = 60  # times at which the noise is integrated; its relative error is then about 1e-4
 
 
+@shown("Learning curves")
 def feature_curves(
     mixture: Mixture,
     projection: ArrayLike,

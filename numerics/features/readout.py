@@ -9,6 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from numerics import checks
+from numerics.accuracy import warn_if_unresolved
 from numerics.checks import Array
 from numerics.errors import AccuracyWarning, InputError
 from numerics.features import formulas, results
@@ -19,14 +20,15 @@ from numerics.features.regression import Regression
 from numerics.features.simulation import Sampler, measured
 from numerics.features.solver import solve
 from numerics.features.structure import Structure
-from numerics.gaussian.accuracy import warn_if_unresolved
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
+from numerics.progress import shown
 
 FINEST = 1e-12
 BINS = 80
 
 
+@shown("Random features")
 def random_features(
     mixture: Mixture,
     projection: ArrayLike,

@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from numerics.accuracy import Accuracy, warn_if_unresolved
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.features.labels import ridge_fields
 from numerics.features.regression import TIE, Regression
-from numerics.gaussian.accuracy import Accuracy, warn_if_unresolved
 
 STANDARD_ERRORS = 4  # in the stated error
 FEWEST_BATCHES = 32  # for a standard error that can be trusted

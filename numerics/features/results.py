@@ -4,8 +4,8 @@ from typing import Any
 
 import xarray as xr
 
+from numerics.accuracy import Accuracy
 from numerics.features.model import AUTO, LOW_SNR, FeatureModel
-from numerics.gaussian.accuracy import Accuracy
 from numerics.results import datasets
 from numerics.results.datasets import Variables
 

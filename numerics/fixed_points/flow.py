@@ -16,7 +16,6 @@ from numerics.errors import ComputationError
 from numerics.fixed_points.roots import newton
 from numerics.gaussian import plane
 from numerics.gaussian.averages import ROOTS, Workspace, plan
-from numerics.gaussian.integrands import has_kinks
 from numerics.gaussian.matrices import correlation, square_root
 from numerics.gaussian.tabulated import Tabulated
 from numerics.limits import require_within
@@ -27,6 +26,7 @@ from numerics.problem.covariance import span
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
 from numerics.problem.rule import Rule
+from theory.dynamics.integrands import has_kinks
 
 VANISHING = 1e-30  # stands in for η = 0, so that rates can be divided by η
 LEAST_DECAY = 1e-6  # below it, κ no longer sets the longest time scale

@@ -11,7 +11,7 @@ from numerics.fixed_points.settling import FixedPoint, nearest, settle
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
 from numerics.problem.rule import Rule
-from numerics.progress import Progress
+from numerics.progress import Progress, shown
 from numerics.results import datasets
 
 METHODS = ("dynamics", "newton")
@@ -19,6 +19,7 @@ UNEVEN = "a covariance that is not a multiple of the identity"
 STARTS = ("ode", "simulation", "comparison", "fixed_point", "fixed_points")
 
 
+@shown("The fixed point")
 def fixed_point(
     start: Mixture | xr.Dataset,
     network: Network | None = None,

@@ -15,11 +15,13 @@ from numerics.fixed_points.study import Study
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
 from numerics.problem.rule import SGD
+from numerics.progress import shown
 
 DOUBLINGS = 3  # of the number of starts, while the best is rare
 RARE = 3  # starts must have reached the best
 
 
+@shown("Searching")
 def find_fixed_points(
     mixture: Mixture,
     width: int,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from numerics.accuracy import Accuracy, Report, worst
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.errors import AccuracyWarning
@@ -14,9 +15,8 @@ from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.names import geometry
 from numerics.fixed_points.roots import Inverse
 from numerics.fixed_points.settling import FixedPoint
-from numerics.gaussian.accuracy import Accuracy, Report, worst
-from numerics.gaussian.expected import Effort
 from numerics.gaussian.methods import least_exact
+from numerics.measure.expected import Effort
 from numerics.measure.scores import ONCE, Score, Scores, combined, reported, scores
 from numerics.measure.snapshots import Snapshot
 from numerics.results.datasets import Variables, order_parameters, own_numbers

@@ -12,14 +12,14 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from numerics import checks
+from numerics.accuracy import Accuracy, Report
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.fixed_points.flow import VANISHING, Flow
 from numerics.fixed_points.search import Search
 from numerics.fixed_points.settling import FixedPoint
-from numerics.gaussian.accuracy import Accuracy, Report
-from numerics.gaussian.oracle import oracle
 from numerics.limits import require_within
+from numerics.measure.oracle import oracle
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike, Network, require_match
 from numerics.problem.rule import SGD, Rule

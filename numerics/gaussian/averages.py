@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen import activations
+from numerics.codegen.closed_forms import noise_is_closed
 from numerics.codegen.equations import Names
 from numerics.codegen.steps import Step, move
-from numerics.gaussian.closed_forms import noise_is_closed
-from numerics.gaussian.integrands import average_shapes, has_kinks
 from numerics.gaussian.joint import Joint
 from numerics.gaussian.normal import FINE
 from numerics.gaussian.tabulated import Tabulated
 from theory import Activation
 from theory.dynamics.averages import factors_in, slopes_in
+from theory.dynamics.integrands import average_shapes, has_kinks
+from theory.dynamics.loss import Y, read_loss
 from theory.dynamics.model import Model
+from theory.rules.words import SLOPE, H
 
 FEW_UNITS = 12  # a line costs K³, so beyond this width plain points do more for their cost
 POINTS_PER_LINE, MOST_POINTS = 16, 2**13  # for a rule of plain points
@@ -71,6 +74,7 @@ def plan(
         count=count if lines else min(POINTS_PER_LINE * count, MOST_POINTS),
         lines=lines,
         tolerance=use.tolerance,
+        control=_control(g, model, width, drift) if use is SOLVER and not tabulated else None,
     )
     parts = Tabulated(g, model, tabulated, level, centred), rule
     # A rule without signals has no averages, but the plan still says what the model is.
@@ -92,6 +96,17 @@ def _has_tables(g: Activation, model: Model, width: int, names: Names, use: Use)
         if not (is_cheap and tables.is_closed):
             return False
     return all(tables.with_label.values())
+
+
+def _control(g: Activation, model: Model, width: int, drift: Names) -> Tabulated | None:
+    """The drift under the squared loss, if it has closed forms and is linear in the slope."""
+    squared, twice = replace(model, loss=read_loss("squared")), {H: 2 * H, SLOPE: 2 * SLOPE}
+    formulas = [signal.formula for signal in model.rule.signals]
+    is_linear = all(not f.has(Y) and (f.xreplace(twice) - 2 * f).expand() == 0 for f in formulas)
+    if model.target.has_teacher or not is_linear or any(factors_in(squared, n) > 2 for n in drift):
+        return None
+    tables = Tabulated(g, squared, drift)
+    return tables if _has_tables(g, squared, width, drift, SOLVER) and tables.is_closed else None
 
 
 class Workspace:

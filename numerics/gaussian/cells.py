@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.gaussian.panels import Cells
 from numerics.gaussian.quadrature import panel_ends
@@ -30,11 +31,18 @@ def cells_of(functions: tuple[Activation, ...], octaves: int, fit: float) -> Cel
 
 
 @functools.lru_cache(maxsize=256)
+def polynomial_pieces(g: Activation) -> Array:
+    """The ends of each interval on which g is a polynomial that a panel's nodes fit exactly."""
+    kinks = activations.kinks(g)
+    exact = [branch.is_polynomial(x) and degree(branch) < 8 for branch in g.pieces().branches]
+    return np.column_stack([[-np.inf, *kinks], [*kinks, np.inf]])[np.array(exact, bool)]
+
+
+@functools.lru_cache(maxsize=256)
 def _cells(g: Activation, octaves: int, fit: float) -> Cells | None:
     """The two rows of one function. A branch that is a polynomial is a single cell."""
     kinks = np.array(activations.kinks(g))
-    exact = [branch.is_polynomial(x) and degree(branch) < 8 for branch in g.pieces().branches]
-    polynomial = np.transpose([[-np.inf, *kinks], [*kinks, np.inf]])[np.array(exact, bool)]
+    polynomial = polynomial_pieces(g)
     functions = [activations.function(g, order) for order in (0, 1)]
     try:
         ends = panel_ends(functions, activations.landmarks(g), 2.0**octaves, fit)
@@ -46,4 +54,4 @@ def _cells(g: Activation, octaves: int, fit: float) -> Cells | None:
     widths = np.diff(ends)
     is_kink = [np.isin(side * row[1:], kinks) for side, row in zip((1, -1), ends, strict=True)]
     spans = np.where(is_kink, 0, np.minimum(widths, np.roll(widths, -1, axis=1)))
-    return Cells(ends, spans, np.ascontiguousarray(polynomial), np.zeros(0, int))
+    return Cells(ends, spans, polynomial, np.zeros(0, int))

@@ -23,7 +23,7 @@ def balanced_normals(count: int, dim: int, seed: int = 0) -> Any:
     """`sobol_normals` as columns, nudged so that they average every quadratic exactly."""
     points = sobol_normals(count, dim, seed)
     points -= points.mean(axis=0)
-    return np.linalg.inv(square_root(points.T @ points / count)) @ points.T
+    return (points @ np.linalg.inv(square_root(points.T @ points / count))).T
 
 
 def principal_frame(cov: Any) -> Any:

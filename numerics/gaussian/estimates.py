@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from numerics.accuracy import Accuracy, Report, warn_if_unresolved
 from numerics.checks import Array
 from numerics.errors import ComputationError
-from numerics.gaussian.accuracy import Accuracy, Report, warn_if_unresolved
 from numerics.gaussian.averages import Plan, Workspace
 from numerics.gaussian.joint import RANDOMISED, Joint
 from numerics.gaussian.methods import IN_PLANE

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from numerics.checks import Array
 from numerics.gaussian.lines import Laws
 from numerics.gaussian.matrices import correlation
+from theory.dynamics.integrands import extra_fields
+from theory.dynamics.model import Model
 from theory.dynamics.target import LabelForm
 
 
@@ -96,6 +98,51 @@ class Fields(NamedTuple):
         rank = directions.shape[1]
         cosines = np.abs((self.axes * self.sizes[:, None])[..., :rank] @ directions.T)
         return np.where(self.sd[..., None] > 0, cosines, 1).min(axis=1).argmax(axis=1)
+
+    def frame_across_kinks(self) -> Array:
+        """A `Joint.frame` for these fields, whose first axis crosses every kink."""
+        directions = np.random.default_rng(0).standard_normal((64, self.sd.shape[1]))
+        directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+        # Weighted towards the large axes, since what lies along the lines is integrated exactly.
+        best = directions[self.across_kinks(directions)] * (self.sizes + 1e-3)
+        return self.axes @ self.turn_towards(best)
+
+
+def fields_of_integral(model: Model, arrays: dict[str, Any]) -> Fields:
+    """Those of each cluster in a `Workspace`. Any "root" of the covariance there is used, for it
+    shows the rank."""
+    v, y, mean = arrays["v"], arrays["y"], arrays["mean"]
+    layers = (arrays["member"] @ v.T)[..., None] if "member" in arrays else v.reshape(1, len(v), -1)
+    has_root, cov = "root" in arrays, arrays["cov"][: 1 if arrays["shared"] else None]
+    spread, extras = arrays.get("root", cov), extra_fields(model, len(v))
+    if extras or len(model.rule.vectors) > 1:
+        teacher = range(len(v) * len(model.rule.vectors), mean.shape[1])
+        rows = np.array([*_rows_before_teacher(model, len(v)), *teacher])
+        chosen = np.equal.outer(rows, np.arange(mean.shape[1]))
+        mean, is_drawn = mean @ chosen.T, rows < 0
+        if "trace" in extras:
+            mean[:, extras["trace"]], is_drawn[extras["trace"]] = arrays["trace"][:, None], False
+        draws = np.broadcast_to(np.diag(is_drawn), (len(spread), len(rows), len(rows)))
+        spread = chosen @ spread
+        spread = np.dstack([spread, draws]) if has_root else spread @ chosen.T + draws
+    make = Fields.from_root if has_root else Fields.from_cov
+    return make(mean, spread, layers, y.reshape(len(y), -1), model.target.form)
+
+
+def rows_of_fields(model: Model, width: int, rows: int) -> Array:
+    """For each field of the integral, a 1 at the row whose field it is, if there is one."""
+    form, places = model.target.form, _rows_before_teacher(model, width)
+    if form:
+        places += [rows - form.width + column for column in form.columns] + [-1] * form.is_noisy
+    return np.equal.outer(places, np.arange(rows)).astype(float)
+
+
+def _rows_before_teacher(model: Model, width: int) -> list[int]:
+    """The row of each unit's field and of the `extra_fields`; −1 for those with none."""
+    vectors = 0, *model.rule.read_vectors.values()
+    rows = [place * width + unit for place in vectors for unit in range(width)]
+    end = max((part.stop for part in extra_fields(model, width).values()), default=width)
+    return rows + [-1] * (end - len(rows))
 
 
 def _with_ridges(mean: Array, y: Array, form: LabelForm) -> tuple[Array, list[int], Array]:

@@ -9,15 +9,15 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen import native
+from numerics.codegen.closed_forms import MOST_TERMS, closed_source, size_of
 from numerics.codegen.kinds import LANES, flat, lane_zeros
 from numerics.codegen.source import loaded, over_columns
 from numerics.codegen.steps import Step, move
 from numerics.gaussian import normal
-from numerics.gaussian.closed_forms import MOST_TERMS, closed_source, size_of
 from numerics.gaussian.moments import by_quadrature
 from numerics.gaussian.normal import CHECK, FINE
-from numerics.gaussian.tables import Pattern
 from theory import Activation, x
+from theory.gaussian.patterns import Pattern
 
 
 @dataclass(frozen=True, eq=False)

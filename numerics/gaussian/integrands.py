@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import sympy as sp
 from numpy.polynomial import legendre
 
 from numerics.checks import Array
@@ -17,21 +17,20 @@ from numerics.codegen.equations import Names
 from numerics.codegen.kinds import LANES, flat, in_lanes, lane_zeros
 from numerics.codegen.source import loaded
 from numerics.codegen.steps import in_turn
-from numerics.gaussian.cells import cells_of
+from numerics.gaussian.cells import cells_of, polynomial_pieces
 from numerics.gaussian.lines import Block, Bundles, Laws, integrate_lines
 from numerics.gaussian.panels import Fineness, Line, Panels, Probe
+from numerics.gaussian.points import Batch, count_wrong, sum_over_points
 from numerics.gaussian.quadrature import lobatto_nodes, unit_rule
 from numerics.gaussian.segments import Scratch, wrong_on_segments
 from theory import Activation, activation, x
-from theory.activations.vetting import degree
-from theory.dynamics import smoothness
-from theory.dynamics.loss import PHI, Y
+from theory.dynamics.integrands import average_shapes, extra_fields, growth, label_switches
 from theory.dynamics.model import Model
 from theory.dynamics.target import LabelForm
-from theory.rules import words
-from theory.rules.switches import Switches, activates_elsewhere, switches
+from theory.rules.switches import Switches, switches
 
 BLOCK = 16  # panels that are added up at once
+BLOCK_OF_POINTS = BLOCK * LANES
 MOST_PANELS_PER_LINE = 4000
 WORTH_A_LINE = 300  # panels; past this, plain points of a Sobol rule do more for their cost
 EXACT = 1e-12  # the finest tolerance
@@ -68,24 +67,34 @@ class Integrand:
         self.functions = (g,) * width + extras + (form.functions if form else ())  # of each field
         self.work = 0.0  # panels so far, each counted by its cost
         origin, along = np.zeros((2, len(self.functions)))
-        y = np.zeros(len(form.features) if form else outputs)
+        # After the label comes any line that the loss's slope loses: a gain, and offsets.
+        y = np.zeros(
+            len(form.features) if form else outputs + (1 + outputs) * (samples.FIT[0] in names)
+        )
         self._line = Line(origin, along, np.zeros((width, outputs)), y)
         per_output = (outputs,) if outputs > 1 else ()
         shapes = average_shapes(model, width, per_output) if model else {}
-        self._shapes = {
-            n: (width, rank) if n.startswith("hz") else shapes.get(n, ()) for n in names
-        }
-        self._ends = np.cumsum([0, *map(math.prod, self._shapes.values())])
-        self.size = int(self._ends[-1])
+        shapes |= {n: (width, rank) for n in names if n.startswith("hz")}
+        shapes |= dict.fromkeys(samples.FIT, per_output)
+        self._shapes = {name: shapes.get(name, ()) for name in names}
+        self._ends = [0, *itertools.accumulate(map(math.prod, self._shapes.values()))]
+        self.size = self._ends[-1]
         self._given = {**(given or {}), "v": self._line.v.reshape(width, *per_output)}
         self._given["head"] = self._line.v.reshape(1, -1)
         self._given |= {"units": width, **equations.parameters(model.loss, g)} if model else {}
-        self._given |= {"coefficients": y[None]} if form else {"y": y.reshape(1, *per_output)}
+        self._given |= (
+            {"coefficients": y[None]} if form else {"y": y[:outputs].reshape(1, *per_output)}
+        )
+        if samples.FIT[0] in names:
+            self._given |= {
+                "gain": y[outputs : outputs + 1],
+                "offset": y[-outputs:].reshape(1, *per_output),
+            }
         self._distinct = tuple(dict.fromkeys(self.functions))
         self._rows = np.array([2 * self._distinct.index(function) for function in self.functions])
-        self._degree, self._growth = _growth(g, model, form)
-        self._blocks: dict[int, Block] = {}
+        self._degree, self._growth = growth(g, model, form)
         self._calls: dict[tuple, native.Call] = {}
+        self._sums: dict[tuple, tuple[native.Call, Batch]] = {}
         self._usual_panels: dict[tuple, float] = {}
         self._panels = Panels(
             np.empty((MOST_PANELS_PER_LINE, 4)), np.empty((200, 3)), np.empty((len(origin), 4))
@@ -134,9 +143,12 @@ class Integrand:
         fineness = Fineness(widest, 0.7 * length, 5 - math.log(tolerance), tolerance / 10)
         arguments = {"laws": laws, "reach": reach, "bundles": bundles, "out": out}
         if (key := (octaves, fit, fineness)) not in self._calls:
-            block, cells = self._block(BLOCK if self.model else 0), cells._replace(rows=self._rows)
-            own = {"line": self._line, "probe": self._probe, "panels": self._panels, "block": block}
-            own |= {"cells": cells, "fineness": fineness}
+            own = {"line": self._line, "probe": self._probe, "panels": self._panels}
+            own |= {
+                "block": self._block,
+                "cells": cells._replace(rows=self._rows),
+                "fineness": fineness,
+            }
             self._calls[key] = native.Call(integrate_lines, **own, **arguments)
         self._calls[key].changed(**arguments)()
         self.work += out[:, -1].sum() * self.cost
@@ -154,22 +166,29 @@ class Integrand:
             self._usual_panels[key] = panels if is_possible else math.inf
         return self._usual_panels[key]
 
-    def at_points(self, laws: Laws, z: Array) -> Array:
-        """The means of each case over the rows of `z`, whose number is a power of two."""
-        count = len(z)
-        block = self._block(min(count, 1024) // LANES)
-        block.weight[:], out = 1 / count, np.zeros((len(laws.mean), self.size))
-        for part in np.split(z, count // block.weight.size):
-            flat(block.z)[:] = part.T
-            for row, mean, root, self._line.v[:], self._line.y[:] in zip(out, *laws, strict=True):
-                np.add(root @ part.T, mean[:, None], out=flat(block.fields))
-                block.activate()
-                block.average()
-                row += block.sums
-        self.work += len(out) * count / LANES * self.cost
-        return out
+    def at_points(self, laws: Laws, pieces: Iterable[Array]) -> Array:
+        """The means of each case over the rows of z in the `pieces`, which fill whole blocks."""
+        cases, count, self._block.weight[:] = len(laws.mean), 0, 1.0
+        total = np.zeros((cases, self.size))
+        for z in pieces:
+            # Binding a call costs more than a small rule does, so it is kept, with its arrays.
+            if (key := (cases, len(z))) not in self._sums:
+                own, block = Laws(*(np.zeros(part.shape) for part in laws)), self._block
+                batch = Batch(own, np.ones(cases, np.int64), np.zeros(z.shape), total.copy())
+                scratch = {"entries": flat(block.z), "spread": lane_zeros(*block.fields.shape[:2])}
+                call = native.Call(
+                    sum_over_points, batch=batch, line=self._line, block=block, **scratch
+                )
+                self._sums[key] = call, batch
+            call, (own, is_new, own_z, out) = self._sums[key]
+            own.mean[:], own.root[:], own.v[:], own.y[:], own_z[:], out[:] = *laws, z, 0
+            is_new[1:] = (own.root[1:] != own.root[:-1]).any(axis=(1, 2))
+            call()
+            total, count = total + out, count + len(z)
+        self.work += cases * count / LANES * self.cost
+        return total / count
 
-    @property
+    @functools.cached_property
     def cost(self) -> float:
         """The work of one panel."""
         width = len(self._line.v)
@@ -196,21 +215,26 @@ class Integrand:
         tables |= {"trace": fields[own["trace"]]} if "trace" in own else {}
         return self._given | tables | {"g0": g[:1], "g1": g[1:], "features": features[None]}
 
-    def _block(self, panels: int) -> Block:
-        if panels not in self._blocks:
-            self._blocks[panels] = self._new_block(panels)
-        return self._blocks[panels]
-
-    def _new_block(self, panels: int) -> Block:
-        (calls, fields, g, features), sums = self._activation(panels or 1), np.zeros(self.size)
-        z, weight = lane_zeros(self.rank, panels), lane_zeros(panels)
-        average = activate = in_turn(*calls)
+    @functools.cached_property
+    def _block(self) -> Block:
+        (calls, fields, g, features), sums = self._activation(BLOCK), np.zeros(self.size)
+        z, weight = lane_zeros(self.rank, BLOCK), lane_zeros(BLOCK)
         if self.model:
             arrays = self._tables(fields, g, features) | {"z": z[None], "weight": weight}
             subject = self.model, self.names, *samples.needed(self.model, self.g)
             code = equations.kernel_source(samples.point_formulas, *subject)
             average = loops.bound(code, arrays | self.named(sums[None]))
-        return Block(activate, average, fields, z, weight, sums, _GAUSS)
+        else:
+            tables = {
+                "fields": fields,
+                "g": g[0],
+                "features": features,
+                "weight": weight,
+                "sums": sums,
+            }
+            own = {"exact": polynomial_pieces(self.g), "outputs": lane_zeros(self._line.v.shape[1])}
+            average = native.Call(count_wrong, line=self._line, **tables, **own)
+        return Block(in_turn(*calls), average, fields, z, weight, sums, _GAUSS)
 
     @functools.cached_property
     def _scratch(self) -> Scratch:
@@ -227,7 +251,7 @@ class Integrand:
         (calls, fields, g, features), values = self._activation(), lane_zeros(2, outputs)
         margins = loss is None or loss.couples_outputs
         kinks, bends = (len(loss.kinks), len(loss.bends)) if loss else (1, 0)
-        label_kinks, label_bends = _switches(self.form)
+        label_kinks, label_bends = label_switches(self.form)
         rule = switches(self.model.rule, self.g) if self.model else Switches([], [])
         # The rows: the kinks of the label and of the rule; the loss's own; and then their bends.
         width = len(self._line.v)
@@ -270,72 +294,6 @@ class Integrand:
             arrays |= {f"{kind}{i}": part for i, part in enumerate(table.reshape(-1, *shape))}
         code = equations.kernel_source(samples.switch_formulas, self.model, (), self.g)
         return loops.bound(code, arrays)
-
-
-def average_shapes(
-    model: Model, width: int, outputs: tuple[int, ...]
-) -> dict[str, tuple[int, ...]]:
-    """The axes within a cluster of the mean of each signal, and of each noise."""
-    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(model.rule.noises, (width, width))
-    for signal in model.rule.signals:
-        more = outputs if signal.per_output else (width,) if signal.of_others else ()
-        shapes[signal.mean] = width, *more
-    return shapes
-
-
-def extra_fields(model: Model, width: int) -> dict[str, slice]:
-    """The places, after the units', of what else a joint integral takes for fields: those of the
-    rule's own vectors, its draws, and the trace, which has no variance but differs by cluster."""
-    rule, found = model.rule, dict[str, slice]()
-    for place, word in enumerate([*rule.read_vectors, *rule.sampled_normals], 1):
-        found[word.name] = slice(place * width, (place + 1) * width)
-    end = (1 + len(found)) * width
-    return found | ({"trace": slice(end, end + 1)} if rule.signals_hold(words.TRACE) else {})
-
-
-def functions_of(g: Activation, form: LabelForm | None) -> tuple[Activation, ...]:
-    """g, and the other functions that a teacher applies to single fields."""
-    return tuple(dict.fromkeys([g, *(form.functions if form else ())]))
-
-
-@functools.lru_cache(maxsize=256)
-def has_kinks(g: Activation, model: Model) -> bool:
-    """Whether the signals jump or have kinks."""
-    form = model.target.form
-    deltas = (activations.deltas(function, 2) for function in functions_of(g, form))
-    return bool(
-        any(deltas) or model.loss.kinks or _switches(form)[0] or switches(model.rule, g).kinks
-    )
-
-
-@functools.lru_cache(maxsize=256)
-def _switches(form: LabelForm | None) -> tuple[list[sp.Expr], list[sp.Expr]]:
-    """The kinks and the bends that a teacher's terms add to those of its ridges."""
-    terms, ridges = (sp.Tuple(*form.terms), form.ridges) if form else (sp.Tuple(), ())
-    return smoothness.kinks(terms, *ridges), smoothness.bends(terms, *ridges)
-
-
-@functools.lru_cache(maxsize=256)
-def _growth(g: Activation, model: Model | None, form: LabelForm | None) -> tuple[float, float]:
-    """Bounds on the power, and on the exponential rate, with which the root of the loss grows."""
-    functions = functions_of(g, form)
-    power = max(1.0, *(degree(branch) for f in functions for branch in f.pieces().branches))
-    outer = max([1.0, *(_power(term, form.ridges) for term in form.terms)]) if form else 1.0
-    outer *= max(1.0, _power(model.loss.formula, (PHI, Y)) / 2) if model else 1.0
-    if model and activates_elsewhere(model.rule):
-        outer *= power
-    for signal in model.rule.signals if model else ():
-        # As in SGD, a signal of the second degree is the usual one.
-        formula = signal.formula.replace(words.Activated, lambda _, u: u)
-        outer = max(outer, _power(formula, tuple(model.rule.random)) / 2)  # type: ignore[union-attr]
-    return power * outer, outer * max(function.growth for function in functions)
-
-
-def _power(formula: sp.Expr, variables: tuple[sp.Symbol, ...]) -> float:
-    """A bound on the power with which a formula grows. An exponential counts as a high one."""
-    outside_logs = formula.replace(sp.log, lambda u: sp.Add(*u.free_symbols))
-    is_fast = outside_logs.has(sp.exp, sp.cosh, sp.sinh)
-    return 24 if is_fast else degree(outside_logs.xreplace({u: sp.Dummy("x") for u in variables}))
 
 
 @functools.lru_cache(maxsize=256)

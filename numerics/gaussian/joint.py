@@ -1,9 +1,7 @@
 """The averages of any loss and rule, from an integral over all the fields at once.
 
-The fields are λ = M + Lz. Stein's lemma gives BL = E[s zᵀ], so no delta function appears, at a kink
-of the activation or a jump of a signal s. Up to rank 2 the integral is exact. Above that a
-quasi-random rule covers z: a lattice of lines along its first entry, which smooth the kinks, or
-plain Sobol points.
+The fields are λ = M + Lz. Up to rank 2 the integral over z is exact. Above that a quasi-random
+rule covers z, with plain points or with lines, which smooth the kinks.
 """
 
 from __future__ import annotations
@@ -16,25 +14,23 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.codegen.equations import Names
+from numerics.codegen.samples import FIT
 from numerics.codegen.steps import Step
 from numerics.gaussian.cubature import balanced_normals
-from numerics.gaussian.fields import Fields
-from numerics.gaussian.integrands import (
-    EXACT,
-    WORTH_A_LINE,
-    Integrand,
-    extra_fields,
-    functions_of,
-    has_kinks,
-)
+from numerics.gaussian.fields import Fields, fields_of_integral, rows_of_fields
+from numerics.gaussian.integrands import BLOCK_OF_POINTS, EXACT, WORTH_A_LINE, Integrand
 from numerics.gaussian.lattice import lattice_normals
 from numerics.gaussian.lines import Bundles, Laws
 from numerics.gaussian.methods import IN_PLANE, LATTICE, SOBOL
 from numerics.gaussian.moments import Moments
 from numerics.gaussian.plane import in_plane, turn_in_plane
+from numerics.gaussian.points import Stream
+from numerics.gaussian.slopes import Averages, Slopes
+from numerics.gaussian.tabulated import Tabulated
+from numerics.gaussian.trend import Trend
 from theory import Activation
+from theory.dynamics.integrands import functions_of, has_kinks
 from theory.dynamics.model import Model
-from theory.rules.steps import Signal
 
 RANDOMISED = {SOBOL, LATTICE}  # the methods whose error is the spread of independent rules
 
@@ -47,6 +43,10 @@ class Joint:
     ----------
     count, lines, tolerance
         The size of the rule; whether its points are lines; and how well each is integrated.
+    streams
+        Whether each evaluation takes new points. Their errors then cancel along a trajectory.
+    control
+        The tables of a `Trend`, if a stream can have one.
     frame, rank
         What takes z to the fields, before they are correlated, and how many entries of z matter
         much. Held fixed, they keep the rule continuous.
@@ -62,6 +62,8 @@ class Joint:
     count: int = 64
     lines: bool = True
     tolerance: float = 1e-6
+    streams: bool = False
+    control: Tabulated | None = None
     frame: Array | None = None
     rank: int | None = None
     variant: int = 0
@@ -83,25 +85,17 @@ class Joint:
         It has points instead where lines are not worth their cost: if all is smooth and varies
         slowly, or if g varies too fast.
         """
-        fields, form = self.fields(arrays), self.model.target.form
-        frame = _frame(fields)
+        fields, form = fields_of_integral(self.model, arrays), self.model.target.form
+        frame = fields.frame_across_kinks()
+        if not self.lines:
+            return replace(self, frame=frame)
         finest = min(Moments.of(function).finest for function in functions_of(self.g, form))
         is_mild = not has_kinks(self.g, self.model) and fields.sd.max() < 20 * finest
-        pilot = self._integrand(arrays, fields.sd.shape[1])
+        pilot = _Integral(self, arrays).integrand(self.names, fields.sd.shape[1])
         laws = fields.laws(fields.axes.mT @ frame)
-        if self.lines and (is_mild or pilot.panels_per_line(laws, self.tolerance) > WORTH_A_LINE):
+        if is_mild or pilot.panels_per_line(laws, self.tolerance) > WORTH_A_LINE:
             return replace(self, frame=frame, lines=False, count=32 * self.count)
         return replace(self, frame=frame, rank=int((fields.sizes > 0.03).sum(axis=1).max()))
-
-    def _integrand(self, arrays: dict[str, Any], rank: int) -> Integrand:
-        sums = tuple(name.replace("B", "hz") for name in self.names)
-        sizes = len(arrays["v"]), rank, _second_layers(arrays).shape[2]
-        return Integrand(self.g, self.model, self.model.target.form, sums, *sizes, arrays["given"])
-
-    @property
-    def _drives(self) -> list[Signal]:
-        """The drives whose slopes are wanted."""
-        return [drive for drive in self.model.rule.drives if drive.slope in self.names]
 
     def methods(self, arrays: dict[str, Any]) -> dict[str, str]:
         """How each average was last computed, in words."""
@@ -109,139 +103,106 @@ class Joint:
 
     def steps(self, arrays: dict[str, Any]) -> list[Step]:
         """What fills the averages, from the law of the fields."""
-        integrand = functools.cache(functools.partial(self._integrand, arrays))
-        to_rows = self._rows_of_fields(len(arrays["v"]), arrays["mean"].shape[1])
-
-        def fill() -> None:
-            fields = self.fields(arrays)
-            is_flat = self.tries_plane and fields.ranks.max() <= 2
-            found = self._in_plane(fields, integrand) if is_flat else None
-            arrays["method"] = IN_PLANE if found else LATTICE if self.lines else SOBOL
-            found = found or self._by_rule(fields, integrand(fields.sd.shape[1]))
-            arrays["work"] = integrand(fields.sd.shape[1]).work
-            found |= {drive.slope: found[drive.slope] @ to_rows for drive in self._drives}
-            for name in self.names:
-                arrays[name][:] = found[name]
-
-        return [fill]
-
-    def _rows_of_fields(self, width: int, rows: int) -> Array:
-        """For each field of the integral, a 1 at the row whose field it is, if there is one."""
-        form, places = self.model.target.form, self._rows_before_teacher(width)
-        if form:
-            places += [rows - form.width + column for column in form.columns]
-            places += [-1] if form.is_noisy else []
-        return np.equal.outer(places, np.arange(rows)).astype(float)
-
-    def _rows_before_teacher(self, width: int) -> list[int]:
-        """The row of each unit's field and of the `extra_fields`; −1 for those with none."""
-        vectors = 0, *self.model.rule.read_vectors.values()
-        rows = [place * width + unit for place in vectors for unit in range(width)]
-        end = max((part.stop for part in extra_fields(self.model, width).values()), default=width)
-        return rows + [-1] * (end - len(rows))
-
-    def fields(self, arrays: dict[str, Any]) -> Fields:
-        """Those of the integral. Any "root" of the covariance is used, for it shows the rank."""
-        v, y, mean, form = arrays["v"], arrays["y"], arrays["mean"], self.model.target.form
-        rest = _second_layers(arrays), y.reshape(len(y), -1), form
-        has_root, cov = "root" in arrays, arrays["cov"][: 1 if arrays["shared"] else None]
-        spread, extras = arrays.get("root", cov), extra_fields(self.model, len(v))
-        if extras or len(self.model.rule.vectors) > 1:
-            teacher = range(len(v) * len(self.model.rule.vectors), mean.shape[1])
-            rows = np.array([*self._rows_before_teacher(len(v)), *teacher])
-            chosen = np.equal.outer(rows, np.arange(mean.shape[1]))
-            mean, is_drawn = mean @ chosen.T, rows < 0
-            if "trace" in extras:
-                mean[:, extras["trace"]], is_drawn[extras["trace"]] = (
-                    arrays["trace"][:, None],
-                    False,
-                )
-            draws = np.broadcast_to(np.diag(is_drawn), (len(spread), len(rows), len(rows)))
-            spread = (
-                np.dstack([chosen @ spread, draws])
-                if has_root
-                else chosen @ spread @ chosen.T + draws
-            )
-        return (Fields.from_root if has_root else Fields.from_cov)(mean, spread, *rest)
-
-    def _in_plane(self, fields: Fields, integrands: Any) -> dict[str, Array] | None:
-        turn = turn_in_plane(fields, self.variant)
-        integrand = integrands(turn.shape[1])
-
-        def average(laws: Laws) -> dict[str, Array]:
-            return integrand.named(in_plane(integrand, laws, self.plane_tolerance, self.variant)[0])
-
-        found = average(fields.laws(turn))
-        if not all(np.isfinite(values).all() for values in found.values()):
-            return None
-        share = self.whole_B * (fields.sizes < 1e-5)
-        return self._with_B(found, fields, turn, average, 1e-5, share)
-
-    def _by_rule(self, fields: Fields, integrand: Integrand) -> dict[str, Array]:
-        turn = fields.axes.mT @ (_frame(fields) if self.frame is None else self.frame)
-
-        main = max((self.rank or turn.shape[1]) - 1, 1)
-
-        def average(laws: Laws, count: int) -> dict[str, Array]:
-            cases, width = np.arange(len(laws.mean)), laws.mean.shape[1]
-            if self.lines:
-                z, weights = lattice_normals(count, max(width - 1, 1), self.variant, main)
-                z = np.hstack([np.zeros((count, 1)), z])
-                bundles = Bundles(cases, 0 * cases, count, z, weights)
-                sums = integrand.along_lines(laws, bundles, self.tolerance, self.variant)
-                if np.isfinite(sums).all():
-                    return integrand.named(sums)
-            z = balanced_normals(count * (64 if self.lines else 1), width, self.variant).T
-            return integrand.named(integrand.at_points(laws, z))
-
-        # E[h z] has the rule's error however little the fields vary along z. That would be a force
-        # on weights that are not there, so along narrow axes B comes from moving the mean.
-        narrow = self.count**-0.5 * (1 + 0.1 * self.variant) * (1 if self.lines else 4)
-        share = np.clip(1 - (fields.sizes / narrow) ** 2, 0, 1) ** 2
-        share *= (fields.sizes > 0) | self.whole_B
-        few = functools.partial(average, count=max(self.count // 8, min(self.count, 32)))
-        found = average(fields.laws(turn), self.count)
-        return self._with_B(found, fields, turn, few, narrow / 4, share)
-
-    def _with_B(
-        self,
-        found: dict[str, Array],
-        fields: Fields,
-        turn: Array,
-        average: Any,
-        step: float,
-        share: Array,
-    ) -> dict[str, Array]:
-        """Add each B. Along each axis a `share` of it is the slope of a; the rest is Stein's."""
-        if not self._drives:
-            return found
-        rank, units = turn.shape[1], np.where(fields.sd > 0, fields.sd, 1.0)
-        stein = (1 - share) / np.where(fields.sizes > 0, fields.sizes, np.inf)
-        case, axis = np.nonzero(share)
-        if len(case):
-            laws = Laws(*(np.concatenate([part[case]] * 2) for part in fields.laws(turn)))
-            moves = step * units[case] * fields.axes[case, :, axis]
-            moved = average(laws._replace(mean=laws.mean + np.vstack([moves, -moves])))
-        for drive in self._drives:
-            along = np.zeros((*found[drive.mean].shape, units.shape[1]))
-            along[..., :rank] = found[f"hz{drive.number}"] @ turn.mT * stein[:, None, :rank]
-            if len(case):
-                ahead, behind = np.split(moved[drive.mean], 2)
-                along[case, :, axis] += share[case, axis, None] * (ahead - behind) / (2 * step)
-            found = found | {drive.slope: along @ fields.axes.mT / units[:, None]}
-        return found
+        return [_Integral(self, arrays)]
 
 
-def _second_layers(arrays: dict[str, Any]) -> Array:
-    """(C or 1, K, outputs)."""
-    v = arrays["v"]
-    return (arrays["member"] @ v.T)[..., None] if "member" in arrays else v.reshape(1, len(v), -1)
+class _Integral:
+    """Fills the averages of a `rule` in the `arrays` of a workspace, each time it is called."""
+
+    def __init__(self, rule: Joint, arrays: dict[str, Any]) -> None:
+        self.rule, self.arrays, steps = rule, arrays, rule.model.rule
+        self.drives = [drive for drive in steps.drives if drive.slope in rule.names]
+        self.to_rows = rows_of_fields(rule.model, len(arrays["v"]), arrays["mean"].shape[1])
+        self.trend = Trend(rule.control, arrays) if rule.streams and rule.control else None
+        self._integrands: dict[tuple[Names, int], Integrand] = {}
+        self._points: dict[tuple[Names, int], Stream] = {}
+
+    def __call__(self) -> None:
+        rule, arrays = self.rule, self.arrays
+        fields = fields_of_integral(rule.model, arrays)
+        if rule.tries_plane and fields.ranks.max() <= 2 and (found := self._in_plane(fields)):
+            arrays["method"] = IN_PLANE
+        elif rule.lines and (found := self._along_lines(fields)):
+            arrays["method"] = LATTICE
+        else:
+            found, arrays["method"] = self._at_points(fields), SOBOL
+        arrays["work"] = sum(integrand.work for integrand in self._integrands.values())
+        found |= {drive.slope: found[drive.slope] @ self.to_rows for drive in self.drives}
+        found = self.trend.added_to(found) if self.trend else found
+        for name in rule.names:
+            arrays[name][:] = found[name]
+
+    def integrand(self, names: Names, rank: int) -> Integrand:
+        """That of some averages, with E s z in place of each slope B."""
+        if (names, rank) not in self._integrands:
+            g, model, v = self.rule.g, self.rule.model, self.arrays["v"]
+            sums = tuple(name.replace("B", "hz") for name in names)
+            sizes = len(v), rank, v[0].size if model.target.many_outputs else 1
+            made = Integrand(g, model, model.target.form, sums, *sizes, self.arrays["given"])
+            self._integrands[names, rank] = made
+        return self._integrands[names, rank]
+
+    def _in_plane(self, fields: Fields) -> Averages | None:
+        rule, turn = self.rule, turn_in_plane(fields, self.rule.variant)
+        integrand, laws = self.integrand(rule.names, turn.shape[1]), fields.laws(turn)
+
+        def average(laws: Laws) -> Averages:
+            return integrand.named(in_plane(integrand, laws, rule.plane_tolerance, rule.variant)[0])
+
+        slopes = Slopes(self.drives, fields, turn, rule.whole_B * (fields.sizes < 1e-5), 1e-5)
+        return (
+            slopes.by_shifting(found, laws, average) if _is_finite(found := average(laws)) else None
+        )
+
+    def _along_lines(self, fields: Fields) -> Averages | None:
+        rule, rank, slopes = self.rule, fields.sd.shape[1], self._slopes(fields)
+        integrand, laws = self.integrand(rule.names, rank), fields.laws(slopes.turn)
+        main, few = max((rule.rank or rank) - 1, 1), max(rule.count // 8, min(rule.count, 32))
+
+        def average(laws: Laws, count: int = few) -> Averages:
+            stretches = (min(1 + 0.1 * count ** (1 / main) * min(1, 5 / main) ** 2, 2.2),) * main
+            lattice = lattice_normals(count, max(rank - 1, 1), rule.variant, stretches, True)
+            cases = np.arange(len(laws.mean))
+            lines = Bundles(cases, 0 * cases, count, *lattice)
+            return integrand.named(integrand.along_lines(laws, lines, rule.tolerance, rule.variant))
+
+        found = average(laws, rule.count)
+        return slopes.by_shifting(found, laws, average) if _is_finite(found) else None
+
+    def _at_points(self, fields: Fields) -> Averages:
+        rule, slopes = self.rule, self._slopes(fields)
+        laws, count = fields.laws(slopes.turn), rule.count * (64 if rule.lines else 1)
+        # N counts for less than the drift does, and costs more.
+        noises = tuple(n for n in rule.names if rule.streams and n in rule.model.rule.noises)
+        drift = tuple(n for n in rule.names if n not in noises) + (FIT if self.trend else ())
+        found = self._over_points(noises, count // 4, laws) if noises else {}
+        roughly = functools.partial(self._over_points, drift, count // 8)
+        if self.trend and not self.trend.gain.any():  # the first evaluation
+            self.trend.fit(roughly(self.trend.taken_from(laws)))
+        laws = self.trend.taken_from(laws) if self.trend else laws
+        return slopes.by_widening(found | self._over_points(drift, count, laws), laws, roughly)
+
+    def _over_points(self, names: Names, count: int, laws: Laws) -> Averages:
+        rank, count, seed = laws.root.shape[2], max(count, BLOCK_OF_POINTS), self.rule.variant
+        if (key := (names, count)) not in self._points and self.rule.streams:
+            self._points[key] = Stream(count, rank, (seed, len(self._points)))
+        points = self._points.get(key) or [balanced_normals(count, rank, seed).T]
+        integrand = self.integrand(names, rank)
+        return integrand.named(integrand.at_points(laws, points))
+
+    def _slopes(self, fields: Fields) -> Slopes:
+        """An axis is narrow if its size is below the error of a rule of that many random points."""
+        rule, turn = self.rule, fields.axes.mT
+        # A stream has the symmetric root, so that each unit follows mostly one entry of z.
+        if not rule.streams:
+            turn = turn @ (fields.frame_across_kinks() if rule.frame is None else rule.frame)
+        narrow = (1 + 0.1 * (rule.variant % 8)) / rule.count**0.5
+        narrow *= 1 if rule.lines or rule.streams else 4
+        share = np.maximum(1 - (fields.sizes / narrow) ** 2, 0) ** 2
+        return Slopes(
+            self.drives, fields, turn, share * ((fields.sizes > 0) | rule.whole_B), narrow / 4
+        )
 
 
-def _frame(fields: Fields) -> Array:
-    """A `Joint.frame` for these fields, whose first axis crosses every kink."""
-    directions = np.random.default_rng(0).standard_normal((64, fields.sd.shape[1]))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    # Weighted towards the large axes, since whatever lies along the lines is integrated exactly.
-    best = directions[fields.across_kinks(directions)] * (fields.sizes + 1e-3)
-    return fields.axes @ fields.turn_towards(best)
+def _is_finite(found: Averages) -> bool:
+    return all(np.isfinite(values).all() for values in found.values())

@@ -9,7 +9,7 @@ from numerics.codegen.kinds import Cube, Integers, LaneMatrix, LaneVector, Matri
 from numerics.codegen.native import Call
 from numerics.gaussian.panels import Cells, Fineness, Line, Panels, Probe, cut
 
-INLINE = ("_add_block", "_errors")
+INLINE = ("add_block", "choose_case", "_errors")
 
 
 class Laws(NamedTuple):
@@ -65,12 +65,7 @@ def integrate_lines(
     width, rank = laws.root.shape[1:]
     for b in range(len(out)):
         case, filled = bundles.case[b], 0
-        for c in range(len(line.y)):
-            line.y[c] = laws.y[case, c]
-        for k in range(width):
-            line.along[k] = laws.root[case, k, 0]
-            for c in range(line.v.shape[1] if k < len(line.v) else 0):
-                line.v[k, c] = laws.v[case, k, c]
+        choose_case(laws, case, line)
         for n in range(bundles.first[b], bundles.first[b] + bundles.size):
             for k in range(width):
                 origin = laws.mean[case, k]
@@ -97,15 +92,26 @@ def integrate_lines(
                     block.z[i, filled] = bundles.z[n, i] + (0 * t if i else t)
                 filled += 1
                 if filled == len(block.weight):
-                    _add_block(block, out, b)
+                    add_block(block, out, b)
                     filled = 0
         if filled:
             for s in range(filled, len(block.weight)):
                 block.weight[s] = 0.0
-            _add_block(block, out, b)
+            add_block(block, out, b)
 
 
-def _add_block(block: Block, out: Matrix, row: int) -> None:
+def choose_case(laws: Laws, case: int, line: Line) -> None:
+    """Give the line the label, the second layer and the direction of one case."""
+    for c in range(len(line.y)):
+        line.y[c] = laws.y[case, c]
+    for k in range(len(line.along)):
+        line.along[k] = laws.root[case, k, 0]
+        for c in range(line.v.shape[1] if k < len(line.v) else 0):
+            line.v[k, c] = laws.v[case, k, c]
+
+
+def add_block(block: Block, out: Matrix, row: int) -> None:
+    """Add the sums over the block's points to a row of `out`."""
     run(block.activate)
     run(block.average)
     for i in range(len(block.sums)):

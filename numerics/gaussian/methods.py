@@ -5,10 +5,9 @@ QUADRATURE = "quadrature"
 IN_PLANE = "quadrature in the plane"
 SOBOL = "Sobol cubature"
 LATTICE = "a lattice of lines"
-ALONG_LINES = "line integrals over a Sobol rule"
 MONTE_CARLO = "Monte Carlo"
 
-BY_EXACTNESS = CLOSED_FORM, QUADRATURE, IN_PLANE, LATTICE, ALONG_LINES, SOBOL, MONTE_CARLO
+BY_EXACTNESS = CLOSED_FORM, QUADRATURE, IN_PLANE, LATTICE, SOBOL, MONTE_CARLO
 
 
 def least_exact(*methods: str) -> str:

@@ -15,17 +15,18 @@ import theory
 from numerics import checks
 from numerics.checks import Array
 from numerics.codegen import activations
+from numerics.codegen.closed_forms import MOST_FIELDS, closed_source, has_closed_form
 from numerics.codegen.source import loaded
 from numerics.errors import ComputationError, InputError
 from numerics.gaussian import normal
-from numerics.gaussian.closed_forms import MOST_FIELDS, closed_source, has_closed_form
 from numerics.gaussian.matrices import without_rounding
 from numerics.gaussian.methods import CLOSED_FORM, QUADRATURE, SOBOL
 from numerics.gaussian.normal import FINE
 from numerics.gaussian.quadrature import Factor, Quadrature
-from numerics.gaussian.tables import Pattern, on_columns
 from numerics.problem.network import ActivationLike
+from numerics.progress import shown
 from theory.gaussian import moments as symbolic
+from theory.gaussian.patterns import Pattern
 
 HIGHEST_ORDER = 6
 
@@ -68,7 +69,9 @@ class Moments:
         if not self.closed(*patterns):
             return by_quadrature(self.g, patterns, mean, cov, level)
         generated = loaded(closed_source("moments", self.g, patterns), normal)
-        return on_columns(generated, mean, cov, level, *self.g.values)
+        with np.errstate(all="ignore"):
+            values = generated(*mean, *cov[np.triu_indices(len(mean))], level, *self.g.values)
+        return np.array([value + np.zeros(mean.shape[1]) for value in values])
 
     def factor(self, *orders: int) -> Factor:
         """A product of derivatives on one field, for quadrature."""
@@ -103,6 +106,7 @@ def by_quadrature(
         raise ComputationError(f"quadrature failed for {g}: {error}") from None
 
 
+@shown("The moment")
 def moment(
     activation: ActivationLike, orders: Sequence[int], mean: ArrayLike, cov: ArrayLike
 ) -> float:

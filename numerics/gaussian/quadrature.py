@@ -6,7 +6,7 @@ More fields: a Sobol rule. A delta function conditions the others.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +38,23 @@ def unit_rule(nodes: int) -> tuple[Any, Any]:
 def lobatto_nodes(count: int) -> Any:
     """Lobatto's nodes on [−1, 1], which include both ends."""
     return np.array([-1, *roots_jacobi(count - 2, 1, 1)[0], 1])
+
+
+def hermite_weights(z: Any, weights: Any, terms: int) -> Iterator[Any]:
+    """The weights of the nodes z times Heₙ(z)/√n!, for each n."""
+    previous = 0 * z
+    for n in range(terms):
+        yield weights
+        previous, weights = weights, (z * weights - np.sqrt(n) * previous) / np.sqrt(n + 1)
+
+
+def mehler(f: Any, h: Any, f_square: Any, h_square: Any, rho: Any) -> tuple[Any, Any]:
+    """E f h for two fields of correlation `rho`, from each function's Hermite coefficients (along
+    the last axis) and its mean square; and Parseval's bound on the terms that are left out."""
+    powers = np.repeat(rho[..., None], f.shape[-1], axis=-1).cumprod(axis=-1)
+    rest = np.einsum("...n,...n,...n->...", f[..., 1:], h[..., 1:], powers[..., :-1])
+    tails = (f_square - np.sum(f * f, axis=-1)) * (h_square - np.sum(h * h, axis=-1))
+    return f[..., 0] * h[..., 0] + rest, np.sqrt(np.abs(tails)) * np.abs(powers[..., -1])
 
 
 def _unresolved(function: Function, low: Any, high: Any, usual: float, tolerance: float) -> Any:
@@ -124,12 +141,8 @@ class Quadrature:
         """E[f(mean + sd ζ) Heₙ(ζ)]/√n! as (points, functions, terms), and E f²."""
         z, weights = self.rule(mean, sd, level, degree=terms)
         values = np.stack([f(mean[:, None] + sd[:, None] * z) for f in functions], axis=1)
-        coefficients = np.empty((terms, *values.shape[:2]))
-        previous, current = np.zeros_like(z), weights
-        for n in range(terms):
-            coefficients[n] = (values @ current[:, :, None])[:, :, 0]
-            previous, current = current, (z * current - np.sqrt(n) * previous) / np.sqrt(n + 1)
-        return coefficients.transpose(1, 2, 0), np.einsum("pfz,pfz,pz->pf", values, values, weights)
+        series = [values @ row[:, :, None] for row in hermite_weights(z, weights, terms)]
+        return np.concatenate(series, axis=2), np.einsum("pfz,pfz,pz->pf", values, values, weights)
 
     def __call__(
         self, integrands: Sequence[Sequence[Factor]], mean: Any, cov: Any, level: int = FINE
@@ -178,15 +191,13 @@ class Quadrature:
                 break
             fields, which = np.unique((mean + 1j * sd)[:, todo], return_inverse=True)
             series, squares = self.hermite(functions, fields.real, fields.imag, terms, level)
-            tails = np.sqrt(np.abs(squares - np.sum(series**2, axis=2)))
             first, second = which.reshape(2, -1, 1)
-            powers = rho[todo, None] ** np.arange(terms + 1)
-            sums = np.einsum(
-                "pin,pin,pn->ip", series[first, left], series[second, right], powers[:, :-1]
+            own = series[first, left], series[second, right]
+            sums, bound = mehler(
+                *own, squares[first, left], squares[second, right], rho[todo, None]
             )
-            bound = tails[first, left] * tails[second, right] * np.abs(powers[:, -1:])
-            out[:, todo] = sums
-            tolerance = (1e-12 if level >= FINE else 1e-8) * np.maximum(np.abs(sums.T), 1)
+            out[:, todo] = sums.T
+            tolerance = (1e-12 if level >= FINE else 1e-8) * np.maximum(np.abs(sums), 1)
             todo = todo[np.any(bound > tolerance, axis=1)]
         for p in todo:
             out[:, p] = self._nested(pairs, mean[:, p], sd[:, p], rho[p], level)

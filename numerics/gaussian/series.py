@@ -13,6 +13,7 @@ from numerics.codegen import activations
 from numerics.codegen.kinds import LANES, flat, lane_zeros
 from numerics.gaussian.matrices import correlation
 from numerics.gaussian.moments import Moments
+from numerics.gaussian.quadrature import hermite_weights, mehler
 from theory import Activation
 from theory.gaussian.moments import INTEGRALS
 
@@ -26,10 +27,8 @@ _LEFT, _RIGHT = np.transpose([INTEGRALS[name] for name in PAIRS])
 def _rule(nodes: int, terms: int) -> tuple[Array, Array]:
     """The nodes ζ, and their weights times Heₙ(ζ)/√n! for each n."""
     z = np.linspace(-REACH, REACH, nodes)
-    rows = [0 * z, np.exp(-z * z / 2) * (z[1] - z[0]) / np.sqrt(2 * np.pi)]
-    for n in range(terms - 1):
-        rows.append((z * rows[-1] - np.sqrt(n) * rows[-2]) / np.sqrt(n + 1))
-    return z, np.ascontiguousarray(np.transpose(rows[1:]))
+    weights = np.exp(-z * z / 2) * (z[1] - z[0]) / np.sqrt(2 * np.pi)
+    return z, np.column_stack([*hermite_weights(z, weights, terms)])
 
 
 class Series:
@@ -59,14 +58,12 @@ class Series:
             np.add(self.mean[..., None], sd[..., None] * z, out=fields)
             activate()
             series, squares = values @ weights, values**2 @ weights[:, 0]
-            tails = np.sqrt(np.abs(squares - np.einsum("pakn,pakn->pak", series, series)))
-            tail = (tails / (np.sqrt(squares) + 1e-300)).max(axis=0)
-            if (tail[:, :, None] * tail[:, None] * np.abs(links) ** terms).max() > 1e-12:
+            left, right = squares[_LEFT, ..., None], squares[_RIGHT, :, None]
+            pairs, bound = mehler(
+                series[_LEFT, :, :, None], series[_RIGHT, :, None], left, right, links
+            )
+            if (bound > 1e-12 * np.sqrt(left) * np.sqrt(right)).any():
                 continue
-            powers = np.broadcast_to(links[..., None], (*links.shape, terms - 1)).cumprod(axis=-1)
-            left, right = series[_LEFT], series[_RIGHT]
-            pairs = np.einsum("pakn,pajn,akjn->pakj", left[..., 1:], right[..., 1:], powers)
-            pairs += left[..., None, 0] * right[..., None, :, 0]
             pairs[..., diagonal, diagonal] = values[_LEFT] * values[_RIGHT] @ weights[:, 0]
             for name, table in zip(SINGLES + PAIRS, (*series[..., 0], *pairs), strict=True):
                 if name in self.tables:

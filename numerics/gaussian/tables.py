@@ -1,77 +1,199 @@
-"""Tables of moments over all tuples of units, from the few distinct ones.
+"""Tables of moments over all tuples of units, as sums of the few distinct ones.
 
 I4[k, l, j, n] has K⁴ entries, but depends only on the set of units involved and on which factors
-sit on which. So each sorted set of units is visited once, and the tables are gathered from that.
+sit on which. So each sorted set of units is visited once. A teacher's label is a sum of products
+of single-field functions, each of which adds its fields to such a set.
 """
 
+import collections
 import functools
 import itertools
-from collections.abc import Callable
-from typing import Any
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+import sympy as sp
 
-Orders = tuple[int, ...]
-Pattern = tuple[Orders, ...]  # for each distinct field, the orders of the factors on it
+from numerics.checks import Array
+from numerics.codegen import activations
+from numerics.codegen.closed_forms import MOST_TERMS, is_tilted, size_of
+from numerics.codegen.kinds import Integers, Vector
+from numerics.gaussian.groups import Group
+from numerics.gaussian.methods import CLOSED_FORM, QUADRATURE
+from theory import Activation
+from theory.dynamics.target import LabelForm
+from theory.gaussian import moments as symbolic
+from theory.gaussian.patterns import Pattern, pattern_of
+
+MOST_FIELDS_WITH_LABEL = 6  # in one closed form, of which four at most can have steps
+
+Factors = tuple[tuple[int, int], ...]  # the ridge and the order of derivative of each
 
 
-def pattern_of(orders: Orders, units: tuple[int, ...]) -> tuple[tuple[int, ...], Pattern]:
-    """The distinct `units` in order, and the factors that each carries."""
-    distinct = tuple(sorted(set(units)))
-    on = [sorted(n for n, u in zip(orders, units, strict=True) if u == unit) for unit in distinct]
-    return distinct, tuple(map(tuple, on))
+class Product(NamedTuple):
+    """One product in f, f² or ∂f/∂ν: of which features, and by which field ν if any."""
+
+    features: tuple[int, ...]
+    factors: Factors
+    field: tuple[int, ...] = ()
 
 
-def patterns(kinds: tuple[Orders, ...], size: int) -> tuple[Pattern, ...]:
-    """Every way to spread the factors of one of the `kinds` over exactly `size` fields."""
-    spreads = (
-        pattern_of(orders, units)[1]
-        for orders in kinds
-        for units in itertools.product(range(size), repeat=len(orders))
+class Sums(NamedTuple):
+    """Entry `rows[i]` of the joined tables gains the groups' value `places[i]`, times the
+    two coefficients `first[i]` and `second[i]`. A last coefficient of 1 stands in for none."""
+
+    groups: list[Group]
+    rows: Array
+    places: Array
+    first: Array
+    second: Array
+
+
+def orders_of(name: str) -> tuple[int, ...]:
+    """The derivatives of g in a table such as I42_ff."""
+    return symbolic.orders_of(name) or ()
+
+
+def shape_of(name: str, form: LabelForm | None, width: int) -> tuple[int, ...]:
+    """The axes of a table, after that of the clusters."""
+    return (width,) * len(orders_of(name)) + (
+        (form.width,) if form and name.endswith("_df") else ()
     )
-    return tuple(sorted({pattern for pattern in spreads if len(pattern) == size}))
+
+
+def _products(name: str, form: LabelForm | None, features: list[int]) -> Iterator[Product]:
+    """The products in a table's power of f, or in its slope, from these features less the noise."""
+    if not form:
+        yield Product((), ())
+        return
+    ridges = {
+        i: _ridges_in(form, i) for i in features if i != len(form.columns) or not form.is_noisy
+    }
+    if not name.endswith("_df"):
+        for chosen in itertools.product(ridges, repeat=name.count("f")):
+            yield Product(chosen, tuple((ridge, 0) for i in chosen for ridge in ridges[i]))
+        return
+    for i, own in ridges.items():
+        for place, moved in enumerate(own):
+            factors = tuple((ridge, int(n == place)) for n, ridge in enumerate(own))
+            yield Product((i,), factors, (form.columns[moved],))
+
+
+@functools.lru_cache(maxsize=4096)
+def _ridges_in(form: LabelForm, feature: int) -> tuple[int, ...]:
+    if feature < len(form.functions):
+        return (feature,)
+    powers = sp.Poly(form.features[feature], *form.ridges).monoms()[0]
+    return tuple(ridge for ridge, power in enumerate(powers) for _ in range(power))
+
+
+def _moment(orders: tuple[int, ...], units: tuple[int, ...], factors: Factors) -> tuple:
+    """The distinct units, the distinct ridges, and the pattern on both."""
+    distinct, pattern = pattern_of(orders, units)
+    ridges, own = pattern_of(tuple(n for _, n in factors), tuple(i for i, _ in factors))
+    return distinct, ridges, pattern + own
+
+
+@functools.lru_cache(maxsize=256)
+def method_of(g: Activation, form: LabelForm, name: str) -> str | None:
+    """What gives a table, in words; None if only an integral over all fields can."""
+    for term in form.terms:
+        ridges = term.as_powers_dict().items() if term != 1 else ()
+        # The slope of a power would multiply a delta by the jump that it comes from.
+        if not all(
+            u.is_Symbol and (n == 1 or (n.is_Integer and n > 0 and not _jumps(form, u)))
+            for u, n in ridges
+        ):
+            return None
+    orders, kinds = orders_of(name), set[tuple[Pattern, tuple[Activation, ...]]]()
+    # Two ridges of each function stand for all that occur alone.
+    few = [i for i, f in enumerate(form.functions) if form.functions[:i].count(f) < 2]
+    for product in _products(name, form, [*few, *range(len(form.functions), len(form.features))]):
+        for units in itertools.product(range(len(orders)), repeat=len(orders)):
+            _, ridges, pattern = _moment(orders, units, product.factors)
+            kinds.add((pattern, tuple(form.functions[i] for i in ridges)))
+    most = 32 if len(orders) > 1 else MOST_TERMS
+    numerical = [pattern for pattern, others in kinds if not _is_closed(g, pattern, others, most)]
+    if any(len(pattern) > 2 for pattern in numerical):
+        return None
+    return QUADRATURE if numerical else CLOSED_FORM
+
+
+def _jumps(form: LabelForm, ridge: sp.Symbol) -> bool:
+    return bool(activations.deltas(form.functions[form.ridges.index(ridge)], 1))
+
+
+def _is_closed(g: Activation, pattern: Pattern, others: tuple[Activation, ...], most: int) -> bool:
+    if len(pattern) <= 2:
+        return not pattern or size_of(g, pattern, *others) <= MOST_TERMS
+    is_short = len(pattern) <= MOST_FIELDS_WITH_LABEL and size_of(g, pattern, *others) <= most
+    return is_short and not any(map(is_tilted, (g, *others)))
 
 
 @functools.lru_cache(maxsize=32)
-def layout(kinds: tuple[Orders, ...], width: int) -> tuple[list[Any], list[Any]]:
-    """The patterns and the sets of units to evaluate, and where each entry of a table is found."""
-    groups = []
-    places: dict[tuple[tuple[int, ...], Pattern], int] = {}
-    for size in range(1, min(width, max(map(len, kinds))) + 1):
-        needed, sets = patterns(kinds, size), list(itertools.combinations(range(width), size))
-        groups.append((needed, np.array(sets).T))
-        for pattern, units in itertools.product(needed, sets):
-            places[units, pattern] = len(places)
-    gathers = []
-    for orders in kinds:
-        tuples = itertools.product(range(width), repeat=len(orders))
-        found = [places[pattern_of(orders, units)] for units in tuples]
-        gathers.append(np.reshape(found, (width,) * len(orders)))
-    return groups, gathers
+def sums(
+    form: LabelForm | None,
+    names: tuple[str, ...],
+    width: int,
+    first_row: int,
+    used: tuple[tuple[bool, ...], ...],
+) -> Sums:
+    """How to get the named tables, if each cluster has those features that are `used`.
+    The teacher's fields follow the `first_row` others. Without a `form` they hold no label."""
+    columns, functions = (form.columns, form.functions) if form else ((), ())
+    found: dict[tuple, tuple[dict, dict]] = collections.defaultdict(lambda: ({}, {}))
+    entries, start = [], 0
+    for name in names:
+        orders, shape = orders_of(name), (len(used), *shape_of(name, form, width))
+        rows = start + np.arange(math.prod(shape)).reshape(shape)
+        start += rows.size
+        for alpha, is_used in enumerate(used):
+            products = _products(name, form, np.flatnonzero(is_used).tolist())
+            for product, spread in itertools.product(products, _spreads(len(orders), width)):
+                first, second, *_ = (*(alpha * len(is_used) + i for i in product.features), -1, -1)
+                distinct, ridges, pattern = _moment(orders, spread, product.factors)
+                kind, units = (
+                    (len(distinct), *(functions[i] for i in ridges)),
+                    _sets(width, len(distinct)),
+                )
+                patterns, blocks = found[kind]
+                block = blocks.setdefault(
+                    (alpha, *(first_row + columns[i] for i in ridges)), len(blocks)
+                )
+                own = np.atleast_1d(rows[alpha, *units[list(spread)], *product.field])
+                which = patterns.setdefault(pattern, len(patterns))
+                entries.append((kind, own, which, block * len(own), first, second))
+    groups, offsets, size = {}, {}, 0
+    for kind, (patterns, blocks) in found.items():
+        units, fixed = _sets(width, kind[0]), np.transpose(list(blocks))
+        fixed = fixed.repeat(units.shape[1], axis=1)
+        sets = np.vstack([fixed[:1], np.tile(units, len(blocks)), fixed[1:]])
+        groups[kind], offsets[kind] = Group(tuple(patterns), kind[1:], sets), size
+        size += groups[kind].size
+    table = [np.empty((4, 0), np.int64)]
+    for kind, own, which, column, first, second in entries:
+        places = offsets[kind] + which * groups[kind].columns + column + np.arange(len(own))
+        table.append(np.array(np.broadcast_arrays(own, places, first, second)))
+    return Sums([*groups.values()], *np.hstack(table))
 
 
-def on_columns(function: Callable[..., Any], mean: Any, cov: Any, *more: float) -> Any:
-    """A closed form as (patterns, n), for means (fields, n) and covariances (fields, fields, n)."""
-    with np.errstate(all="ignore"):
-        values = function(*mean, *cov[np.triu_indices(len(mean))], *more)
-    return np.array([value + np.zeros(mean.shape[1]) for value in values])
+@functools.cache
+def _spreads(factors: int, width: int) -> list[tuple[int, ...]]:
+    """Each way to put so many factors on the first few units, with at least one on each."""
+    every = itertools.product(range(min(factors, width)), repeat=factors)
+    return [spread for spread in every if len({*spread}) == 1 + max(spread, default=-1)]
 
 
-def tables(
-    evaluate: Callable[..., Any], kinds: tuple[Orders, ...], mean: Any, cov: Any
-) -> list[Any]:
-    """One table (C, K, …, K) for each kind, for fields with means (C, K) and covariances (C, K, K).
+@functools.lru_cache(maxsize=32)
+def _sets(width: int, size: int) -> Array:
+    """Each sorted set of so many units, as a column."""
+    return np.array([*itertools.combinations(range(width), size)], np.int64).T
 
-    `evaluate(patterns, mean, cov)` takes shapes (fields, points) and (fields, fields, points), and
-    returns (patterns, points).
-    """
-    clusters, width = mean.shape
-    groups, gathers = layout(kinds, width)
-    mean, cov = mean.T, cov.transpose(1, 2, 0)
-    values = []
-    for needed, units in groups:
-        size = len(units)
-        batch = mean[units].reshape(size, -1), cov[units[:, None], units].reshape(size, size, -1)
-        values.append(evaluate(needed, *batch).reshape(-1, clusters))
-    distinct = np.concatenate(values).T
-    return [distinct.take(gather, axis=1) for gather in gathers]
+
+def add_up(rows: Integers, places: Integers, weights: Vector, values: Vector, out: Vector) -> None:
+    """The kernel that turns the values of the groups of `Sums` into the tables."""
+    for i in range(len(out)):
+        out[i] = 0.0
+    for i in range(len(rows)):
+        out[rows[i]] += weights[i] * values[places[i]]

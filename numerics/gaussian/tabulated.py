@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from numerics.checks import Array
 from numerics.codegen import equations, loops, native
+from numerics.codegen.closed_forms import has_closed_form
 from numerics.codegen.equations import Names
 from numerics.codegen.steps import Step, allocate, move
-from numerics.gaussian import mixed, tables
-from numerics.gaussian.closed_forms import has_closed_form
-from numerics.gaussian.groups import Group, evaluation
+from numerics.gaussian import tables
+from numerics.gaussian.groups import evaluation
 from numerics.gaussian.moments import Moments
 from numerics.gaussian.normal import CHECK, FINE
 from numerics.gaussian.series import Series
 from theory import Activation
 from theory.dynamics.model import Model
+from theory.dynamics.target import LabelForm
 from theory.gaussian.moments import INTEGRALS, orders_of
+from theory.gaussian.patterns import patterns
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ class Tabulated:
     def _source(self) -> str:
         return equations.kernel_source(equations.table_formulas, self.model, self.names)
 
-    @property
+    @functools.cached_property
     def _tables(self) -> list[str]:
         """The names of the moments that the averages need, the usual ones first."""
         names = {name for name in loops.inputs_of(self._source) if orders_of(name) is not None}
         return [*(name for name in INTEGRALS if name in names), *sorted(names - INTEGRALS.keys())]
 
-    @property
+    @functools.cached_property
     def integrals(self) -> dict[str, tuple[int, ...]]:
         """The tables that hold no teacher's label, each with its orders of derivative."""
         return {name: orders_of(name) or () for name in self._tables if "_" not in name}
@@ -53,12 +54,12 @@ class Tabulated:
         """Whether closed forms give all of the `integrals`."""
         return _is_closed(self.g, tuple(self.integrals.values()))
 
-    @property
+    @functools.cached_property
     def with_label(self) -> dict[str, str | None]:
         """The tables that hold a teacher's label, each with its method or None."""
         if not (form := self.model.target.form):
             return {}
-        return {name: mixed.method_of(self.g, form, name) for name in self._tables if "_" in name}
+        return {name: tables.method_of(self.g, form, name) for name in self._tables if "_" in name}
 
     def varied(self, variant: int) -> Tabulated:
         """Itself for variant 0. Any other is a check, with other nodes and floors and no series."""
@@ -76,69 +77,35 @@ class Tabulated:
 
     def steps(self, arrays: dict[str, Any]) -> list[Step]:
         """What fills the tables and then the averages, from the law of the fields."""
-        clusters, width = len(arrays["mean"]), len(arrays["v"])
-        integrals = self.integrals
-        kinds = tuple(integrals.values())
-        own = allocate(arrays, {n: (clusters, *[width] * len(integrals[n])) for n in integrals})
-        if not kinds:
-            steps = list[Step]()
-        elif self.is_closed:
-            groups, places = _groups(kinds, clusters, width)
-            steps, values = evaluation(self.g, groups, self.level, arrays, self.centred)
-            steps.append(move(values, own, places))
-        else:
-            steps = [self._numerical(kinds, arrays)]
-        steps += self._mixed(arrays) if self.with_label else []
+        steps = self._filling(tuple(self.integrals), None, arrays) if self.integrals else []
+        if not self.is_closed and self.level != CHECK:
+            width, own = len(arrays["v"]), {name: arrays[name] for name in self.integrals}
+            law = arrays["mean"][:, :width], arrays["cov"][:, :width, :width]
+            series, slowly = Series(self.g, *law, own), steps
+            steps = [lambda: series() or [step() for step in slowly]]
+        if (form := self.model.target.form) and self.with_label:
+            y = arrays["y"]
+            arrays["sigma_y"] = (
+                y[:, len(form.columns)].copy() if form.is_noisy else np.zeros(len(y))
+            )
+            steps += self._filling(tuple(self.with_label), form, arrays)
         arrays |= equations.parameters(self.model.loss)
         return [*steps, loops.bound(self._source, arrays)]
 
-    def _numerical(self, kinds: tuple, arrays: dict[str, Any]) -> Step:
-        width, own = len(arrays["v"]), {name: arrays[name] for name in self.integrals}
-        mean, cov = arrays["mean"][:, :width], arrays["cov"][:, :width, :width]
-        series, moments = Series(self.g, mean, cov, own), Moments.of(self.g)
-        evaluate = functools.partial(moments, level=max(self.level, FINE))
-
-        def fill() -> None:
-            if self.level == CHECK or not series():
-                found = tables.tables(evaluate, kinds, mean, cov)
-                for table, values in zip(own.values(), found, strict=True):
-                    table[:] = values
-
-        return fill
-
-    def _mixed(self, arrays: dict[str, Any]) -> list[Step]:
-        """The steps that fill the tables that hold a teacher's label."""
-        form = self.model.target.form
-        names = tuple(self.with_label)
-        y = arrays["y"]
-        width = len(arrays["v"])
-        assert form is not None
-        arrays["sigma_y"] = y[:, len(form.columns)].copy() if form.is_noisy else np.zeros(len(y))
-        out = allocate(arrays, {n: (len(y), *mixed.shape_of(n, form, width)) for n in names})
+    def _filling(self, names: Names, form: LabelForm | None, arrays: dict[str, Any]) -> list[Step]:
+        """The steps that fill tables, which hold the label of a teacher if there is a `form`."""
+        y, width = arrays["y"] if form else np.empty((len(arrays["y"]), 0)), len(arrays["v"])
+        out = allocate(arrays, {n: (len(y), *tables.shape_of(n, form, width)) for n in names})
         first = width * len(self.model.rule.vectors)
-        sums = mixed.sums(form, names, width, first, tuple(map(tuple, (y != 0).tolist())))
+        sums = tables.sums(form, names, width, first, tuple(map(tuple, (y != 0).tolist())))
         steps, values = evaluation(self.g, sums.groups, self.level, arrays, self.centred)
+        if not form:  # each entry is one of the values
+            return [*steps, move(values, out, sums.places, sums.rows)]
         weights = np.append(y, 1)[sums.first] * np.append(y, 1)[sums.second]
         arguments = {"rows": sums.rows, "places": sums.places, "weights": weights}
-        return [*steps, native.Call(mixed.add_up, **arguments, values=values, out=out)]
+        return [*steps, native.Call(tables.add_up, **arguments, values=values, out=out)]
 
 
 @functools.lru_cache(maxsize=256)
 def _is_closed(g: Activation, kinds: tuple) -> bool:
-    return all(has_closed_form(g, *tables.patterns(kinds, size)) for size in range(1, 5))
-
-
-@functools.lru_cache(maxsize=32)
-def _groups(kinds: tuple, clusters: int, width: int) -> tuple[list[Group], Array]:
-    """A group for each size of a set of units, and where in their values the tables lie."""
-    sets, gathers = tables.layout(kinds, width)
-    groups, distinct, start = [], [], 0
-    for patterns, units in sets:
-        members = np.vstack([np.arange(clusters).repeat(units.shape[1]), np.tile(units, clusters)])
-        groups.append(group := Group(patterns, (), members))
-        places = start + np.arange(group.size).reshape(len(patterns), -1)[:, : members.shape[1]]
-        distinct.append(np.hstack([*places.reshape(len(patterns), clusters, -1)]))
-        start += group.size
-    return groups, np.hstack(
-        [np.hstack(distinct).take(gather, axis=1).ravel() for gather in gathers]
-    )
+    return all(has_closed_form(g, *patterns(kinds, size)) for size in range(1, 5))

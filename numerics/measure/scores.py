@@ -7,27 +7,32 @@ import numpy as np
 import xarray as xr
 
 from numerics import checks
+from numerics.accuracy import Accuracy, Report, warn_if_unresolved
 from numerics.checks import Array
 from numerics.errors import ComputationError
-from numerics.gaussian.accuracy import Accuracy, Report, warn_if_unresolved
 from numerics.gaussian.averages import SINGLE, Workspace, plan
 from numerics.gaussian.estimates import SPREADS
-from numerics.gaussian.expected import Effort, expected
 from numerics.gaussian.fields import Fields
 from numerics.gaussian.methods import least_exact
 from numerics.gaussian.tabulated import Tabulated
+from numerics.measure.expected import Effort, expected
 from numerics.measure.snapshots import Snapshot, enlarged
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
 from numerics.problem.rule import Rule
+from numerics.progress import shown
 from numerics.results import datasets
 from numerics.results.selection import BY_TASK, SCORES
 from theory import Activation
 from theory.dynamics.model import Model
 
-ONCE = Effort(fewest=1024, usual=2**14, aim=8e-6, tolerance=1e-3, plane_tolerance=1e-11)
+ONCE = Effort(
+    fewest=1024, usual=2**14, aim=8e-6, tolerance=1e-3, most_panels=1000, plane_tolerance=1e-11
+)
 # For scores at many times.
-OFTEN = Effort(fewest=32, usual=512, aim=5e-4, tolerance=1e-2, plane_tolerance=1e-7)
+OFTEN = Effort(
+    fewest=32, usual=512, aim=5e-4, tolerance=1e-2, most_panels=100, plane_tolerance=1e-7
+)
 MOST_NUMBERS = 2**21  # held at once
 MOST_ROWS = 256  # networks between two reports of progress
 
@@ -43,6 +48,7 @@ class Score(NamedTuple):
 Scores = dict[str, Score]
 
 
+@shown("The scores")
 def evaluate(
     mixture: Mixture, network: Network, loss: str = "squared", *, tolerance: float = 1e-3
 ) -> xr.Dataset:

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from numerics.accuracy import Report
 from numerics.checks import Array
-from numerics.gaussian.accuracy import Report
 from numerics.gaussian.averages import Plan, Use, Workspace, plan
 from numerics.gaussian.estimates import estimated
-from numerics.gaussian.integrands import extra_fields
 from numerics.gaussian.joint import Joint
 from numerics.measure.snapshots import Snapshot, can_fade
 from numerics.ode.kernels import Kernels, tunable
@@ -22,6 +21,7 @@ from numerics.ode.modes import Modes
 from numerics.problem.mixture import Mixture
 from numerics.problem.rule import Rule
 from theory import Activation
+from theory.dynamics.integrands import extra_fields
 from theory.rules import words
 
 ROUGH_LINES, ROUGH_POINTS = 32, 1024  # the smallest rules that still point the right way

@@ -126,7 +126,7 @@ class Kernels:
         self.load(x)
         for step in self._steps:
             step()
-        return self._flat_change[self._firsts]
+        return self._flat_change.take(self._firsts)
 
     def linear_rates(self, x: Array) -> Array:
         """The rates with the last averages and overlaps. Those of the vectors are linear."""
@@ -134,7 +134,7 @@ class Kernels:
         self._gather()
         for step in self._linear:
             step()
-        return self._flat_change[self._firsts]
+        return self._flat_change.take(self._firsts)
 
     def thresholds(self) -> Array:
         """The values of the rule's `thresholds` at the last evaluation."""

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from numerics.accuracy import Accuracy, Report
 from numerics.checks import Array
 from numerics.errors import InputError
-from numerics.gaussian.accuracy import Accuracy, Report
 from numerics.limits import require_within
 from numerics.ode.layout import State
 from numerics.problem.covariance import span

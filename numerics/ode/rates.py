@@ -6,21 +6,24 @@ import numpy as np
 import xarray as xr
 
 from numerics import checks
+from numerics.accuracy import Accuracy
 from numerics.checks import Array
-from numerics.gaussian.accuracy import Accuracy
 from numerics.gaussian.averages import SINGLE, Plan, Workspace, plan
 from numerics.gaussian.estimates import resolved
+from numerics.gaussian.fields import fields_of_integral
 from numerics.gaussian.joint import Joint
 from numerics.ode.field import VectorField
 from numerics.ode.modes import reduce
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
 from numerics.problem.rule import Rule
+from numerics.progress import shown
 from numerics.results import datasets
 
 EXACT = 1e-11  # the relative error that fields of rank 2 allow
 
 
+@shown("The rates")
 def rates(
     mixture: Mixture, network: Network, sgd: Rule, *, time: float = 0.0, tolerance: float = 1e-3
 ) -> xr.Dataset:
@@ -73,7 +76,7 @@ def rates(
     floors = {name: now.pace() * np.abs(sizes[name]).max() / 10 for name in sizes if name in here}
     for name in ("v", *now.steps.numbers):
         floors[name] = now.pace(name) * np.abs(here[name][1]).max() / 10
-    is_flat = not isinstance(whole, Joint) or whole.fields(law).ranks.max() <= 2
+    is_flat = not isinstance(whole, Joint) or fields_of_integral(model, law).ranks.max() <= 2
     with np.errstate(all="ignore"):
         faced = (tuple(p.fitted_at(law) if isinstance(p, Joint) else p for p in ps) for ps in plans)
         found = resolved(compute, faced, floors, EXACT if is_flat else tolerance, tolerance)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from numerics.accuracy import Accuracy, Report
 from numerics.checks import Array
-from numerics.gaussian.accuracy import Accuracy, Report
 from numerics.gaussian.averages import SOLVER
 from numerics.gaussian.normal import FINE
 from numerics.measure.snapshots import TINY, Snapshot, can_fade, enlarged
@@ -29,14 +29,21 @@ SPECTRAL_SHARE = 1 / 30  # of the tolerance, since the error of a Gauss rule per
 ROUGHER = 10  # the ratio of the tolerances of one grade and the next
 # A random rule is only so smooth. It matters less if the drift is exact.
 RTOL_OF_RANDOM_DRIFT, RTOL_OF_RANDOM_NOISE = 1e-4, 1e-5
+# For a stream: the points of one evaluation, and the error of one step, which includes their noise.
+STREAMED, RTOL_OF_STREAM = 2048, 3e-4
+LOW_RANK = 4  # up to which one fixed rule does better
 SHAKE = 2e-15  # the relative change of the start in a check: more than rounding makes in overlaps
 
 
 class Grade(NamedTuple):
-    """How fine the solver's `steps` are, and the `nodes` of the averages. The usual ones are 0."""
+    """How fine the solver's `steps` are, and the `nodes` of the averages. The usual ones are 0.
 
-    steps: int
-    nodes: int
+    Each `draw` has other points in a random rule.
+    """
+
+    steps: float
+    nodes: float
+    draw: int = 0
 
 
 @dataclass
@@ -112,20 +119,31 @@ class Solver:
         field = VectorField.of(
             self.mixture, modes, state, g, most, SOLVER, level=next(levels, FINE)
         )
-        rtol = self.rtol
-        if field.joint and field.rank > 2:
-            rtol = max(
-                rtol, RTOL_OF_RANDOM_NOISE if len(field.averages) > 1 else RTOL_OF_RANDOM_DRIFT
-            )
-        parts = tuple(part.finer(4.0**grade.nodes) for part in field.averages)
-        field = replace(field, averages=parts).with_joint(variant=grade.nodes + 1)
-        rtol = max(rtol / ROUGHER**grade.steps, FINEST_RTOL)
-        return Trajectory(field, self.rule, field.layout.filled(*state), logs, rtol, grade.steps)
+        x, rtol = field.layout.filled(*state), self.rtol / ROUGHER**grade.steps
+        field = field.with_joint(variant=round(2 * grade.nodes) + 3 + 16 * grade.draw)
+        stream = None
+        if _needs_stream(field):
+            count, rtol = int(STREAMED * 4**grade.nodes), RTOL_OF_STREAM / 2**grade.steps
+            stream = field.with_joint(count=count, lines=False, streams=True, tries_plane=False)
+        elif field.joint and field.rank > 2:
+            least = RTOL_OF_RANDOM_NOISE if len(field.averages) > 1 else RTOL_OF_RANDOM_DRIFT
+            rtol = max(rtol, least / ROUGHER**grade.steps)
+        field = replace(field, averages=tuple(p.finer(4**grade.nodes) for p in field.averages))
+        return Trajectory(field, self.rule, x, logs, max(rtol, FINEST_RTOL), grade.steps, stream)
 
-    def _start(self, grade: int) -> Network:
+    def _start(self, grade: float) -> Network:
         """The network, shaken in its last digits unless the grade is 0. Twin units stay twins."""
         network = self.network
         if not grade:
             return network
-        factors = 1 + SHAKE * np.random.default_rng(grade + 1).standard_normal(network.dim)
+        factors = 1 + SHAKE * np.random.default_rng(round(abs(grade + 1))).standard_normal(
+            network.dim
+        )
         return Network(network.w * factors, network.v, network.activation, network.bias)
+
+
+def _needs_stream(field: VectorField) -> bool:
+    """Whether the drift is an integral over more than a few directions."""
+    # Without noise, the weights never leave the modes that they start in.
+    unused = 0 if field.has_noise else max(field.layout.width - len(field.modes.rho), 0)
+    return field.joint is field.averages[0] and field.rank - unused > LOW_RANK

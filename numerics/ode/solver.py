@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import scipy.integrate
 from numpy.lib import NumpyVersion
+from scipy.linalg.blas import ddot  # which has less overhead than NumPy
 
 from numerics.checks import Array
 from numerics.errors import ComputationError
@@ -55,7 +56,7 @@ def solve(
     recent = collections.deque([span[0]], maxlen=WINDOW)
 
     def checked(t: float, y: Array) -> Array:
-        if not math.isfinite(y.dot(y)) or not math.isfinite((value := rates(t, y)).dot(zeros)):
+        if not math.isfinite(ddot(y, y)) or not math.isfinite(ddot(value := rates(t, y), zeros)):
             raise _NotFiniteError
         return value
 

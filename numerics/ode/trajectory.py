@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import idamax
 
 from numerics.checks import Array
 from numerics.measure.snapshots import Snapshot
@@ -30,6 +31,8 @@ FINEST_RTOL = 3e-14  # SciPy's solvers take none below 100 roundings
 LOOK_EVERY = 8  # steps, at whether the variables and their tolerances still suit the state
 ATOL_DRIFT = 30  # the factor by which a tolerance may become too fine or too coarse
 EXACT_STEP, LONGEST_STEP = 1e-7, 3e-3  # of a Jacobian's differences; the second for a random rule
+MOST_STREAMED = 2000  # steps, both behind and ahead
+STREAM_STEPS = 16  # at least, while the time grows fourfold
 SEED_STEPS = 512  # after which the rounding in seeds is measured again
 
 
@@ -37,6 +40,8 @@ class Trajectory:
     """The solution from the state `x`, whose units are really smaller by the factors exp(`logs`).
 
     Tiny coordinates of the start are followed to a relative error; at a `grade` above 1, all are.
+    A `stream` is the same field with new points at each evaluation. It serves in place of the
+    `field` until the run proves long and stiff.
 
     Attributes
     ----------
@@ -51,10 +56,19 @@ class Trajectory:
     """
 
     def __init__(
-        self, field: VectorField, rule: Rule, x: Array, logs: Array, rtol: float, grade: int
+        self,
+        field: VectorField,
+        rule: Rule,
+        x: Array,
+        logs: Array,
+        rtol: float,
+        grade: float,
+        stream: VectorField | None = None,
     ) -> None:
-        self.field, self.rule, self.rtol = field, rule, rtol
+        self.field, self.rule, self.rtol, self.stream = field, rule, rtol, stream
+        self.streams = stream is not None
         self.schedules = _schedules(rule, field)
+        self.stream_steps = STREAM_STEPS * 2 ** (grade / 3)  # the error goes as the step cubed
         self.shortening = SHORTER ** max(grade, 0)
         self.variables = SolverVariables(field, x)
         self.now, self.y = 0.0, self.variables.start(x, logs)
@@ -65,7 +79,7 @@ class Trajectory:
         # A random rule's own error is a far larger seed.
         self.is_exact = not field.joint or field.rank <= 2
         is_seed = (is_tiny | (grade > 1)) & ~field.layout.in_S & self.is_exact
-        self.seeds = Seeds(is_seed, lean=np.where(is_tiny, (-1) ** grade if grade else 0, 0))
+        self.seeds = Seeds(is_seed, lean=np.where(is_tiny, (-1) ** round(grade) if grade else 0, 0))
         self.crossings = Crossings() if thresholds(rule.steps) else None
         self.vectors: list[Array] = []
         self.snapshots: list[Snapshot] = []
@@ -93,7 +107,8 @@ class Trajectory:
         variables, now, until = self.variables, self.now, stretch.end
         x, logs = variables.state(self.y)
         y = self.y if len(self.y) > len(x) else variables.start(x, logs)
-        system = _System(self.field.fitted_at(x), variables, self.seeds, self.rule, stretch)
+        field = self.stream if self.stream and self.streams else self.field.fitted_at(x)
+        system = _System(field, variables, self.seeds, self.rule, stretch)
         lapse = max(now, 1 / self.pace) if self.pace else 0.0
         self.seeds.measure(functools.partial(system.rates, now), y, lapse)
         if self.field.joint and self.pace:
@@ -102,13 +117,15 @@ class Trajectory:
         can_watch = self.is_exact and len(x) <= MOST_IMPLICIT
 
         def rate_of_escape(t: float, y: Array, change: Array) -> float:
-            speed = np.abs(change[: len(x)] / scales).max()
+            speed = _largest(change[: len(x)] / scales)
             return watch.rate_of_escape(t, speed, system.eta(t), lambda: system.growth(t, y))
 
         with np.errstate(all="ignore"):
             escape = rate_of_escape(now, y, system.rates(now, y)) if can_watch else 0.0
         longest = stretch.longest_step * self.shortening
         options: dict[str, Any] = system.usual_method() | {"max_step": longest}
+        if self.streams and self.pace:
+            options |= self._steps_of_stream(longest, until - now)
         if escape:
             # Radau's method errs by (step × rate)⁵/7200 in each e-fold, of which there are some 30.
             options = system.exact_method() | {"max_step": 3 * self.rtol**0.2 / escape}
@@ -130,6 +147,9 @@ class Trajectory:
                 return True
             if (steps := next(count)) % LOOK_EVERY:
                 return False
+            if self.streams and self._is_too_long(stretch, longest):
+                self.streams = False
+                return True
             if len(self.seeds.places) and (steps >= SEED_STEPS or self.seeds.have_faded(y)):
                 return True
             if len(y) == len(x):
@@ -144,16 +164,19 @@ class Trajectory:
             self.steps.append(t)
             progress(t / times[-1])
 
+        atol = self.seeds.atol(usual_atol, self.rtol)
+        if self.streams:  # its noise does not shrink with a coordinate
+            atol[: len(x)] /= variables.floors
         wanted = times[(times > now) & (times <= until)]
         reached, stop = solve(
             start=y,
             span=(now, until),
             times=np.union1d(wanted, until),
             on_step=on_step,
-            size=lambda y: np.abs(variables.state(y)[0]).max() / self.limit,
+            size=lambda y: _largest(y if len(y) == len(x) else variables.state(y)[0]) / self.limit,
             needs_restart=needs_restart,
             rtol=self.rtol,
-            atol=self.seeds.atol(usual_atol, self.rtol),
+            atol=atol,
             **options,
         )
         self.now, self.y = stop.time if stop else until, reached[-1]
@@ -169,6 +192,24 @@ class Trajectory:
             self.snapshots.append(self.field.snapshot(x, logs))
             self.vectors.append(x)
         return stop
+
+    def _steps_of_stream(self, longest: float, span: float) -> dict[str, float]:
+        """Early errors grow the most, so there the steps are shorter than the tolerance asks."""
+        step = min(longest, max(3 * self.now, 2 / self.pace) / self.stream_steps)
+        last = np.diff(self.steps[-3:]).max(initial=0) or np.inf
+        return {"max_step": step, "first_step": min(step, span, last)}
+
+    def _is_too_long(self, stretch: Stretch, longest: float) -> bool:
+        """Whether a stiff solver on a fixed rule would do better than the stream from here."""
+        if len(self.steps) < MOST_STREAMED or self.field.layout.size > MOST_IMPLICIT:
+            return False
+        step = (self.steps[-1] - self.steps[-1 - LOOK_EVERY]) / LOOK_EVERY
+        return step < longest / 2 and stretch.end - self.steps[-1] > MOST_STREAMED * step
+
+
+def _largest(values: Array) -> float:
+    """The largest size. Each step asks for it, and NumPy takes ten times as long."""
+    return abs(values[idamax(values)])
 
 
 def _schedules(rule: Rule, field: VectorField) -> tuple[Schedule, ...]:
@@ -193,6 +234,7 @@ class _System:
         # Most schedules are steps, which need to be read only once.
         self._varies = not all(is_constant(s, stretch) for s in _schedules(rule, field))
         self._set: set[VectorField] = set()
+        self._eta: float | None = None
         self._pace, self._fastest = rule.pace_of_values(), rule.pace_of_values(*rule.steps.limits)
 
     def at(self, field: VectorField, t: float) -> VectorField:
@@ -210,7 +252,9 @@ class _System:
 
     def eta(self, t: float) -> float:
         """The largest learning rate."""
-        return self._fastest(self.at(self.field, t).values)
+        if self._varies or self._eta is None:
+            self._eta = self._fastest(self.at(self.field, t).values)
+        return self._eta
 
     def rates(self, t: float, y: Array, field: VectorField | None = None) -> Array:
         """dy/dt, by the whole field unless another is given."""
@@ -261,6 +305,9 @@ class _System:
     def usual_method(self) -> dict[str, Any]:
         """LSODA where its Jacobian is cheap, for long runs are stiff. Otherwise Runge–Kutta."""
         field = self.field
+        if field.joint and field.joint.streams:
+            # Its stages have nearly equal weights, so it wastes few points.
+            return {"rates": self.rates, "method": "RK23"}
         if field.layout.size > MOST_IMPLICIT:
             return {"rates": self.rates, "method": "RK45"}
         # Where the η² term is large, a Jacobian without it would keep the steps short.

@@ -33,6 +33,7 @@ class SolverVariables:
         self.scales = self.layout.filled(
             reach[:, None] ** -0.5, 1 / noise_rho[:, None, None], 1, 1, own
         )
+        self.floors = np.where(self.layout.in_S, FLOOR / 10, FLOOR)  # S is a square
         squares = np.where(self.layout.in_S, self.scales, self.scales**2)
         self.weights = self.layout.filled(1, modes.share[:, None, None], 1, 1) / squares
         self.weights *= ~self.layout.in_S | (self.layout.unit == self.layout.other)
@@ -66,8 +67,8 @@ class SolverVariables:
         return np.append(change - (growth[layout.unit] + growth[layout.other]) * x, growth[:-1])
 
     def atol(self, y: Array, rtol: float) -> Array:
-        """The error to allow in each variable near zero. S is a square, so it gets less."""
-        floors = np.where(self.layout.in_S, FLOOR / 10, FLOOR) * self.scales
+        """The error to allow in each variable near zero."""
+        floors = self.floors * self.scales
         if len(y) == self.layout.size:
             # A large second layer magnifies the errors of the first.
             gain = np.abs(y[self.layout.places.v]).max(initial=1.0)

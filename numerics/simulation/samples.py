@@ -7,13 +7,13 @@ import pandas as pd
 from scipy.special import softmax
 
 from numerics import checks
+from numerics.accuracy import Accuracy
 from numerics.checks import Array
 from numerics.codegen import activations
 from numerics.codegen.samples import loss_call
 from numerics.data.reading import frame_samples
 from numerics.data.scaling import standardise
 from numerics.errors import InputError
-from numerics.gaussian.accuracy import Accuracy
 from numerics.measure.snapshots import Snapshot
 from numerics.problem.mixture import Mixture
 from numerics.simulation.chains import Samples

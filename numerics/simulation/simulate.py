@@ -10,9 +10,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from numerics import checks
+from numerics.accuracy import Accuracy
 from numerics.checks import Array
 from numerics.errors import InputError
-from numerics.gaussian.accuracy import Accuracy
 from numerics.limits import require_within
 from numerics.measure.scores import Scores, as_variables, fill_scores, seconds_to_score, unscored
 from numerics.measure.snapshots import Snapshot, require_storable
@@ -20,7 +20,7 @@ from numerics.measure.validity import warn_if_unstable, warn_of_strain
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network, require_match
 from numerics.problem.rule import Rule
-from numerics.progress import Progress, between
+from numerics.progress import Progress, between, shown
 from numerics.results import datasets
 from numerics.results.stops import Stop, keeping
 from numerics.simulation.chains import Literal, Reduced, Samples
@@ -32,6 +32,7 @@ E_FOLDS = 20  # by which a unit may fade or grow between two looks at it
 PER_SECOND, RECORD_SECONDS = 2e9, 1e-4  # rough speeds of operations and of records, for progress
 
 
+@shown("SGD")
 def simulate(
     mixture: Mixture,
     network: Network | Sequence[Network],

@@ -11,7 +11,7 @@ import xarray as xr
 
 from numerics import checks
 from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted, note
-from numerics.progress import Progress
+from numerics.progress import Progress, shown
 from numerics.results.files import load, save
 from numerics.results.selection import without_inputs
 from numerics.sweeps import executors
@@ -25,6 +25,7 @@ from numerics.writing import PathLike, require_writable
 NOT_RUN = Failure("not run: the sweep was interrupted")
 
 
+@shown("Sweeping")
 def sweep(
     function: Callable[..., xr.Dataset | dict[str, Any]],
     grid: Mapping[str, Iterable[Any]],

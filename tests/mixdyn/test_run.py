@@ -202,3 +202,8 @@ def test_ctrl_c_while_the_errors_are_measured_saves_the_runs_and_says_so(cli, mo
     assert done.status == 130
     assert "(3 run(s), t up to 2, some errors not yet measured)" in done.err
     assert nm.load("out/result.nc").Q_sgd.notnull().all()
+
+
+def test_a_time_too_small_to_divide_is_bad_input(cli):
+    done = cli("run --time 1e-320")
+    assert (done.status, "time must be at least" in done.err) == (2, True)

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 from scipy.optimize import minimize_scalar
 
+from numerics.accuracy import Report
 from numerics.checks import Array
 from numerics.fixed_points.branches.best import best_at
 from numerics.fixed_points.branches.diagram import Diagram
 from numerics.fixed_points.records import MANY, measured
-from numerics.gaussian.accuracy import Report
 from numerics.results.datasets import Variables
 
 NUDGE, WIDEST = 1e-4, 0.25  # in places

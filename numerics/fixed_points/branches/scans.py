@@ -18,7 +18,7 @@ from numerics.fixed_points.study import Study
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
 from numerics.problem.rule import SGD
-from numerics.progress import Progress
+from numerics.progress import Progress, shown
 
 Seeds = Iterable[tuple[float, Array]]  # fixed points, each with its place
 
@@ -26,6 +26,7 @@ SEARCHES = 7  # values of the parameter at which a scan searches afresh
 FOLLOWED = 2  # of the fixed points that each search finds
 
 
+@shown("Scanning")
 def scan(
     mixture: Mixture,
     width: int,
@@ -98,6 +99,7 @@ def searched(diagram: Diagram, starts: int | None) -> Iterator[tuple[float, Arra
         diagram.check(place, search)
 
 
+@shown("Following the branch")
 def continuation(
     start: xr.Dataset, parameter: str, values: ArrayLike, *, progress: Progress = None
 ) -> xr.Dataset:

@@ -5,12 +5,12 @@ from collections import defaultdict
 import numpy as np
 import xarray as xr
 
+from numerics.accuracy import Report
 from numerics.checks import Array
 from numerics.fixed_points.branches.curves import Branch
 from numerics.fixed_points.branches.diagram import Bifurcation, Diagram
 from numerics.fixed_points.branches.optimum import best_values
 from numerics.fixed_points.records import MANY, described, kink_note, stacked
-from numerics.gaussian.accuracy import Report
 from numerics.gaussian.joint import RANDOMISED
 from numerics.results.datasets import Variables
 from numerics.results.selection import SCORES

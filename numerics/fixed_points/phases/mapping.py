@@ -21,13 +21,14 @@ from numerics.measure.scores import OFTEN
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
 from numerics.problem.rule import SGD
-from numerics.progress import Progress
+from numerics.progress import Progress, shown
 from numerics.results.datasets import Variables
 
 HALVINGS = 2  # of a cell in which boundaries meet
 MOST_JUNCTIONS = 4  # that get such halvings
 
 
+@shown("The phase diagram")
 def phase_diagram(
     mixture: Mixture,
     width: int,

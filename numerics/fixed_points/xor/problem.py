@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 import theory
 from numerics import checks
+from numerics.accuracy import Report
 from numerics.codegen import activations
 from numerics.errors import InputError
 from numerics.fixed_points.flow import LEAST_DECAY
 from numerics.fixed_points.study import Study
-from numerics.gaussian.accuracy import Report
 from numerics.limits import require_within
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike, Network

@@ -13,11 +13,12 @@ from numerics.fixed_points.branches.scans import diagram_of, followed, searched
 from numerics.fixed_points.xor.problem import XorStudy
 from numerics.fixed_points.xor.search import aligned_point, search_xor
 from numerics.problem.network import ActivationLike
-from numerics.progress import Progress
+from numerics.progress import Progress, shown
 
 PLACES = (0.0, SPAN / 2, SPAN)  # at which XOR is searched afresh
 
 
+@shown("Scanning")
 def kappa_scan(
     sigma: float,
     kappas: ArrayLike,

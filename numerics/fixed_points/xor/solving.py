@@ -18,10 +18,12 @@ from numerics.fixed_points.xor.problem import XorStudy
 from numerics.fixed_points.xor.reduced import AnsatzEquations, in_plane
 from numerics.fixed_points.xor.search import search_xor, symmetric_starts
 from numerics.problem.network import ActivationLike, Network
+from numerics.progress import shown
 
 ANSATZES = ("paper", "symmetric", "full")
 
 
+@shown("The fixed point")
 def xor_fixed_point(
     sigma: float,
     kappa: float,

@@ -10,10 +10,10 @@ import sympy as sp
 import theory
 from numerics.codegen import activations, cache
 from numerics.codegen.source import Part, source
-from numerics.gaussian.tables import Pattern
 from theory.activations.overflow import maximum
 from theory.gaussian import moments as symbolic
 from theory.gaussian.orthants import Face
+from theory.gaussian.patterns import Pattern
 from theory.gaussian.rules import average
 from theory.gaussian.terms import of_pieces
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import chdtri, ndtr
 
 from numerics import checks
+from numerics.accuracy import Accuracy, warn_if_unresolved
 from numerics.checks import Array
 from numerics.errors import InputError
-from numerics.gaussian.accuracy import Accuracy, warn_if_unresolved
 from numerics.gaussian.cubature import sobol_normals
 from numerics.gaussian.estimates import RULES, STANDARD_ERRORS
 from numerics.gaussian.methods import MONTE_CARLO, SOBOL
