@@ -74,7 +74,7 @@ def report(job, ours, baseline, unit, floor, goal):
 
 def main():
     met = []
-    for width, floor, goal in ((4, 300, 800), (8, 130, 400)):
+    for width, floor, goal in ((4, 500, 1000), (8, 130, 400)):
         # The work depends on the start, so take the median of several.
         networks = [nm.Network.random(width, DIM, seed=seed) for seed in range(5)]
         nm.integrate(MIXTURE, networks[0], SGD, TIMES)

@@ -33,9 +33,10 @@ def main():
     seconds = run("-m", "mixdyn", "--help")[1]
     print(f"mixdyn --help: {seconds:.2f} s (target 0.5)")
     met = [seconds < 0.5]
-    for name in ("first, which compiles the kernels", "again"):
+    for name, target in (("first, which compiles the kernels", 34), ("again", 6)):
         seconds = run("-m", "mixdyn", "run", "--out", os.environ["MIXDYN_CACHE"], "--overwrite")[1]
-        print(f"mixdyn run, {name}: {seconds:.1f} s")
+        print(f"mixdyn run, {name}: {seconds:.1f} s (target {target})")
+        met.append(seconds < target)
     print(
         f"the first smooth activation, which compiles one more: {run('-c', READY, 'tanh')[1]:.1f} s"
     )

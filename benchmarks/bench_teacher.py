@@ -1,7 +1,7 @@
 """`integrate` beside the erf committee's equations, written by hand and compiled with numba.
 
 The formulas are those of Saad and Solla, "On-line learning in soft committee machines" (1995), with
-both second layers at 1 and label noise. The exit status is 1 if mixdyn takes over 4 times as long.
+both second layers at 1 and label noise. The exit status is 1 if mixdyn takes over twice as long.
 """
 
 import sys
@@ -100,9 +100,9 @@ def compared(width, teacher_width):
     seconds = timed(lambda: nm.integrate(mixture, network, sgd, TIMES, rtol=rtol))[1]
     print(
         f"K = {width}, M = {teacher_width}: {seconds:.3g} s against {baseline:.3g}: "
-        f"{seconds / baseline:.2f}× (4 to 1); errors {error:.0e} against {allowed:.0e}"
+        f"{seconds / baseline:.2f}× (2 to 1); errors {error:.0e} against {allowed:.0e}"
     )
-    return error <= allowed and seconds <= 4 * baseline
+    return error <= allowed and seconds <= 2 * baseline
 
 
 if __name__ == "__main__":

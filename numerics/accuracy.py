@@ -28,6 +28,6 @@ def warn_if_unresolved(subject: str, error: float, tolerance: float) -> None:
     if not error <= tolerance:
         warn(
             f"{subject} could not be resolved to the tolerance {tolerance:.1g}, but only to "
-            f"{error:.1g}; the result's attributes accuracy_… give each error",
+            f"{error:.2g}; the result's attributes accuracy_… give each error",
             AccuracyWarning,
         )

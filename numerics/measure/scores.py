@@ -33,7 +33,7 @@ ONCE = Effort(
 OFTEN = Effort(
     fewest=32, usual=512, aim=5e-4, tolerance=1e-2, most_panels=100, plane_tolerance=1e-7
 )
-MOST_NUMBERS = 2**21  # held at once
+MOST_NUMBERS = 2**19  # in each of the dozen arrays that a batch of networks needs
 MOST_ROWS = 256  # networks between two reports of progress
 
 

@@ -1,5 +1,6 @@
 """The error of a solution, from its distance to others that share none of its choices."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
@@ -42,14 +43,11 @@ def _margin(solution: Solution) -> float:
     return 1 if solution.path.stream else MARGIN
 
 
-def _bound(ours: Array, gaps: Array, solution: Solution) -> Array:
-    """The error of values that the checks miss by the rows of `gaps`. They may agree by chance, so
+def _bound(ours: Array, gap: Array, solution: Solution) -> Array:
+    """The error of values that the checks miss by up to `gap`. They may agree by chance, so
     whatever moves is also allowed the error of one step. A square, such as the pmse, falls more
     quickly than its error does."""
-    gap, sizes = (
-        np.abs(gaps).max(axis=0),
-        np.sqrt(np.abs(ours)) * np.sqrt(np.abs(ours).max(initial=0)),
-    )
+    sizes = np.sqrt(np.abs(ours)) * np.sqrt(np.abs(ours).max(initial=0))
     return _margin(solution) * gap + np.where(gap == 0, 1e-14, solution.path.rtol) * sizes
 
 
@@ -59,8 +57,8 @@ def gaps_of(solution: Solution, others: list[Solution]) -> dict[str, float]:
         return dict.fromkeys(solution.variables, np.inf)
     gaps = {}
     for name, (_, ours) in solution.variables.items():
-        theirs = np.array([other.variables[name][1] for other in others])
-        gaps[name] = float(_bound(ours, theirs - ours, solution).max())
+        furthest = functools.reduce(np.maximum, (np.abs(o.variables[name][1] - ours) for o in others))
+        gaps[name] = float(_bound(ours, furthest, solution).max())
     return gaps
 
 
@@ -90,7 +88,7 @@ def score_gaps(
         far = gaps > negligible
     each = Snapshot.stacked([one.stacked.at(far) for one in (solution, *others)])
     ours, *theirs = measure(each, names=(name,))[name].values
-    gaps[far] = _bound(values[far], theirs - ours, solution)
+    gaps[far] = _bound(values[far], np.abs(theirs - ours).max(axis=0), solution)
     return gaps
 
 

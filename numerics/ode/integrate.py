@@ -207,11 +207,11 @@ class _Integration:
         """How many grades to go up from a `level`, at which the error is too large by a factor."""
         if excess <= 1:
             return 0
-        if not (stream := solution.path.stream):
+        if not solution.path.stream:
             return min(1, self.finest - level)
         needed = np.ceil(2 * math.log(1.1 * min(excess, 1e3), GAIN_OF_GRADE)) / 2
         budget = MOST_WORK * (1 if self.finest == USUAL_GRADES else 10)
-        affordable = np.floor(2 * math.log(budget / stream.space.arrays["work"], COST_OF_GRADE)) / 2
+        affordable = np.floor(2 * math.log(budget / solution.path.work, COST_OF_GRADE)) / 2
         return max(min(needed, affordable, self.finest - level), 0)
 
 

@@ -100,6 +100,7 @@ class Solver:
                 stop = path.run(self.times, progress)
             except KeyboardInterrupt:
                 stop = Stop("interrupted", path.now)
+            path.release_stream()
             is_too_near = self.horizon < path.decay < np.inf
             if not is_too_near or (stop and stop.reason == "interrupted"):
                 snapshots = first + path.snapshots[: len(path.vectors)]

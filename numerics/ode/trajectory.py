@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ class Trajectory:
         stream: VectorField | None = None,
     ) -> None:
         self.field, self.rule, self.rtol, self.stream = field, rule, rtol, stream
-        self.streams = stream is not None
+        self.streams, self.work = stream is not None, 0.0
         self.schedules = _schedules(rule, field)
         self.stream_steps = STREAM_STEPS * 2 ** (grade / 3)  # the error goes as the step cubed
         self.shortening = SHORTER ** max(grade, 0)
@@ -98,6 +99,11 @@ class Trajectory:
                 if stop and stop.reason != RESTART:
                     return stop
         return None
+
+    def release_stream(self) -> None:
+        """Note the `work` of any stream, and free its arrays: a wide network's take 100 MB."""
+        if self.stream:
+            self.work, self.stream = self.stream.space.arrays.get("work", 1), replace(self.stream)
 
     def _segment(
         self, stretch: Stretch, times: Array, watch: SaddleWatch, progress: Callable[[float], None]

@@ -57,7 +57,7 @@ def test_a_steep_unit_is_not_softened(activation, size, v, rate, digits):
 def test_weights_that_fade_do_not_turn():
     found = nm.integrate(XOR, ON_THE_CENTRES, nm.SGD(0.1, 0.5), [700, 1000, 10_000], tolerance=1e-5)
     # SGD's noise fades with the weights, so it keeps the error above the oracle's 0.00156.
-    np.testing.assert_allclose(found.error, 0.00165, atol=1e-5)
+    np.testing.assert_allclose(found.error, 0.001627, atol=5e-6)
     assert found.Q[-1].max() < 1e-250
 
 

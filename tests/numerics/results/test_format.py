@@ -16,7 +16,7 @@ from numerics.results.datasets import inputs
 pytestmark = pytest.mark.filterwarnings("ignore:D = .* is small")
 
 HERE = Path(__file__).parent
-RELEASES = ["a9ab3c3", "4054466", "1138e14"]
+RELEASES = ["a9ab3c3", "4054466", "1138e14", "3850af1"]
 
 
 @pytest.mark.parametrize(
