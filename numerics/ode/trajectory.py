@@ -32,7 +32,7 @@ FINEST_RTOL = 3e-14  # SciPy's solvers take none below 100 roundings
 LOOK_EVERY = 8  # steps, at whether the variables and their tolerances still suit the state
 ATOL_DRIFT = 30  # the factor by which a tolerance may become too fine or too coarse
 EXACT_STEP, LONGEST_STEP = 1e-7, 3e-3  # of a Jacobian's differences; the second for a random rule
-MOST_STREAMED = 2000  # steps, both behind and ahead
+MOST_STREAMED = 10  # steps for each unknown, both behind and ahead: the price of some Jacobians
 STREAM_STEPS = 16  # at least, while the time grows fourfold
 SEED_STEPS = 512  # after which the rounding in seeds is measured again
 
@@ -207,10 +207,11 @@ class Trajectory:
 
     def _is_too_long(self, stretch: Stretch, longest: float) -> bool:
         """Whether a stiff solver on a fixed rule would do better than the stream from here."""
-        if len(self.steps) < MOST_STREAMED or self.field.layout.size > MOST_IMPLICIT:
+        most = MOST_STREAMED * self.field.layout.size
+        if len(self.steps) < most or self.field.layout.size > MOST_IMPLICIT:
             return False
         step = (self.steps[-1] - self.steps[-1 - LOOK_EVERY]) / LOOK_EVERY
-        return step < longest / 2 and stretch.end - self.steps[-1] > MOST_STREAMED * step
+        return step < longest / 2 and stretch.end - self.steps[-1] > most * step
 
 
 def _largest(values: Array) -> float:

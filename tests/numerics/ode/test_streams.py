@@ -11,6 +11,7 @@ import numerics as nm
 from benchmarks import bench_losses
 from numerics.codegen.products import product
 from numerics.gaussian.points import Stream
+from numerics.ode import trajectory
 
 pytestmark = pytest.mark.filterwarnings("ignore:D = .* is small")
 
@@ -80,12 +81,14 @@ def test_weights_that_fade_keep_their_error():
 
 
 @pytest.mark.slow
-def test_a_long_run_goes_on_with_a_stiff_solver():
-    start, times = nm.Network.random(5, DIM, seed=1), [1e3, 1e5]
-    found, exact = (
-        nm.integrate(XOR, start, nm.SGD(0.3, 0.01, loss), times) for loss in (FAR, "squared")
-    )
-    assert abs(found.pmse - exact.pmse).max() < found.accuracy_pmse < 1e-2
+def test_a_long_run_goes_on_with_a_stiff_solver(monkeypatch):
+    monkeypatch.setattr(trajectory, "MOST_STREAMED", 2)
+    methods, solve = set(), trajectory.solve
+    monkeypatch.setattr(trajectory, "solve", lambda **k: methods.add(k["method"]) or solve(**k))
+    start, times = nm.Network.random(3, DIM, "erf"), [1e3, 1e4]
+    found = nm.integrate(TEACHER, start, nm.SGD(0.3, 0.05, FAR), times)
+    assert methods == {"RK23", "LSODA"}
+    require_within_stated_errors(found, nm.integrate(TEACHER, start, nm.SGD(0.3, 0.05), times))
 
 
 def test_successive_passes_of_a_stream_make_one_long_rule():
