@@ -23,11 +23,10 @@ from numerics.features.low_snr import feature_constants, low_snr_limit
 from numerics.features.model import random_projection
 from numerics.features.moments import equivalent_mixture, feature_moments
 from numerics.features.readout import random_features
-from numerics.fixed_points.branches.scans import continuation, scan
+from numerics.fixed_points.branches.scans import continuation, kappa_scan, scan
 from numerics.fixed_points.general import fixed_point
 from numerics.fixed_points.listing import find_fixed_points
 from numerics.fixed_points.phases.mapping import phase_diagram
-from numerics.fixed_points.xor.scans import kappa_scan
 from numerics.fixed_points.xor.solving import xor_fixed_point
 from numerics.gaussian.moments import moment
 from numerics.measure.oracle import oracle_error

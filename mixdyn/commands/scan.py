@@ -28,7 +28,7 @@ def command(
 ) -> None:
     """Follow the fixed points as kappa varies, and write result.nc and a bifurcation diagram.
 
-    With --parameter, follow sigma, eta or a parameter of the activation or the loss instead.
+    With --parameter, follow sigma, or a constant of the rule, activation or loss instead.
     """
     if "sgd.kappa" in flags and not file and flags.get("scan.parameter", "kappa") == "kappa":
         raise InputError("kappa is what this scan varies: give its range with --low and --high")
@@ -51,15 +51,23 @@ def show(result: xr.Dataset) -> None:
         best = here.isel(branch=int(here.best.argmax("branch")))
         found = [to_accuracy(float(best[n]), result.attrs[f"accuracy_{n}"], 6) for n in scores]
         found = [names[here.best.values][0], *found] if best.best else ["none", *[""] * len(found)]
-        stable = int(here.stable.sum())
-        rows.append([values[index], *found, stable, int(here.pmse.count()) - stable])
+        share = float(best.share) if "share" in best and best.best else np.nan
+        others = ", ".join(map(str, np.flatnonzero(here.stable & ~here.best)))
+        rows.append([values[index], *found, "" if np.isnan(share) else f"{share:.0%}", others])
     console.say(f"The best stable fixed point at {len(rows)} of {len(values)} values:")
-    console.table([parameter, "branch", *scores, "stable ones", "unstable ones"], rows)
+    console.table([parameter, "branch", *scores, "share of starts", "rivals followed"], rows)
+    for at, sides in zip(
+        result[f"transition_{parameter}"].values, result.transition_branches.values, strict=True
+    ):
+        below, above = (names[side] if side >= 0 else "a short branch" for side in sides)
+        value = to_accuracy(at, result.attrs[f"accuracy_transition_{parameter}"], 9)
+        console.say(f"At {parameter} = {value}, the best jumps from {below} to {above}.")
     show_optimum(result, names)
 
     if not result.sizes["bifurcation"]:
         console.say("There is no bifurcation in this range.")
         return
+    error = result.attrs[f"accuracy_bifurcation_{parameter}"]
     columns = (
         result[f"bifurcation_{name}"].values for name in (parameter, "type", "multiplicity", "on")
     )
@@ -67,7 +75,7 @@ def show(result: xr.Dataset) -> None:
     console.table(
         [parameter, "type", "multiplicity", "branches"],
         [
-            (f"{at:.9g}", kind, count, ", ".join(names[on]))
+            (to_accuracy(at, error, 9), kind, count, ", ".join(names[on]))
             for at, kind, count, on in zip(*columns, strict=True)
         ],
     )

@@ -11,8 +11,8 @@ from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.fixed_points.branches.runs import near_the_centres, with_runs
+from numerics.fixed_points.branches.scans import scanned
 from numerics.fixed_points.xor.problem import XorStudy
-from numerics.fixed_points.xor.scans import xor_scan
 from numerics.limits import require_within
 from numerics.progress import Progress
 
@@ -70,7 +70,7 @@ def _search_arguments(experiment: Experiment) -> dict[str, Any]:
         raise InputError(
             f"a search starts from many networks, so it cannot take the ansatz {ansatz}"
         )
-    mixture, sgd = experiment.built_mixture(), experiment.sgd.plain("a search")
+    mixture, sgd = experiment.built_mixture(), experiment.sgd.build()
     v = None if sgd.tuned(eta=1).trains("v") else experiment.built_network(mixture).v
     shape = experiment.network.model_dump(include={"width", "activation", "bias"})
     return shape | {
@@ -92,18 +92,15 @@ def _values(parameter: str, ends: list[Any], count: int, needed: str) -> Array:
 
 
 def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
-    """Branches of fixed points: through the one that the network reaches, if the ansatz is none
-    or a start or a rule is given; those of the ansatz, for plain XOR; or else those of a search."""
+    """Branches of fixed points: those of the ansatz, for plain XOR; or else those of a search. With
+    the ansatz none, a start, or a rule and no search_starts: those through the network's end."""
     keys, ansatz = experiment.scan, _ansatz(experiment)
     values = _values(keys.parameter, [keys.low, keys.high], keys.count, "both low and high")
     checks.count("sgd_runs", keys.sgd_runs, least=0)
     if ansatz == "paper":
         raise InputError("a scan follows exact fixed points, which the ansatz paper does not give")
-    if (
-        experiment.fixed_point.ansatz == "none"
-        or experiment.start.settings()
-        or experiment.sgd.rule
-    ):
+    is_from_network = experiment.sgd.rule and not experiment.fixed_point.search_starts
+    if experiment.fixed_point.ansatz == "none" or experiment.start.settings() or is_from_network:
         result = nm.continuation(
             _reached(experiment, None), keys.parameter, values, progress=progress
         )
@@ -112,7 +109,7 @@ def scan(experiment: Experiment, progress: Progress) -> xr.Dataset:
         result = nm.scan(**model, parameter=keys.parameter, values=values, progress=progress)
     else:
         study = XorStudy(**_xor_arguments(experiment), ranges={keys.parameter: values})
-        result = xor_scan(study, progress)
+        result = scanned(study, progress=progress)
     if keys.sgd_runs == 0:
         return result
     mixture, sgd = experiment.built_mixture(), experiment.sgd.build()

@@ -16,7 +16,9 @@ from numerics.errors import ComputationError
 from numerics.fixed_points.roots import newton
 from numerics.gaussian import plane
 from numerics.gaussian.averages import ROOTS, Workspace, plan
+from numerics.gaussian.joint import Joint
 from numerics.gaussian.matrices import correlation, square_root
+from numerics.gaussian.methods import QUADRATURE
 from numerics.gaussian.tabulated import Tabulated
 from numerics.limits import require_within
 from numerics.ode.field import VectorField
@@ -28,6 +30,8 @@ from numerics.problem.network import Network
 from numerics.problem.rule import Rule
 from theory.dynamics.integrands import has_kinks
 
+MOST_AXES = 5  # of a product rule
+MILD_TEACHER = 2.5  # the standard deviation of its fields
 VANISHING = 1e-30  # stands in for η = 0, so that rates can be divided by η
 LEAST_DECAY = 1e-6  # below it, κ no longer sets the longest time scale
 ON_A_KINK = 1e-7  # the error of the rates where a ReLU has found the teacher's, by `normal.JITTER`
@@ -57,14 +61,14 @@ class Flow:
     weights outside that span are then K further rows of w for each group of modes: *outer rows*.
 
     A unit whose weights are all zero is *dormant*. Its coordinates are held still, as are those of
-    any block that is frozen, such as a second layer at `first_v`, and of an outer row that is zero.
+    any block that is frozen, which stays as in the `network`, and of an outer row that is zero.
 
     A *random rule* is the Sobol quadrature of averages that have no exact rule.
     """
 
     field: VectorField
     inner: int
-    first_v: Array
+    network: Network
 
     @classmethod
     def of(
@@ -74,16 +78,23 @@ class Flow:
         cls.require_suitable(network, rule)
         mixture.tasks.require_constant("a fixed point")
         kappa = rule.decay if least_kappa is None else least_kappa
-        modes, state = reduce(mixture, network, rule, horizon=30 / max(kappa, LEAST_DECAY))
+        horizon = max(30 / max(kappa, LEAST_DECAY), _creep(mixture.spectrum.eigenvalues, kappa))
+        modes, state = reduce(mixture, network, rule, horizon)
         inner, noise = len(state.w), rule.unit_of_time > 0 and rule.has_noise
         if not noise:
             modes, state = _with_outer_rows(modes, state)
         rule = rule if rule.unit_of_time else rule.tuned(eta=VANISHING)
-        field = VectorField.of(mixture, modes, state, network.activation, rule, ROOTS, noise=noise)
+        parts = mixture, modes, state, network.activation, rule, ROOTS
+        field = VectorField.of(*parts, noise=noise)
+        rank = field.rank if noise else min(field.rank, inner + 1)
+        if rank <= MOST_AXES and not has_kinks(field.g, field.averages[0].model):
+            if _has_slow_tables(field):
+                field = VectorField.of(*parts, noise=noise, tables=False)
+            field = field.with_joint(tries_product=True)
         require_within(
             "unknowns of a fixed point", field.layout.size, "the size of the ODE's state"
         )
-        return cls(field, inner, network.v), field.layout.filled(*state)
+        return cls(field, inner, network), field.layout.filled(*state)
 
     @staticmethod
     def require_suitable(network: Network, rule: Rule) -> None:
@@ -106,7 +117,11 @@ class Flow:
 
     def fitted_at(self, x: Array) -> Flow:
         """The same flow, with any random rule fitted to `x` and then held fixed."""
-        return replace(self, field=self.field.fitted_at(x)) if self.field.joint else self
+        return replace(self, field=self.field.fitted_at(x)) if self.may_be_random else self
+
+    @property
+    def may_be_random(self) -> bool:
+        return self.field.joint is not None and not self.field.joint.tries_product
 
     def _variant(self, name: str, make: Callable[[VectorField], VectorField]) -> Flow:
         if name not in self._variants:
@@ -121,7 +136,7 @@ class Flow:
         """A cheaper flow, with a small random rule and coarse normal CDFs, to approach a root."""
 
         def make(field: VectorField) -> VectorField:
-            first, *others = field.rough().averages
+            first, *others = _roughened(field).averages
             if isinstance(first, Tabulated) and "N" in first.names:
                 first = replace(first, level=1)
             return replace(field, averages=(first, *others))
@@ -130,11 +145,18 @@ class Flow:
 
     def for_descent(self, x: Array) -> Flow:
         """A cheaper flow for states like `x`. Its rates may jump slightly."""
-        if self.field.joint is None:
-            return self
-        return replace(
-            self, field=self.field.fitted_at(x).rough().with_joint(plane_tolerance=plane.ROUGH)
-        )
+        if not self.may_be_random:
+            return self.rough() if self.field.joint else self
+        field = self.field.fitted_at(x).rough().with_joint(plane_tolerance=plane.ROUGH)
+        return replace(self, field=field)
+
+    def others(self, count: int) -> list[Flow]:
+        """The same flow with other nodes, to see its error."""
+
+        def varied(number: int, field: VectorField) -> VectorField:
+            return replace(field, averages=tuple(p.varied(number) for p in field.averages))
+
+        return [self._variant(str(n), functools.partial(varied, n)) for n in range(1, 1 + count)]
 
     def with_whole_B(self) -> Flow:
         """The same flow, whose B holds also along directions in which the fields do not vary."""
@@ -157,22 +179,23 @@ class Flow:
         is_noiseless = not self.is_noisy and self.field.mixture.noiseless is self.field.mixture
         is_noiseless &= not self.field.mixture.teacher_hidden.size
         is_flat = self.field.rank <= 2 or (self.inner <= 2 and is_noiseless)
-        if joint is None:
-            return EXACT
+        if joint is None or joint.tries_product:
+            return EXACT._replace(descent=1e-6) if joint else EXACT
         return EXACT._replace(descent=1e-4) if is_flat and not joint.model.loss.kinks else ROUGH
 
     @functools.cached_property
     def moving_blocks(self) -> frozenset[str]:
         return self.field.rule.moving
 
-    @property
-    def trains_v(self) -> bool:
-        return "v" in self.moving_blocks
-
     @functools.cached_property
     def decay(self) -> float:
         """The weight decay, which sets the longest time scale."""
         return self.field.rule.decay
+
+    @property
+    def creep(self) -> float:
+        """How long modes need to settle whose rates are too small for Newton's method to see."""
+        return _creep(self.field.modes.rho, self.decay)
 
     @property
     def speed(self) -> float:
@@ -199,7 +222,8 @@ class Flow:
         # Label noise only adds a constant to the squared loss, which is then the pmse.
         mixture = mixture.noiseless if self.field.rule.loss == "squared" else mixture
         model = mixture.model(self.field.rule.loss)
-        own = plan(part.g, model, width, ("loss",), ROOTS)[0]
+        tables = not (isinstance(part, Joint) and part.tries_product)
+        own = plan(part.g, model, width, ("loss",), ROOTS, tables=tables)[0]
         part = replace(part, model=model, names=("loss",)) if type(own) is type(part) else own
         return Workspace((part,), mixture.targets, width, mixture.shared, mixture.tasks.of_cluster)
 
@@ -271,7 +295,7 @@ class Flow:
         rule, width = self.field.rule, self.layout.width
         rows = np.repeat([*map(rule.trains, rule.steps.vectors)], width)
         own = np.reshape([*map(rule.trains, rule.steps.numbers)], (-1, 1))
-        v = self._use_of_v if self.trains_v else 0
+        v = self._use_of_v if rule.trains("v") else 0
         return self.layout.filled(rows, rows | rows[:, None], v, rule.trains("b"), own) > 0
 
     def sizes(self, x: Array) -> Array:
@@ -327,6 +351,14 @@ class Flow:
         (w, _, *numbers), rows = other.state(x), x[other.outer]
         S = rows.mT @ rows / self.field.modes.share[:, None, None]
         return self.layout.filled(w[: self.inner], S, *numbers)
+
+    def to_noiseless(self, other: Flow, x: Array) -> Array:
+        """The reverse. A joint integral loses the noise, which would cost it its exact rule."""
+        if other.is_noisy or not self.is_noisy:
+            return x
+        state = _with_outer_rows(self.field.modes, self.state(x))[1]
+        state.w[self.inner :] *= self.field.rule.keeps_norms or not other.may_be_random
+        return other.layout.filled(*state)
 
     def jacobian(self, x: Array, moving: Any = None) -> Array:
         """The derivative of the rates, with zeros for the coordinates that are not `moving`."""
@@ -399,6 +431,24 @@ class Flow:
 # What `Flow.retuned` passes on, since it does not depend on the rates or the eigenvalues.
 _SHARED = "_loss", "has_kinks", "_variants", "outer", "precision", "signal"
 _IF_TRAINED_ALIKE = "moving_blocks", "is_trained", "trained"
+
+
+def _creep(rho: Array, kappa: float) -> float:
+    slowest = kappa + rho[rho > 1e-14 * rho.max(initial=0)].min(initial=1)
+    return 30 / slowest if slowest < LEAST_DECAY else 0.0
+
+
+def _roughened(field: VectorField) -> VectorField:
+    is_product = field.joint and field.joint.tries_product
+    return field.rough().with_joint(plane_tolerance=1e-7) if is_product else field.rough()
+
+
+def _has_slow_tables(field: VectorField) -> bool:
+    """Whether a teacher's moments need nested quadrature, though a small product rule would do."""
+    part, modes = field.averages[0], field.modes
+    if not isinstance(part, Tabulated) or QUADRATURE not in part.with_label.values():
+        return False
+    return np.sum(modes.teacher**2, axis=0).max() * modes.largest_rho < MILD_TEACHER**2
 
 
 def _with_outer_rows(modes: Modes, state: State) -> tuple[Modes, State]:

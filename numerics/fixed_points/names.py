@@ -45,7 +45,7 @@ def name_of(states: Iterable[tuple[Flow, Array]]) -> str:
     """
     states = list(states)
     flow = states[0][0]
-    if not any(flow.sizes(x).any() for _, x in states):
+    if not any((flow.sizes(x) > 1e-7).any() for _, x in states):
         return "zero"
     if not is_planar(flow):
         count = max(_distinct_units(*state) for state in states)

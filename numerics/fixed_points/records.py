@@ -1,8 +1,8 @@
 """What a result says about fixed points."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,23 @@ import numpy as np
 from numerics.accuracy import Accuracy, Report, worst
 from numerics.checks import Array
 from numerics.codegen import activations
-from numerics.errors import AccuracyWarning
+from numerics.errors import AccuracyWarning, warn
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.names import geometry
 from numerics.fixed_points.roots import Inverse
 from numerics.fixed_points.settling import FixedPoint
+from numerics.gaussian.joint import RANDOMISED
 from numerics.gaussian.methods import least_exact
 from numerics.measure.expected import Effort
 from numerics.measure.scores import ONCE, Score, Scores, combined, reported, scores
 from numerics.measure.snapshots import Snapshot
 from numerics.results.datasets import Variables, order_parameters, own_numbers
+from numerics.results.selection import BY_TASK, SCORES
 
+SHIFTED = "a step of Newton's method with other nodes"
+MARGIN, RANDOM_CHECKS = 2, 3  # on that step; and how many are taken under a random rule
+SOFTEST = 3  # points at which an exact rule is checked
+SCORED = {name + suffix for name in (*SCORES, "oracle_error") for suffix in ("", BY_TASK)}
 MANY = ONCE._replace(fewest=128, usual=2048, aim=8e-5, plane_tolerance=1e-9)  # for a list or a scan
 
 
@@ -60,7 +66,7 @@ def described(points: Sequence[FixedPoint], effort: Effort) -> tuple[list[Variab
         numbers = {name: score.values[index] for name, score in found.items()} | {
             "objective": point.objective,
             "residual": flow.residual(x),
-            "stable": eigenvalues.is_stable,
+            "stable": point.is_stable,
             "leading_eigenvalue": eigenvalues.leading * flow.speed,
             "flat_directions": eigenvalues.flats,
         }
@@ -73,8 +79,46 @@ def described(points: Sequence[FixedPoint], effort: Effort) -> tuple[list[Variab
     # The integrals are checked where they are hardest: at the largest weights and the smallest.
     by_size = sorted(points, key=lambda point: point.invariants[1] or np.inf)
     ends = by_size[0], max(points, key=lambda point: point.invariants[1])
-    integrals = (point.flow.field.accuracy(point.x) for point in dict.fromkeys(ends))
-    return rows, worst(reported(found), *integrals, points[0].flow.field.modes.accuracy)
+    integrals = worst(*(point.flow.field.accuracy(point.x) for point in dict.fromkeys(ends)))
+    softest = sorted(points, key=lambda point: point.eigenvalues.softest)[:SOFTEST]
+    moved = points if is_random(integrals) else [*dict.fromkeys([*ends, *softest])]
+    accuracy = _with_shifts(reported(found), moved, is_random(integrals), effort)
+    return rows, worst(accuracy, integrals, points[0].flow.field.modes.accuracy)
+
+
+def is_random(accuracy: Report) -> bool:
+    """Whether the equations themselves come from a random rule."""
+    return any(how in RANDOMISED for name, (how, _) in accuracy.items() if name not in SCORED)
+
+
+def other_flows(flow: Flow, random: bool) -> list[Flow]:
+    """Those that show its error. One random rule may be near another by chance."""
+    return flow.others(RANDOM_CHECKS if random else 1)
+
+
+def _with_shifts(own: Report, points: Sequence[FixedPoint], random: bool, effort: Effort) -> Report:
+    """The scores' `own` errors, and all that other nodes change, which soft directions magnify."""
+    pairs, gaps = [], defaultdict[str, float](float)
+    for point in points:
+        flow, inverse = point.flow, Inverse(point.matrix).above(point.flow.precision.flat)
+        shifts = [MARGIN * inverse @ other(point.x) for other in other_flows(flow, random)]
+        for moved in (replace(point, x=point.x - shift) for shift in shifts):
+            here, there = (_numbers(flow, x) for x in (point.x, moved.x))
+            for name, value in here.items():
+                gap = np.abs(there[name] - value).max() + flow.precision.residual
+                gaps[name] = max(gaps[name], gap)
+            pairs += [(point, moved)] if np.abs(moved.x - point.x).max() > 1e-11 else []
+    scored = measured([point for pair in pairs for point in pair], effort) if pairs else {}
+    for name, (values, *_) in scored.items():
+        own[name] = own[name]._replace(
+            error=own[name].error + np.abs(values[::2] - values[1::2]).max()
+        )
+    return own | {name: Accuracy(SHIFTED, gap) for name, gap in gaps.items()}
+
+
+def _numbers(flow: Flow, x: Array) -> dict[str, Any]:
+    found = {name: values for name, (_, values) in _state(flow, x).items()}
+    return found | {"state": x, "norm": flow.norms(x), "objective": flow.objective(x)}
 
 
 def stacked(rows: Mapping[Any, Variables], sizes: Mapping[str, int], like: Variables) -> Variables:
@@ -92,24 +136,11 @@ def stacked(rows: Mapping[Any, Variables], sizes: Mapping[str, int], like: Varia
 
 
 def with_eigenvalues(point: FixedPoint) -> tuple[Variables, Report]:
-    """`described` at full accuracy, with all eigenvalues, and the error of the point itself."""
+    """`described` at full accuracy, with all eigenvalues."""
     if note := kink_note(point):
-        warnings.warn(note, AccuracyWarning, stacklevel=3)
-    flow, x, ([variables], accuracy) = point.flow, point.x, described([point], ONCE)
-    # A soft direction magnifies the error of the averages, so see how far others move the point.
-    other = flow.changed(averages=tuple(part.varied(1) for part in flow.field.averages))
-    shift = 2 * Inverse(flow.jacobian(x)).above(flow.precision.flat) @ other(x)
-    method = "a step of Newton's method with other nodes"
-    accuracy["state"] = Accuracy(method, np.abs(shift).max() + 1e-14)
-    there = _state(flow, x - shift)
-    for name, (_, moved) in there.items():
-        gap = np.abs(moved - variables[name][1]).max()
-        accuracy[name] = Accuracy(method, gap + flow.precision.residual)
-    if np.abs(shift).max() > 1e-11:
-        for name, score in measured([FixedPoint(flow, x - shift, point.eigenvalues)], ONCE).items():
-            gap = np.abs(score.values[0] - variables[name][1]).max()
-            accuracy[name] = Accuracy(accuracy[name].method, accuracy[name].error + gap)
-    values = point.eigenvalues.values * flow.speed
+        warn(note, AccuracyWarning)
+    [variables], accuracy = described([point], ONCE)
+    values = point.eigenvalues.values * point.flow.speed
     more = {"eigenvalues": (("mode",), values.real), "frequencies": (("mode",), values.imag)}
     return variables | more, accuracy
 

@@ -10,6 +10,7 @@ from numerics.fixed_points.flow import Flow
 
 PROBE = 1e-8  # the size at which a dormant unit is tried out
 MOST_ITERATIONS = 300
+SLOW = 1e-5  # a rate this small may be what Newton's method leaves of a zero one
 
 
 class Eigenvalues(NamedTuple):
@@ -19,20 +20,25 @@ class Eigenvalues(NamedTuple):
     flat: float
 
     @property
-    def rising(self) -> int:
-        return int(np.count_nonzero(self.values.real > self.flat))
-
-    @property
     def flats(self) -> int:
         return int(np.count_nonzero(np.abs(self.values.real) <= self.flat))
 
     @property
     def is_stable(self) -> bool:
-        return self.rising == 0
+        return not (self.values.real > self.flat).any()
+
+    @property
+    def is_slow(self) -> bool:
+        return bool((np.abs(self.values) < SLOW).any())
 
     def without(self, flats: int) -> Any:
         """The values, less the `flats` whose real parts are nearest to zero."""
         return np.delete(self.values, np.argsort(np.abs(self.values.real))[:flats])
+
+    @property
+    def softest(self) -> float:
+        """The least size of a real part that is not flat."""
+        return float(np.abs(self.without(self.flats).real).min(initial=np.inf))
 
     @property
     def leading(self) -> float:
@@ -40,9 +46,8 @@ class Eigenvalues(NamedTuple):
         return float(next(iter(self.without(self.flats).real), 0.0))
 
 
-def eigenvalues_at(flow: Flow, x: Array, matrix: Array | None = None) -> Eigenvalues:
+def eigenvalues_at(flow: Flow, x: Array, matrix: Array) -> Eigenvalues:
     """The eigenvalues at the fixed point `x`, whose Jacobian is `matrix`."""
-    matrix = flow.jacobian(x) if matrix is None else matrix
     moving, dormant = flow.moving(x), flow.dormant(x)
     parts = [np.linalg.eigvals(matrix[np.ix_(moving, moving)])]
     if flow.field.rule.keeps_norms:  # the field draws each unit back to its sphere, at the rate 1
@@ -53,6 +58,16 @@ def eigenvalues_at(flow: Flow, x: Array, matrix: Array | None = None) -> Eigenva
         parts.append(np.full(dormant.sum(), growth_of_dormant(flow, x, dormant.argmax())[0]))
     values = np.concatenate(parts).astype(complex)
     return Eigenvalues(values[np.argsort(-values.real, kind="stable")], flow.precision.flat)
+
+
+def slow_coordinates(flow: Flow, x: Array) -> tuple[Array, Any]:
+    """The state, and its coordinates that move. Those held at zero count too if they are slow."""
+    if not flow.is_noisy and (np.abs(_outside(flow, x)) < SLOW).any():
+        x = flow.with_free_outer_row(x)
+    is_free, dormant = flow.moving(x), flow.dormant(x)
+    if dormant.any() and growth_of_dormant(flow, x, dormant.argmax())[0] > -SLOW:
+        is_free |= flow.is_trained & ~flow.layout.in_S & (flow.layout.factors(~dormant) == 0)
+    return x, is_free
 
 
 def _outside(flow: Flow, x: Array) -> Any:

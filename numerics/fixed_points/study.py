@@ -68,7 +68,7 @@ class Study:
         cls,
         mixture: Mixture,
         width: int,
-        sgd: SGD,
+        sgd: Rule,
         activation: ActivationLike,
         bias: bool,
         v: ArrayLike | None,
@@ -76,10 +76,9 @@ class Study:
     ) -> Study:
         """For any network of that shape. A frozen `v` is ones by default, and a radius is 1."""
         outputs = checks.instance("mixture", mixture, Mixture).outputs
-        if not isinstance(checks.instance("sgd", sgd, Rule), SGD):
+        if not checks.instance("sgd", sgd, Rule).tuned(eta=1).trains("w"):
             raise InputError(
-                "a search descends the objective of SGD, so it takes an SGD and no typed rule; "
-                "use fixed_point from a network, and then continuation"
+                "a search draws w at random, so the rule must move it; use fixed_point"
             )
         is_frozen = not sgd.tuned(eta=1).trains("v")
         if v is not None and not is_frozen:
@@ -89,7 +88,8 @@ class Study:
         like = Network.random(
             width, mixture.dim, activation, bias=checks.flag("bias", bias), outputs=outputs
         )
-        w = sgd.keeps_norms * like.w / np.sqrt(np.mean(like.w**2, axis=1, keepdims=True))
+        is_read = sgd.keeps_norms or not isinstance(sgd, SGD)
+        w = is_read * like.w / np.sqrt(np.mean(like.w**2, axis=1, keepdims=True))
         v = np.full(like.v.shape, is_frozen) if v is None else v
         return cls(mixture, Network(w, v, like.activation, like.bias), sgd, ranges)
 
@@ -150,11 +150,13 @@ class Study:
     def _limit(self) -> Flow:
         if self._flow.field.unit_of_time == VANISHING:
             return self._flow
-        return self._new_flow(checks.instance("sgd", self.sgd, SGD).in_the_limit())
+        if isinstance(self.sgd, SGD):
+            return self._new_flow(self.sgd.in_the_limit())
+        return self._new_flow(self._flow.field.rule.without_noise())
 
     def fit_random_rule(self) -> None:
         """Fit any random rule to a typical state, once for all values of the parameters."""
-        if self._flow.field.joint:
+        if self._flow.may_be_random:
             middle = {name: float(np.median(values)) for name, values in self.ranges.items()}
             search = Search(self.limit(**middle), self.flow(**middle))
             x = search.descend(search.random_states(1), steps=12)[0]
@@ -175,8 +177,10 @@ class Study:
         return self.varied(self._flow, values)
 
     def limit(self, **values: float) -> Flow:
-        """The same as η → 0, where it descends the objective."""
-        return self.varied(self._limit, values | {"eta": 0})
+        """The same without noise. For SGD that is η → 0, where it descends the objective."""
+        if isinstance(self.sgd, SGD):
+            values = {name: x for name, x in values.items() if name != "eta_v"} | {"eta": 0}
+        return self.varied(self._limit, values)
 
     def varied(self, flow: Flow, values: Mapping[str, float]) -> Flow:
         """One of these flows, with parameters changed that were still at their given values."""
@@ -220,13 +224,16 @@ class Study:
         for name in self.ranges:
             result.attrs.pop(name, None)
         if not self.sgd.descends:
-            result = result.drop_vars(["objective", "bifurcation_objective"], errors="ignore")
+            result = result.drop_vars(
+                [f"{prefix}objective" for prefix in ("", "bifurcation_", "transition_")],
+                errors="ignore",
+            )
         return result.assign_coords(self.ranges)
 
     @property
     def unused_inputs(self) -> list[str]:
         """The variables of a result that do not matter to a search."""
-        return ["input_w", "input_v"] if self._flow.trains_v else ["input_w"]
+        return ["input_w", "input_v"] if "v" in self._flow.moving_blocks else ["input_w"]
 
 
 def _loss_with(loss: Loss, name: str, value: float) -> Loss:

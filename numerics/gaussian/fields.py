@@ -35,10 +35,8 @@ class Fields(NamedTuple):
         With a teacher of that `form` its fields follow the network's, and y holds its coefficients.
         """
         if form:
-            mean, chosen, is_used = _with_ridges(mean, y, form)
-            cov = np.pad(cov, [(0, 0), (0, 1), (0, 1)])
-            cov[:, -1, -1] = 1
-            cov = cov[:, chosen][:, :, chosen] * is_used[:, None] * is_used[..., None]
+            mean, chosen, noise = _with_ridges(mean, y, form)
+            cov = chosen @ cov @ chosen.mT + noise @ noise.mT
         sd, links = correlation(cov)
         values, axes = np.linalg.eigh(links)
         sizes = np.sqrt(values * (values > 2e-15 * values[:, -1:]))
@@ -50,10 +48,8 @@ class Fields(NamedTuple):
     ) -> Fields:
         """The same from a factor (n or 1, K, any) of the covariance, which is never squared."""
         if form:
-            mean, chosen, is_used = _with_ridges(mean, y, form)
-            root = np.pad(root, [(0, 0), (0, 1), (0, 1)])
-            root[:, -1, -1] = 1
-            root = root[:, chosen] * is_used[..., None]
+            mean, chosen, noise = _with_ridges(mean, y, form)
+            root = np.dstack([chosen @ root, noise])
         largest = np.abs(root).max(axis=2, keepdims=True)
         rows = root / np.where(largest > 0, largest, 1)
         lengths = np.linalg.norm(rows, axis=2, keepdims=True)
@@ -145,16 +141,19 @@ def _rows_before_teacher(model: Model, width: int) -> list[int]:
     return rows + [-1] * (end - len(rows))
 
 
-def _with_ridges(mean: Array, y: Array, form: LabelForm) -> tuple[Array, list[int], Array]:
-    """The means of the network's fields and of one for each ridge; which fields those are, with −1
-    for the noise; and whether each case uses them, since one that does not would raise the rank."""
-    width = mean.shape[1] - form.width
-    chosen = [*range(width), *(width + column for column in form.columns), *[-1] * form.is_noisy]
-    is_used = np.pad((y != 0) @ _needs(form), [(0, 0), (width, 0)], constant_values=True)
-    return np.pad(mean, [(0, 0), (0, 1)])[:, chosen], chosen, is_used
+def _with_ridges(mean: Array, y: Array, form: LabelForm) -> tuple[Array, Array, Array]:
+    """The means of the network's fields and of one for each ridge; and the matrices that give those
+    from all fields, and from the noise. A ridge that a case does not use would raise its rank."""
+    chosen, needs = _ridges(form, mean.shape[1])
+    used = chosen * (np.column_stack([y != 0, np.ones(len(y), bool)]) @ needs)[..., None]
+    return mean @ chosen[:, :-1].T, used[..., :-1], used[..., -1:]
 
 
 @functools.lru_cache(maxsize=64)
-def _needs(form: LabelForm) -> Array:
-    """Whether each feature of a label (rows) depends on each ridge (columns)."""
-    return np.array([[u in feature.free_symbols for u in form.ridges] for feature in form.features])
+def _ridges(form: LabelForm, fields: int) -> tuple[Array, Array]:
+    """The rows that pick the units and the ridges from the fields and the noise; and which of those
+    each feature of the label needs, with a last row for the network."""
+    width = fields - form.width
+    rows = [*range(width), *(width + column for column in form.columns), *[-1] * form.is_noisy]
+    needs = [[False] * width + [u in f.free_symbols for u in form.ridges] for f in form.features]
+    return np.eye(fields + 1)[rows], np.array([*needs, np.arange(len(rows)) < width])

@@ -33,6 +33,7 @@ BLOCK = 16  # panels that are added up at once
 BLOCK_OF_POINTS = BLOCK * LANES
 MOST_PANELS_PER_LINE = 4000
 WORTH_A_LINE = 300  # panels; past this, plain points of a Sobol rule do more for their cost
+KEPT_CALLS = 16
 EXACT = 1e-12  # the finest tolerance
 
 # Lobatto's nodes reach the ends of a panel. They stop just short, on the inner side of any kink.
@@ -92,6 +93,7 @@ class Integrand:
             }
         self._distinct = tuple(dict.fromkeys(self.functions))
         self._rows = np.array([2 * self._distinct.index(function) for function in self.functions])
+        self.kinds = np.equal.outer(self._rows, np.unique(self._rows))  # which function each has
         self._degree, self._growth = growth(g, model, form)
         self._calls: dict[tuple, native.Call] = {}
         self._sums: dict[tuple, tuple[native.Call, Batch]] = {}
@@ -166,27 +168,30 @@ class Integrand:
             self._usual_panels[key] = panels if is_possible else math.inf
         return self._usual_panels[key]
 
-    def at_points(self, laws: Laws, pieces: Iterable[Array]) -> Array:
-        """The means of each case over the rows of z in the `pieces`, which fill whole blocks."""
-        cases, count, self._block.weight[:] = len(laws.mean), 0, 1.0
+    def at_points(self, laws: Laws, pieces: Iterable[Any], weighted: bool = False) -> Array:
+        """The means of each case over the rows of z in the `pieces`, which fill whole blocks. If
+        they are `weighted`, a last column has the weights."""
+        cases, count, block = len(laws.mean), 0, self._block
         total = np.zeros((cases, self.size))
         for z in pieces:
             # Binding a call costs more than a small rule does, so it is kept, with its arrays.
             if (key := (cases, len(z))) not in self._sums:
-                own, block = Laws(*(np.zeros(part.shape) for part in laws)), self._block
-                batch = Batch(own, np.ones(cases, np.int64), np.zeros(z.shape), total.copy())
-                scratch = {"entries": flat(block.z), "spread": lane_zeros(*block.fields.shape[:2])}
+                own, nodes = Laws(*(np.zeros(p.shape) for p in laws)), np.zeros((len(z), self.rank))
+                batch = Batch(own, np.ones(cases, np.int64), nodes, np.ones(len(z)), total.copy())
+                scratch = {"entries": flat(block.z), "shares": flat(block.weight)}
+                scratch |= {"spread": lane_zeros(*block.fields.shape[:2])}
                 call = native.Call(
                     sum_over_points, batch=batch, line=self._line, block=block, **scratch
                 )
-                self._sums[key] = call, batch
-            call, (own, is_new, own_z, out) = self._sums[key]
-            own.mean[:], own.root[:], own.v[:], own.y[:], own_z[:], out[:] = *laws, z, 0
+                self._sums = dict([*self._sums.items(), (key, (call, batch))][-KEPT_CALLS:])
+            call, (own, is_new, own_z, weights, out) = self._sums[key]
+            own.mean[:], own.root[:], own.v[:], own.y[:], out[:] = *laws, 0
+            own_z[:], weights[:] = z[:, : self.rank], z[:, -1] if weighted else 1
             is_new[1:] = (own.root[1:] != own.root[:-1]).any(axis=(1, 2))
             call()
             total, count = total + out, count + len(z)
         self.work += cases * count / LANES * self.cost
-        return total / count
+        return total if weighted else total / count
 
     @functools.cached_property
     def cost(self) -> float:

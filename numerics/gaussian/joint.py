@@ -1,12 +1,13 @@
 """The averages of any loss and rule, from an integral over all the fields at once.
 
-The fields are λ = M + Lz. Up to rank 2 the integral over z is exact. Above that a quasi-random
-rule covers z, with plain points or with lines, which smooth the kinks.
+The fields are λ = M + Lz. Up to rank 2 the integral over z is exact, and a little further if all
+is smooth. Above that a quasi-random rule covers z, with points or with lines, which smooth kinks.
 """
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,10 +22,11 @@ from numerics.gaussian.fields import Fields, fields_of_integral, rows_of_fields
 from numerics.gaussian.integrands import BLOCK_OF_POINTS, EXACT, WORTH_A_LINE, Integrand
 from numerics.gaussian.lattice import lattice_normals
 from numerics.gaussian.lines import Bundles, Laws
-from numerics.gaussian.methods import IN_PLANE, LATTICE, SOBOL
+from numerics.gaussian.methods import IN_PLANE, LATTICE, PRODUCT, SOBOL
 from numerics.gaussian.moments import Moments
 from numerics.gaussian.plane import in_plane, turn_in_plane
 from numerics.gaussian.points import Stream
+from numerics.gaussian.product import ProductRule
 from numerics.gaussian.slopes import Averages, Slopes
 from numerics.gaussian.tabulated import Tabulated
 from numerics.gaussian.trend import Trend
@@ -54,6 +56,8 @@ class Joint:
         Whether B is wanted also along directions in which the fields do not vary.
     tries_plane, plane_tolerance
         False once the exact integral has proved too costly; and its tolerance.
+    tries_product
+        Whether Gauss's product rule comes first, to the same tolerance.
     """
 
     g: Activation
@@ -70,6 +74,7 @@ class Joint:
     whole_B: bool = False
     tries_plane: bool = True
     plane_tolerance: float = EXACT
+    tries_product: bool = False
 
     def varied(self, variant: int) -> Joint:
         """An independent rule, with other points, panels and steps."""
@@ -115,12 +120,15 @@ class _Integral:
         self.to_rows = rows_of_fields(rule.model, len(arrays["v"]), arrays["mean"].shape[1])
         self.trend = Trend(rule.control, arrays) if rule.streams and rule.control else None
         self._integrands: dict[tuple[Names, int], Integrand] = {}
+        self._products: dict[Integrand, ProductRule] = {}
         self._points: dict[tuple[Names, int], Stream] = {}
 
     def __call__(self) -> None:
         rule, arrays = self.rule, self.arrays
         fields = fields_of_integral(rule.model, arrays)
-        if rule.tries_plane and fields.ranks.max() <= 2 and (found := self._in_plane(fields)):
+        if rule.tries_product and (found := self._by_product(fields)):
+            arrays["method"] = PRODUCT
+        elif rule.tries_plane and fields.ranks.max() <= 2 and (found := self._in_plane(fields)):
             arrays["method"] = IN_PLANE
         elif rule.lines and (found := self._along_lines(fields)):
             arrays["method"] = LATTICE
@@ -142,17 +150,31 @@ class _Integral:
             self._integrands[names, rank] = made
         return self._integrands[names, rank]
 
+    def _by_product(self, fields: Fields) -> Averages | None:
+        rule, turn = self.rule, np.eye(max(fields.ranks.max(), 1))[None]
+        integrand, laws = self.integrand(rule.names, turn.shape[1]), fields.laws(turn)
+        if integrand not in self._products:
+            self._products[integrand] = ProductRule(integrand, rule.plane_tolerance, rule.variant)
+        if (points := self._products[integrand].points(laws)) is None:
+            return None
+        return self._exactly(fields, turn, lambda laws: integrand.at_points(laws, [points], True))
+
     def _in_plane(self, fields: Fields) -> Averages | None:
         rule, turn = self.rule, turn_in_plane(fields, self.rule.variant)
-        integrand, laws = self.integrand(rule.names, turn.shape[1]), fields.laws(turn)
-
-        def average(laws: Laws) -> Averages:
-            return integrand.named(in_plane(integrand, laws, rule.plane_tolerance, rule.variant)[0])
-
-        slopes = Slopes(self.drives, fields, turn, rule.whole_B * (fields.sizes < 1e-5), 1e-5)
-        return (
-            slopes.by_shifting(found, laws, average) if _is_finite(found := average(laws)) else None
+        integrand, effort = self.integrand(rule.names, turn.shape[1]), rule.plane_tolerance
+        return self._exactly(
+            fields, turn, lambda x: in_plane(integrand, x, effort, rule.variant)[0]
         )
+
+    def _exactly(
+        self, fields: Fields, turn: Array, sums: Callable[[Laws], Array]
+    ) -> Averages | None:
+        """The averages by a rule with no noise, so that only axes of no width need a difference."""
+        named, laws = self.integrand(self.rule.names, turn.shape[1]).named, fields.laws(turn)
+        if not np.isfinite(rows := sums(laws)).all():
+            return None
+        slopes = Slopes(self.drives, fields, turn, self.rule.whole_B * (fields.sizes < 1e-5), 1e-5)
+        return slopes.by_shifting(named(rows), laws, lambda laws: named(sums(laws)))
 
     def _along_lines(self, fields: Fields) -> Averages | None:
         rule, rank, slopes = self.rule, fields.sd.shape[1], self._slopes(fields)
@@ -167,7 +189,8 @@ class _Integral:
             return integrand.named(integrand.along_lines(laws, lines, rule.tolerance, rule.variant))
 
         found = average(laws, rule.count)
-        return slopes.by_shifting(found, laws, average) if _is_finite(found) else None
+        is_finite = all(np.isfinite(values).all() for values in found.values())
+        return slopes.by_shifting(found, laws, average) if is_finite else None
 
     def _at_points(self, fields: Fields) -> Averages:
         rule, slopes = self.rule, self._slopes(fields)
@@ -202,7 +225,3 @@ class _Integral:
         return Slopes(
             self.drives, fields, turn, share * ((fields.sizes > 0) | rule.whole_B), narrow / 4
         )
-
-
-def _is_finite(found: Averages) -> bool:
-    return all(np.isfinite(values).all() for values in found.values())

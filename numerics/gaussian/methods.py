@@ -2,12 +2,13 @@
 
 CLOSED_FORM = "closed form"
 QUADRATURE = "quadrature"
+PRODUCT = "a Gauss product rule"
 IN_PLANE = "quadrature in the plane"
 SOBOL = "Sobol cubature"
 LATTICE = "a lattice of lines"
 MONTE_CARLO = "Monte Carlo"
 
-BY_EXACTNESS = CLOSED_FORM, QUADRATURE, IN_PLANE, LATTICE, SOBOL, MONTE_CARLO
+BY_EXACTNESS = CLOSED_FORM, QUADRATURE, PRODUCT, IN_PLANE, LATTICE, SOBOL, MONTE_CARLO
 
 
 def least_exact(*methods: str) -> str:

@@ -105,25 +105,29 @@ def count_wrong(
 
 
 class Batch(NamedTuple):
-    """Cases, each with a 1 if its root is not that of the one before; rows of z; and the sums."""
+    """Cases, each with a 1 if its root is not that of the one before; rows of z, and their
+    weights; and the sums."""
 
     laws: Laws
     has_new_root: Integers
     z: Matrix
+    weights: Vector
     out: Matrix
 
 
 def sum_over_points(
-    batch: Batch, line: Line, block: Block, entries: Matrix, spread: LaneMatrix
+    batch: Batch, line: Line, block: Block, entries: Matrix, shares: Vector, spread: LaneMatrix
 ) -> None:
     """Add to each case's sums, a block of points at a time.
 
-    `entries` is the block's z without lanes. `spread` holds root z for the cases that share it.
+    `entries` and `shares` are the block's z and weights without lanes. `spread` holds root z for
+    the cases that share it.
     """
-    laws, has_new_root, z, out = batch
+    laws, has_new_root, z, weights, out = batch
     width, rank = laws.root.shape[1:]
     for start in range(0, len(z), entries.shape[1]):
         for s in range(entries.shape[1]):
+            shares[s] = weights[start + s]
             for i in range(rank):
                 entries[i, s] = z[start + s, i]
         for case in range(len(out)):

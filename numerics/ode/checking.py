@@ -57,7 +57,9 @@ def gaps_of(solution: Solution, others: list[Solution]) -> dict[str, float]:
         return dict.fromkeys(solution.variables, np.inf)
     gaps = {}
     for name, (_, ours) in solution.variables.items():
-        furthest = functools.reduce(np.maximum, (np.abs(o.variables[name][1] - ours) for o in others))
+        furthest = functools.reduce(
+            np.maximum, (np.abs(o.variables[name][1] - ours) for o in others)
+        )
         gaps[name] = float(_bound(ours, furthest, solution).max())
     return gaps
 

@@ -424,7 +424,9 @@ class SGD(Rule):
 
     @property
     def parameters(self) -> dict[str, float]:
-        return {"kappa": self.kappa, "eta": self.eta}
+        return {"kappa": self.kappa, "eta": self.eta} | (
+            {"eta_v": self.eta_v} if self.eta_v else {}
+        )
 
     @property
     def descends(self) -> bool:

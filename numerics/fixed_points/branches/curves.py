@@ -12,9 +12,10 @@ from scipy.optimize import brentq
 
 from numerics.checks import Array
 from numerics.fixed_points.branches.families import SPAN, Family
+from numerics.fixed_points.motion import FADED
 from numerics.fixed_points.names import name_of
 from numerics.fixed_points.roots import Inverse, newton
-from numerics.fixed_points.settling import FADED, FixedPoint
+from numerics.fixed_points.settling import FixedPoint
 from numerics.fixed_points.stability import Eigenvalues, eigenvalues_at
 
 SHORTEST, FIRST, LONGEST = 1e-4, 0.1, 0.4  # steps along a curve
@@ -46,8 +47,11 @@ class Node:
         tangent = heading * np.append(flow.moving(x), True)
         tangent -= Inverse(matrix).above(flow.precision.flat) @ (matrix @ tangent)
         tangent /= np.linalg.norm(tangent) or 1
+        # Under a weight decay, only a symmetry keeps a direction flat all along a branch.
+        is_probed = not (flow.descends and flow.decay) or flow.field.rule.keeps_norms
+        eigenvalues = eigenvalues_at(flow, x, matrix[:, :-1])
         return cls(
-            point, tangent, matrix, FixedPoint(flow, x, eigenvalues_at(flow, x, matrix[:, :-1]))
+            point, tangent, matrix, FixedPoint(flow, x, eigenvalues, matrix[:, :-1], is_probed)
         )
 
     def reversed(self) -> Node:
@@ -178,7 +182,9 @@ class Arc:
 
     @functools.cached_property
     def is_stable(self) -> bool:
-        return self.start.eigenvalues.is_stable and self.end.eigenvalues.is_stable
+        """One end may be a bifurcation, which can have a way down."""
+        ends = sorted([self.start.fixed, self.end.fixed], key=lambda end: end.eigenvalues.is_slow)
+        return all(end.eigenvalues.is_stable for end in ends) and any(e.is_stable for e in ends)
 
     @property
     def objectives(self) -> tuple[float, float]:
@@ -245,9 +251,7 @@ class Arc:
         if nearer.place == place:
             return nearer.fixed
         with contextlib.suppress(LostError):
-            return FixedPoint(
-                self.family.flow(place), self.point_at(place)[:-1], nearer.eigenvalues
-            )
+            return replace(nearer.fixed, flow=self.family.flow(place), x=self.point_at(place)[:-1])
         return None
 
     def change_of_stability(self) -> Node:
@@ -261,8 +265,9 @@ class Arc:
                 ends[node.eigenvalues.is_stable] = s, node
         return ends[1][1]
 
-    def crossings(self) -> list[Node]:
-        """The nodes at which eigenvalues change sign, in their order along the arc."""
+    def crossings(self, at_ends: bool = False) -> list[Node]:
+        """The nodes at which eigenvalues change sign, in their order along the arc. Those `at_ends`
+        are within rounding of one."""
         flats = min(self.start.eigenvalues.flats, self.end.eigenvalues.flats)
         before, after = (node.eigenvalues.without(flats).real for node in (self.start, self.end))
         flat = self.start.eigenvalues.flat
@@ -278,9 +283,12 @@ class Arc:
             is_new = all(abs(growth(node)) > 10 * flat for node in found)
             if min(first, last) < -flat and is_new:
                 found.append(self._zero_of(growth))
+            elif min(first, last) <= flat and is_new and at_ends:
+                with contextlib.suppress(LostError, ValueError):
+                    found.append(self._zero_of(growth, beyond=1e-4))
         return sorted(found, key=lambda node: float(np.linalg.norm(node.point - self.start.point)))
 
-    def _zero_of(self, test: Callable[[Node], float]) -> Node:
+    def _zero_of(self, test: Callable[[Node], float], beyond: float = 0.0) -> Node:
         nodes = {0.0: self.start, 1.0: self.end}
 
         def at(s: float) -> float:
@@ -291,7 +299,7 @@ class Arc:
                 value if abs(value := test(nodes[s])) > self.start.eigenvalues.flat / 2000 else 0.0
             )
 
-        return nodes[brentq(at, 0.0, 1.0, xtol=1e-10, disp=False, maxiter=30)]
+        return nodes[brentq(at, -beyond, 1 + beyond, xtol=1e-10, disp=False, maxiter=30)]
 
 
 @dataclass(eq=False)

@@ -24,8 +24,8 @@ from numerics.fixed_points.branches.curves import (
 )
 from numerics.fixed_points.branches.families import SPAN, Family
 from numerics.fixed_points.branches.switching import headings, leads_to, where_unit_vanishes
+from numerics.fixed_points.motion import FADED
 from numerics.fixed_points.search import Search
-from numerics.fixed_points.settling import FADED, FixedPoint
 
 MOST_BRANCHES = 24  # after which no more are started at bifurcations
 OFFSET = 0.04  # how far from a bifurcation a new branch is picked up
@@ -62,7 +62,7 @@ class Diagram:
         self.branches: list[Branch] = []
         self.bifurcations: list[Bifurcation] = []
         self.losses: list[Lost] = []
-        self.starts = 0  # of all searches
+        self.searches: list[tuple[float, Search]] = []  # with their places
         self.doubts: list[str] = []  # the warnings of those searches
         self._unexplored: list[tuple[Bifurcation, Arc]] = []
         self._tried: set[float] = set()
@@ -75,11 +75,16 @@ class Diagram:
             self._switch(*self._unexplored.pop(0))
 
     def check(self, place: float, search: Search) -> None:
-        """Take note if a search has seen something better than any branch here."""
+        """Keep a search, and take note if it has seen something better than any branch here."""
+        self.searches.append((place, search))
         best = best_at(self.branches, place)
         if best and (doubt := search.doubt(best[1])):
             where = f"at {self.family.parameter} = {self.family.value(place):.6g}"
             self.doubts.append(f"{where}, {doubt}")
+
+    @property
+    def starts(self) -> int:
+        return sum(search.starts for _, search in self.searches)
 
     def fill_gaps(self) -> None:
         """Where the best branch ends and none takes over, let the dynamics find the next."""
@@ -114,7 +119,7 @@ class Diagram:
 
     def gaps(self) -> list[int]:
         """The indices of the places at which no known fixed point is stable."""
-        stable = {i for b in self.branches for i, p in b.points.items() if p.eigenvalues.is_stable}
+        stable = {i for b in self.branches for i, p in b.points.items() if p.is_stable}
         return [index for index in range(len(self.places)) if index not in stable]
 
     def _through(self, point: Array) -> None:
@@ -133,7 +138,7 @@ class Diagram:
         return has_room
 
     def _lose(self, node: Node, reason: str) -> None:
-        self.losses.append(Lost(node.place, reason, node.eigenvalues.is_stable))
+        self.losses.append(Lost(node.place, reason, node.fixed.is_stable))
 
     def _follow(self, branch: Branch, last: Node, step: float = FIRST) -> None:
         try:
@@ -258,7 +263,7 @@ class Diagram:
         known, invariants = bifurcation.node.fixed, flow.invariants(meeting[:-1])
         # The root is degenerate, so only the objective, which is stationary, keeps its digits.
         gap = abs(flow.objective(meeting[:-1], invariants) - known.objective)
-        is_level = gap < flow.precision.copy * (100 if flow.is_noisy else 0.1)
+        is_level = gap < flow.precision.copy * (0.1 if flow.descends and not flow.is_noisy else 100)
         is_copy = is_level and np.allclose(invariants, known.invariants, 1e-2, 1e-4)
         if has_met := is_copy and leads_to(last, meeting):
             self._join(branch, last, meeting, bifurcation)
@@ -268,7 +273,7 @@ class Diagram:
         """Close the gap between a branch point and the nearest node of a branch."""
         chord = (meeting - node.point) / np.linalg.norm(meeting - node.point)
         start = node if node.tangent @ chord > 0 else node.reversed()
-        fixed = FixedPoint(bifurcation.node.fixed.flow, meeting[:-1], node.eigenvalues)
+        fixed = replace(node.fixed, flow=bifurcation.node.fixed.flow, x=meeting[:-1])
         # This close to a branch point, the eigenvalues are lost in rounding.
         self.bifurcations = [
             b
@@ -314,7 +319,9 @@ class Diagram:
         """Record the bifurcations within an arc. Every change of stability is one."""
         found: list[Node] = []
         with contextlib.suppress(LostError):
-            found = arc.crossings()
+            ends = arc.start.place, arc.end.place
+            is_listed = any(abs(b.node.place - e) < 1e-6 for b in self.bifurcations for e in ends)
+            found = arc.crossings(at_ends=not is_listed)
         listed = {b.node for b in self.bifurcations} | {*found}
         for start, end in itertools.pairwise([arc.start, *found, arc.end]):
             changes = start.eigenvalues.is_stable != end.eigenvalues.is_stable

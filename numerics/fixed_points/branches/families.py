@@ -8,7 +8,6 @@ from numerics.checks import Array
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.search import Search
 from numerics.fixed_points.study import Study
-from numerics.problem.rule import SGD
 
 SPAN = 3.0  # the length of the parameter's range, beside weights of size 1
 
@@ -39,6 +38,10 @@ class Axis:
     def place(self, values: Array | float) -> Array:
         return np.interp(self._warp(values), self._ends, [0, SPAN])
 
+    def error_of_value(self, place: float, error: float) -> float:
+        """What an error in a place is in the parameter."""
+        return error * self.stride * (self.value(place) if self.low > 0 else self.high - self.low)
+
     def value(self, place: float) -> float:
         """A place outside the range counts as its nearer end, so the parameter stays valid."""
         if (place := min(max(place, 0), SPAN)) in self._given:
@@ -61,10 +64,8 @@ class Family(Axis):
 
     def search(self, place: float) -> Search:
         """A search at one place, with the random rule that all places share."""
-        limit = flow = self.flow(place)
-        if isinstance(self.study.sgd, SGD):
-            limit = self.study.limit(**self.held, **{self.parameter: self.value(place)})
-        return Search(limit, flow, refits=False)
+        limit = self.study.limit(**self.held, **{self.parameter: self.value(place)})
+        return Search(limit, self.flow(place), refits=False)
 
     def __call__(self, point: Array) -> Array:
         """The rates at a state with a place appended."""

@@ -1,7 +1,7 @@
-"""`scan` and `continuation`."""
+"""`scan`, `kappa_scan` and `continuation`."""
 
-import warnings
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -9,28 +9,30 @@ from numpy.typing import ArrayLike
 
 from numerics import checks
 from numerics.checks import Array
-from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
+from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted, warn
 from numerics.fixed_points.branches.diagram import Diagram
 from numerics.fixed_points.branches.families import Family, spread
 from numerics.fixed_points.branches.tables import doubts, lost, scan_result
 from numerics.fixed_points.general import problem_of, solved
 from numerics.fixed_points.study import Study
+from numerics.fixed_points.xor.problem import XorStudy
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from numerics.progress import Progress, shown
 
 Seeds = Iterable[tuple[float, Array]]  # fixed points, each with its place
 
 SEARCHES = 7  # values of the parameter at which a scan searches afresh
-FOLLOWED = 2  # of the fixed points that each search finds
+FOLLOWED = 2  # of the best fixed points that each search finds
+XOR_SEARCHES, XOR_WORK = 3, 512  # the same for XOR; and the most starts times units in each
 
 
 @shown("Scanning")
 def scan(
     mixture: Mixture,
     width: int,
-    sgd: SGD,
+    sgd: Rule,
     parameter: str,
     values: ArrayLike,
     activation: ActivationLike = "relu",
@@ -45,7 +47,8 @@ def scan(
     They start from the search of `find_fixed_points`, at up to seven of the `values`. The variables
     of a fixed point get the dimensions branch and `parameter`, and are NaN where a branch does not
     exist. With "kappa", `bifurcation_kappa` lists the bifurcations, the highest first, and
-    `best_kappa` gives the value with the lowest pmse, error or loss.
+    `transition_kappa` the values at which two branches trade places as the best. `best_kappa` gives
+    the value with the lowest pmse, error or loss.
 
     Parameters
     ----------
@@ -54,8 +57,8 @@ def scan(
     width, activation, bias
         The number of hidden units, their activation, and whether they have biases.
     parameter
-        "kappa", "eta", "sigma", or a parameter of the activation or the loss. σ is the root of the
-        mean variance of an input, and scales every covariance.
+        "sigma", a constant of the rule such as "kappa" or "eta", or a parameter of the activation
+        or the loss. σ is the root of the mean variance of an input, and scales every covariance.
     values
         Two or more values of the parameter, all different.
     starts
@@ -71,31 +74,79 @@ def scan(
         With the branches so far as its `partial`.
     """
     study = Study.of_width(mixture, width, sgd, activation, bias, v, {parameter: values})
-    diagram = diagram_of(study)
     starts = checks.count("starts", starts) if starts is not None else None
-    result = followed(diagram, searched(diagram, starts), progress)
-    return result.drop_vars(study.unused_inputs)
+    return scanned(study, starts, progress).drop_vars(study.unused_inputs)
 
 
-def diagram_of(study: Study) -> Diagram:
-    """An empty diagram over the only range of a study."""
+@shown("Scanning")
+def kappa_scan(
+    sigma: float,
+    kappas: ArrayLike,
+    width: int = 4,
+    activation: ActivationLike = "relu",
+    eta: float = 0.0,
+    *,
+    loss: str = "squared",
+    bias: bool = False,
+    progress: Progress = None,
+) -> xr.Dataset:
+    """The branches of fixed points of the XOR mixture, as the weight decay varies.
+
+    The result is laid out as that of `scan`. Without biases it follows fewer branches: the best,
+    the zero solution, and that of the units on the centres.
+
+    Parameters
+    ----------
+    sigma
+        The standard deviation of each input around its centre.
+    kappas
+        Two or more weight decays, each at least 1e-6.
+    width, activation, bias
+        The number of hidden units, which is even and at least 4; their activation; and whether
+        they have biases.
+    eta, loss
+        The learning rate, where 0 means the limit η → 0; and the loss, as in `SGD`.
+    progress
+        Called with the fraction done.
+
+    Raises
+    ------
+    Interrupted
+        With the branches so far as its `partial`.
+    """
+    study = XorStudy(sigma, 1.0, width, activation, eta, loss, bias, {"kappa": kappas})
+    return scanned(study, progress=progress)
+
+
+def scanned(study: Study, starts: int | None = None, progress: Progress = None) -> xr.Dataset:
+    """The branches over the only range of a study."""
     ((parameter, values),) = study.ranges.items()
     study.fit_random_rule()
     family = Family(study, parameter, values)
-    return Diagram(family, family.place(values))
+    diagram = Diagram(family, family.place(values))
+    return followed(diagram, _seeds(diagram, starts), progress)
 
 
-def searched(diagram: Diagram, starts: int | None) -> Iterator[tuple[float, Array]]:
-    """The zero solution if it is one, and the best that searches find at a few places."""
-    flow = diagram.family.flow(0.0)
-    if flow.field.units_can_fade:
-        yield 0.0, np.zeros(flow.layout.size)
-    for place in spread(diagram.places, SEARCHES).tolist():
-        search = diagram.family.search(place)
-        search.add(search.descend(search.random_states(starts or search.usual_starts)), FOLLOWED)
-        found = search.solutions(FOLLOWED)
-        diagram.starts += search.starts
-        yield from ((place, f.point.x) for f in found[:FOLLOWED])
+def _seeds(diagram: Diagram, starts: int | None) -> Iterator[tuple[float, Array]]:
+    """The zero solution and one on the centres, if there are such; and at a few places, the best
+    that a search finds and the one that it finds most often."""
+    family, network = diagram.family, diagram.family.study.network
+    if family.flow(0.0).field.units_can_fade:
+        yield 0.0, np.zeros(family.flow(0.0).layout.size)
+    for place in spread(diagram.places, XOR_SEARCHES).tolist():
+        if point := family.search(place).aligned():
+            yield place, point.x
+    is_wide = not isinstance(family.study, XorStudy) or network.bias is not None
+    wanted = FOLLOWED if is_wide else 1
+    for place in spread(diagram.places, SEARCHES if is_wide else XOR_SEARCHES).tolist():
+        search = family.search(place)
+        usual = search.usual_starts
+        count = usual if is_wide else min(usual // 2, XOR_WORK // network.width)
+        search.explore(starts or count, wanted, commonest=is_wide)
+        search.explore_near_the_centres()
+        found = search.solutions(wanted, commonest=is_wide)
+        common = sorted(found, key=lambda f: f.count)[-1:] if is_wide else []
+        yield from ((place, f.point.x) for f in found[:wanted] + common)
         diagram.check(place, search)
 
 
@@ -124,9 +175,13 @@ def continuation(
             "start must be a result of fixed_point, xor_fixed_point or find_fixed_points"
         )
     if "ansatz" in start.attrs:
-        from numerics.fixed_points.xor.scans import from_point
-
-        return from_point(start, parameter, values, progress)
+        names = "sigma", "kappa", "width", "activation", "eta", "loss_function"
+        model: list[Any] = [
+            *(start.attrs[name] for name in names),
+            "bias" in start,
+            {parameter: values},
+        ]
+        return scanned(XorStudy(*model), progress=progress)
 
     mixture, network, sgd = problem_of(start, None, None, start.attrs["method"])
     study = Study(mixture, network, sgd, {parameter: values})
@@ -166,5 +221,5 @@ def followed(diagram: Diagram, seeds: Seeds, progress: Progress) -> xr.Dataset:
         )
     for note in result.attrs["notes"]:
         if note not in lost(diagram, stable=False):
-            warnings.warn(note, AccuracyWarning, stacklevel=3)
+            warn(note, AccuracyWarning)
     return result.assign_attrs(starts=diagram.starts)

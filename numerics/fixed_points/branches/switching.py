@@ -7,7 +7,7 @@ import numpy as np
 from numerics.checks import Array
 from numerics.fixed_points.branches.curves import SHRINKS, Arc, Node, at_place
 from numerics.fixed_points.branches.families import Family
-from numerics.fixed_points.settling import FADED
+from numerics.fixed_points.motion import FADED
 
 
 def headings(node: Node, multiplicity: int, arc: Arc) -> Iterator[Array]:

@@ -1,21 +1,29 @@
 """A bifurcation diagram as a result."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
-from numerics.accuracy import Report
+from numerics.accuracy import Accuracy, Report
 from numerics.checks import Array
+from numerics.fixed_points.branches.changes import (
+    CROSSING,
+    Change,
+    changes,
+    error_of_bifurcation,
+    error_of_change,
+)
 from numerics.fixed_points.branches.curves import Branch
 from numerics.fixed_points.branches.diagram import Bifurcation, Diagram
 from numerics.fixed_points.branches.optimum import best_values
-from numerics.fixed_points.records import MANY, described, kink_note, stacked
-from numerics.gaussian.joint import RANDOMISED
+from numerics.fixed_points.records import MANY, SHIFTED, described, is_random, kink_note, stacked
+from numerics.fixed_points.settling import FixedPoint
 from numerics.results.datasets import Variables
 from numerics.results.selection import SCORES
 
-AT_BIFURCATIONS = ("pmse", "error", "loss", "R", "objective", "norm", "tilt")
+AT_MARKS = ("pmse", "error", "loss", "R", "objective", "norm", "tilt")
 
 
 def scan_result(diagram: Diagram, is_whole: bool = True) -> xr.Dataset | None:
@@ -30,7 +38,15 @@ def scan_result(diagram: Diagram, is_whole: bool = True) -> xr.Dataset | None:
     inside = (b for b in diagram.bifurcations if places.min() <= b.node.place <= places.max())
     found = sorted(inside, key=lambda bifurcation: -bifurcation.node.place)
     points = {(b, i): p for b, branch in enumerate(branches) for i, p in branch.points.items()}
-    rows, accuracy = described([*points.values(), *(b.node.fixed for b in found)], MANY)
+    for key, point in points.items():
+        if any(abs(b.node.place - places[key[1]]) < 1e-6 for b in found):
+            points[key] = replace(point, is_probed=True)
+    crossings = [c for c in changes(diagram)[::-1] if c.kind == CROSSING] if is_whole else []
+    crossings = [c for c in crossings if places.min() <= c.place <= places.max()]
+    # At a bifurcation the Jacobian is singular, so its error has an estimate of its own.
+    marks = [replace(b.node.fixed, matrix=0 * b.node.fixed.matrix, is_probed=False) for b in found]
+    sides = [point for crossing in crossings for point in crossing.points]
+    rows, accuracy = described([*points.values(), *marks, *sides], MANY)
     sizes = {"branch": len(branches), parameter: len(places)}
     variables = stacked(dict(zip(points, rows, strict=False)), sizes, rows[0])
 
@@ -42,16 +58,49 @@ def scan_result(diagram: Diagram, is_whole: bool = True) -> xr.Dataset | None:
         "branch_name": (("branch",), np.array([branch.name for branch in branches])),
         "stable_between": (("branch", "end"), np.array([_stable(diagram, b) for b in branches])),
     }
-    there = {(i,): row for i, row in enumerate(rows[len(points) :])}
-    columns = stacked(there, {"bifurcation": len(found)}, rows[0])
-    variables |= {f"bifurcation_{n}": columns[n] for n in AT_BIFURCATIONS if n in columns}
-    variables |= _bifurcations(diagram, found, branches)
+    there = dict(zip(np.ndindex(len(found)), rows[len(points) :], strict=False))
+    variables |= _at_marks("bifurcation", there, {"bifurcation": len(found)}, rows[0])
+    there = dict(zip(np.ndindex(len(crossings), 2), rows[len(points) + len(found) :], strict=True))
+    variables |= _at_marks("transition", there, {"transition": len(crossings), "side": 2}, rows[0])
+    variables |= _bifurcations(diagram, found, branches) | _transitions(
+        diagram, crossings, branches
+    )
     if is_whole:
         names = filter(variables.__contains__, SCORES)
         scores = {n: np.fmin.reduce(np.where(best, variables[n][1], np.nan)) for n in names}
-        variables |= best_values(diagram, scores, accuracy)
+        variables |= best_values(diagram, scores, accuracy) | _shares(diagram, points, sizes)
+        random, of_objective = is_random(accuracy), accuracy["objective"].error
+        for kind, errors in {
+            "bifurcation": [error_of_bifurcation(diagram, b, random) for b in found],
+            "transition": [error_of_change(diagram, c, of_objective, random) for c in crossings],
+        }.items():
+            accuracy |= {f"{kind}_{parameter}": Accuracy(SHIFTED, max(errors))} if errors else {}
     notes = [*doubts(diagram, accuracy), *lost(diagram, stable=False)]
     return family.study.result("scan", variables, accuracy, parameter=parameter, notes=notes)
+
+
+def _at_marks(kind: str, rows: dict, sizes: dict[str, int], like: Variables) -> Variables:
+    columns = stacked(rows, sizes, like)
+    return {f"{kind}_{name}": columns[name] for name in AT_MARKS if name in columns}
+
+
+def _transitions(diagram: Diagram, crossings: list[Change], branches: list[Branch]) -> Variables:
+    family, numbers = diagram.family, {branch: index for index, branch in enumerate(branches)}
+    sides = [[numbers.get(branch, -1) for branch in c.branches if branch] for c in crossings]
+    values = np.array([family.value(crossing.place) for crossing in crossings], float)
+    return {
+        f"transition_{family.parameter}": (("transition",), values),
+        "transition_branches": (("transition", "side"), np.array(sides, int).reshape(-1, 2)),
+    }
+
+
+def _shares(diagram: Diagram, points: dict[tuple, FixedPoint], sizes: dict[str, int]) -> Variables:
+    """The share of the starts that reach each stable branch, where there was a search."""
+    searches, shares = dict(diagram.searches), np.full([*sizes.values()], np.nan)
+    for (b, i), point in points.items():
+        if point.is_stable and (search := searches.get(diagram.places[i])):
+            shares[b, i] = search.share_of(point)
+    return {"share": (tuple(sizes), shares)} if searches else {}
 
 
 def _stable(diagram: Diagram, branch: Branch) -> Array:
@@ -107,7 +156,7 @@ def doubts(diagram: Diagram, accuracy: Report) -> list[str]:
 
 def random_rule(accuracy: Report) -> list[str]:
     """A note if the equations themselves come from a random rule."""
-    if RANDOMISED.isdisjoint(how for how, _ in accuracy.values()):
+    if not is_random(accuracy):
         return []
     return [
         "some averages come from a random rule, which breaks symmetries slightly: a branch "

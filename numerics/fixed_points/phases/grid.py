@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from numerics.checks import Array
-from numerics.fixed_points.branches.best import Stretch, best_at, stretches
+from numerics.fixed_points.branches.best import best_at
+from numerics.fixed_points.branches.changes import changes
 from numerics.fixed_points.branches.curves import Branch
 from numerics.fixed_points.branches.diagram import Diagram
 from numerics.fixed_points.branches.families import SPAN, Axis, Family
@@ -16,7 +17,6 @@ from numerics.fixed_points.study import Study
 
 NONE = "none"  # the phase in which no stable fixed point was found
 WIDEST = SPAN / 5  # between two lines
-SLIVER = 0.01  # a gap so narrow between two branches is where they were lost, and no phase
 SEARCHES = 3  # along each axis
 
 Best = tuple[Branch, FixedPoint] | None
@@ -60,13 +60,11 @@ class ScanGrid:
         for first, second in itertools.product(*(_spread(self.places(axis)) for axis in (0, 1))):
             line = self.lines[1][first]
             search = line.family.search(second)
-            ends = search.descend(search.random_states(starts or search.usual_starts // 4))
-            search.add(np.vstack([ends, *[0 * ends[0]] * search.limit.field.units_can_fade]), 1)
-            line.starts += search.starts
-            for found in search.solutions(wanted=1):
-                if found.point.eigenvalues.is_stable:
-                    self._add(line, second, found.point)
-                    break
+            search.explore(starts or max(search.usual_starts // 4, 6), wanted=1)
+            if search.limit.field.units_can_fade:
+                search.add(np.zeros((1, search.limit.layout.size)), wanted=1)
+            if best := search.best():
+                self._add(line, second, best)
             line.check(second, search)
 
     def _add(self, line: Diagram, place: float, point: FixedPoint) -> None:
@@ -110,36 +108,15 @@ class ScanGrid:
 
     def transitions(self) -> list[Transition]:
         """Every point of a line at which another branch becomes the best."""
-        return [
-            Transition((at, place) if axis == 0 else (place, at), axis, phases, kind)
-            for axis, lines in enumerate(self.lines)
-            for place, line in lines.items()
-            for at, phases, kind in _along(line)
-        ]
+        found = []
+        for axis, lines in enumerate(self.lines):
+            for place, line in lines.items():
+                for change in changes(line):
+                    below, above = (branch.name if branch else NONE for branch in change.branches)
+                    point = (change.place, place) if axis == 0 else (place, change.place)
+                    found.append(Transition(point, axis, (below, above), change.kind))
+        return found
 
 
 def _spread(places: list[float]) -> Array:
     return np.array(places)[np.linspace(len(places) - 1, 0, SEARCHES).round().astype(int)]
-
-
-def _along(line: Diagram) -> list[tuple[float, tuple[str, str], str]]:
-    def is_phase(stretch: Stretch) -> bool:
-        return stretch.high - stretch.low > (1e-6 if stretch.branch else SLIVER)
-
-    found = []
-    for below, above in itertools.pairwise(filter(is_phase, stretches(line.branches))):
-        place, branches = (below.high + above.low) / 2, (below.branch, above.branch)
-        first, second = (branch.name if branch else NONE for branch in branches)
-        kinds = [
-            b.kind
-            for b in line.bifurcations
-            if abs(b.node.place - place) < 1e-6 and {*b.branches} & {*branches}
-        ]
-        ends = [best_at([branch], place) if branch else None for branch in branches]
-        if not kinds and ends[0] and ends[1]:
-            one, other = ends[0][1], ends[1][1]
-            if one.flow.are_copies(one.invariants, other.invariants):
-                continue  # one curve, followed from two seeds
-            kinds = ["crossing"] * (abs(one.objective - other.objective) < 1e-9)
-        found.append((place, (first, second), next(iter(kinds), "lost")))
-    return found

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -10,17 +9,19 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from numerics import checks
-from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
+from numerics.accuracy import Accuracy
+from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted, warn
+from numerics.fixed_points.branches.changes import changes, error_of_change
 from numerics.fixed_points.branches.tables import random_rule
 from numerics.fixed_points.phases.boundaries import Boundary, joined
 from numerics.fixed_points.phases.grid import NONE, ScanGrid
-from numerics.fixed_points.records import described, stacked
+from numerics.fixed_points.records import SHIFTED, described, is_random, stacked
 from numerics.fixed_points.study import Study
 from numerics.limits import require_within
 from numerics.measure.scores import OFTEN
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
-from numerics.problem.rule import SGD
+from numerics.problem.rule import Rule
 from numerics.progress import Progress, shown
 from numerics.results.datasets import Variables
 
@@ -32,7 +33,7 @@ MOST_JUNCTIONS = 4  # that get such halvings
 def phase_diagram(
     mixture: Mixture,
     width: int,
-    sgd: SGD,
+    sgd: Rule,
     ranges: Mapping[str, ArrayLike],
     activation: ActivationLike = "relu",
     bias: bool = False,
@@ -78,7 +79,7 @@ def phase_diagram(
     if result is None:
         raise ComputationError("no stable fixed point was found anywhere in these ranges")
     for note in result.attrs["notes"]:
-        warnings.warn(note, AccuracyWarning, stacklevel=2)
+        warn(note, AccuracyWarning)
     return result
 
 
@@ -115,7 +116,10 @@ def _result(grid: ScanGrid, boundaries: list[Boundary]) -> xr.Dataset | None:
     phases = [names[found[i][0]] if i in found else NONE for i in np.ndindex(*sizes.values())]
     variables["phase"] = tuple(sizes), np.reshape(phases, tuple(sizes.values()))
     variables |= _curves(grid, boundaries)
-    lines = grid.every_line()
+    lines, given = grid.every_line(), (accuracy["objective"].error, is_random(accuracy))
+    for name, own in zip(sizes, grid.lines, strict=True) if boundaries else ():
+        errors = [error_of_change(line, c, *given) for line in own.values() for c in changes(line)]
+        accuracy[f"boundary_{name}"] = Accuracy(SHIFTED, np.nanmax([0, *errors]))
     notes = [
         f"for {name} = {value:.6g}, {doubt}"
         for line in lines

@@ -18,6 +18,9 @@ from theory.dynamics.symbols import sigma
 from theory.rules.steps import SGD_STEPS
 from theory.xor.ansatz import LABELS, Ansatz
 
+STARTS_PER_UNIT, MOST_STARTS = 3, 32
+WITH_BIASES = 6  # times as many starts, for there are many more minima
+
 
 @functools.cache
 def _code(width: int, *names: str) -> Callable[..., Any]:
@@ -70,6 +73,16 @@ class AnsatzEquations:
         half = self.width // 2
         parts = [(-1.0) ** np.arange(half), np.zeros(half), np.full(half, sign), np.zeros(half)]
         return np.sqrt(2 / half) * np.concatenate(parts)[: len(self.basis)]
+
+    def starts(self) -> Array:
+        """Aligned networks, which lead past the fold of a smooth g, and then random ones."""
+        count = min(STARTS_PER_UNIT * self.width, MOST_STARTS)
+        count = 2 * count // 3 if self.flow.field.joint else count
+        count = count * WITH_BIASES if self.has_bias else count
+        shapes = [size * self.aligned(sign) for size in (1.0, 2.5) for sign in (1, -1)]
+        sizes = (1.5 + 1.5 * (np.arange(count)[:, None] % 2)) / np.sqrt(self.width)
+        z = np.random.default_rng(0).standard_normal((count, len(self.basis)))
+        return np.vstack([shapes + 0.05 * z[:4], (sizes * z)[4:]])
 
     def _evaluated(
         self, z: Array, *names: str, averages: dict[str, Array] | None = None

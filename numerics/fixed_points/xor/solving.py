@@ -1,6 +1,5 @@
 """`xor_fixed_point`."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import xarray as xr
 
 from numerics import checks
 from numerics.checks import Array
-from numerics.errors import AccuracyWarning, ComputationError, InputError
+from numerics.errors import AccuracyWarning, ComputationError, InputError, warn
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.records import with_eigenvalues
 from numerics.fixed_points.search import Search
@@ -16,7 +15,6 @@ from numerics.fixed_points.settling import FixedPoint, nearest, settle
 from numerics.fixed_points.stability import Eigenvalues
 from numerics.fixed_points.xor.problem import XorStudy
 from numerics.fixed_points.xor.reduced import AnsatzEquations, in_plane
-from numerics.fixed_points.xor.search import search_xor, symmetric_starts
 from numerics.problem.network import ActivationLike, Network
 from numerics.progress import shown
 
@@ -79,46 +77,52 @@ def xor_fixed_point(
         point = _near(flow, start, ansatz)
     else:
         point = _best(Search(limit, flow), ansatz)
-    variables, accuracy = with_eigenvalues(replace(point, x=_in_order(point)))
+    variables, accuracy = with_eigenvalues(_in_order(point))
     if start is not None:
         state = flow.state(start)
         rows = np.vstack([state.w[:2], state.v, state.b.reshape(-1, width)])
         variables["input_guess"] = ("input_row", "input_unit"), rows
     if ansatz == "paper":
         variables |= {"stable": ((), False), "leading_eigenvalue": ((), np.nan)}
-        warnings.warn(
+        warn(
             'the ansatz "paper" is an approximation: its solution leaves a residual of '
             f"{variables['residual'][1]:.1e} in the equation for v, so it has no stability; "
             '"symmetric" is exact',
             AccuracyWarning,
-            stacklevel=2,
         )
     return study.result("fixed_point", variables, accuracy, ansatz=ansatz)
 
 
 def _best(search: Search, ansatz: str) -> FixedPoint:
-    search_xor(search, is_free=ansatz == "full")
+    """`fsolve` alone would not do: it stays on a saddle as happily as on a minimum."""
+    reduced = AnsatzEquations(search.limit)
+    ends = search.descend(reduced.starts() @ reduced.basis, reduced.basis / np.sqrt(2))
+    for x, *_ in list(search.distinct(ends))[:3]:
+        x[:] = reduced.polished(x)
+    search.escapes = ansatz == "full"
+    search.add(np.vstack([ends, 0 * ends[0]]), wanted=1)
+    if search.escapes:
+        search.explore(len(ends), wanted=1)
     points = [found.point for found in search.solutions(wanted=1)]
-    best = next((p for p in points if p.eigenvalues.is_stable), next(iter(points), None))
+    best = search.best() or next(iter(points), None)
     # If a lower start did not settle, `best` may not be the best.
     if (doubt := search.doubt(best)) or best is None:
         raise ComputationError(f"the best fixed point was not found: {doubt}")
     # Noise can lift a stable fixed point above the zero solution that it has replaced.
     lowest = next((point for point in points if point.x.any() or point is best), best)
-    if not lowest.eigenvalues.is_stable:
-        warnings.warn(
+    if not lowest.is_stable:
+        warn(
             "the fixed point of lowest objective that was found "
             f"({lowest.objective:.6g}) is unstable, so SGD may end at one that "
             'breaks the mirror symmetry or leaves the plane; ansatz="full" looks for those',
             AccuracyWarning,
-            stacklevel=3,
         )
     return best
 
 
 def _paper(reduced: AnsatzEquations, start: Array | None) -> FixedPoint:
     flow, width = reduced.flow, reduced.width
-    origins = list(symmetric_starts(reduced)) if start is None else [_mirrored(flow, start)]
+    origins = list(reduced.starts()) if start is None else [_mirrored(flow, start)]
     roots = [
         z @ reduced.basis
         for origin in origins
@@ -129,7 +133,8 @@ def _paper(reduced: AnsatzEquations, start: Array | None) -> FixedPoint:
             f'the ansatz "paper" has no root here, from {len(origins)} start(s): no weights are '
             'at rest while the output on the centres is ±1. Use ansatz="symmetric", which is exact'
         )
-    return FixedPoint(flow, min(roots, key=flow.objective), Eigenvalues(np.empty(0, complex), 0.0))
+    x = min(roots, key=flow.objective)
+    return FixedPoint(flow, x, Eigenvalues(np.empty(0, complex), 0.0), flow.jacobian(x))
 
 
 def _near(flow: Flow, start: Array, ansatz: str) -> FixedPoint:
@@ -163,9 +168,10 @@ def _state_of(guess: xr.Dataset | Network, flow: Flow) -> Array:
     return in_plane(flow, *(checks.array("guess", part, 1, 2) for part in parts))
 
 
-def _in_order(point: FixedPoint) -> Array:
+def _in_order(point: FixedPoint) -> FixedPoint:
     """The units with v > 0 first, and by falling size within each sign."""
     flow = point.flow
     w, S, v, b, _ = flow.state(point.x)
     order = np.lexsort((-np.abs(v).round(8), -np.sign(v)))
-    return flow.layout.filled(w[:, order], S[:, order][:, :, order], v[order], b[order[: len(b)]])
+    x = flow.layout.filled(w[:, order], S[:, order][:, :, order], v[order], b[order[: len(b)]])
+    return replace(point, x=x, matrix=flow.jacobian(x))
