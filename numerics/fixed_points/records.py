@@ -83,7 +83,10 @@ def described(points: Sequence[FixedPoint], effort: Effort) -> tuple[list[Variab
     softest = sorted(points, key=lambda point: point.eigenvalues.softest)[:SOFTEST]
     moved = points if is_random(integrals) else [*dict.fromkeys([*ends, *softest])]
     accuracy = _with_shifts(reported(found), moved, is_random(integrals), effort)
-    return rows, worst(accuracy, integrals, points[0].flow.field.modes.accuracy)
+    modes = points[0].flow.field.modes
+    spectral = modes.error * max(1.0, *(np.abs(row["Q"][1]).max() for row in rows))
+    accuracy = {name: Accuracy(how, error + spectral) for name, (how, error) in accuracy.items()}
+    return rows, worst(accuracy, integrals, modes.accuracy)
 
 
 def is_random(accuracy: Report) -> bool:

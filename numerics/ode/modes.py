@@ -192,7 +192,8 @@ def _gauss_rule(
         if not len(fresh):
             break
         basis, block = np.vstack([basis, fresh]), fresh * (logs - logs.mean())
-        modes = np.linalg.eigh(basis * leading @ basis.T)[1].T @ basis
+        # Singular values keep the digits of eigenvalues that are 1e-12 of the largest.
+        modes = np.linalg.svd(basis * np.sqrt(leading), full_matrices=False).U.T[::-1] @ basis
         values = modes**2 @ rho
         gaps = np.abs(_spectral_sums(unit @ modes.T, values, rates) - target)
         error = float((gaps / scales).max())
