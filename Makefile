@@ -33,7 +33,8 @@ lint: $(VENV)/has-extra-dev
 	$(BIN)/lint-imports
 
 benchmarks: $(VENV)/has-extra-test
-	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || missed=1; done; \
+	for name in $(basename $(notdir $(wildcard benchmarks/bench_*.py))); do \
+		$(BIN)/python -m benchmarks.$$name || missed=1; done; \
 		$(BIN)/python -m benchmarks.audit && test -z "$$missed"
 
 pins: $(VENV)/has-extra-dev

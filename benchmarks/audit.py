@@ -14,7 +14,7 @@ import loky
 import numpy as np
 
 import numerics as nm
-from benchmarks import audit_curves, brute_force
+from benchmarks import audit_curves, audit_scans, brute_force
 
 
 class Finding(NamedTuple):
@@ -99,6 +99,11 @@ def trajectories(seed):
     return compared(seed, "integrate", *audit_curves.trajectory(seed))
 
 
+def scans(seed):
+    """One unit at a finite η, the aligned branch of XOR, or a transition as η → 0."""
+    return compared(seed, "scan", *audit_scans.drawn(seed))
+
+
 def features(seed):
     return compared(seed, "random features", *audit_curves.features(seed))
 
@@ -116,7 +121,7 @@ def compared(seed, function, job, truth):
     return findings
 
 
-PROBLEMS = {single_evaluations: 360, trajectories: 240, features: 36}
+PROBLEMS = {single_evaluations: 360, trajectories: 240, scans: 24, features: 36}
 
 
 def median_slack(findings):

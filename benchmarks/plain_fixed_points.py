@@ -110,3 +110,15 @@ def aligned_xor(sigma, eta, kappa, g=silu, start=(1.5, 1.5, 0.02, 0.0, 0.0)):
         return None
     gap = g(x[0] * CENTRES[:, 0] + z @ matrices(x)[1].T)[0] @ (x[1] * LABELS) - 1
     return {"x": x, "v": x[1], "pmse": weights @ gap**2 / 2}
+
+
+def xor_samples(sigma):
+    """Inputs, labels and weights in the plane of the centres. Gauss panels end on the axes, where
+    aligned ReLUs have their kinks."""
+    nodes, weights = np.polynomial.legendre.leggauss(40)
+    half = (1 + 8 * sigma) / 2
+    axis, lengths = half * np.append(nodes - 1, nodes + 1), half * np.tile(weights, 2)
+    inputs, areas = np.array([*itertools.product(axis, axis)]), np.outer(lengths, lengths).ravel()
+    densities = np.exp(-np.sum((inputs - CENTRES[:, None]) ** 2, axis=2) / (2 * sigma**2))
+    by_label = densities.reshape(2, 2, -1).sum(axis=1) * areas / (8 * np.pi * sigma**2)
+    return np.vstack([inputs, inputs]), np.repeat([1.0, -1.0], len(inputs)), by_label.ravel()

@@ -28,7 +28,7 @@ from numerics.fixed_points.general import fixed_point
 from numerics.fixed_points.listing import find_fixed_points
 from numerics.fixed_points.phases.mapping import phase_diagram
 from numerics.fixed_points.xor.solving import xor_fixed_point
-from numerics.gaussian.moments import moment
+from numerics.measure.moment import moment
 from numerics.measure.oracle import oracle_error
 from numerics.measure.scores import evaluate
 from numerics.ode.integrate import integrate

@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 
 import numerics as nm
-from numerics.fixed_points.branches.runs import near_the_centres, with_runs
 from numerics.progress import Progress, between
+from numerics.scan_runs import near_the_centres, with_runs
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,11 +10,11 @@ from mixdyn.experiments.keys import Experiment
 from numerics import checks
 from numerics.checks import Array
 from numerics.errors import InputError
-from numerics.fixed_points.branches.runs import near_the_centres, with_runs
 from numerics.fixed_points.branches.scans import scanned
 from numerics.fixed_points.xor.problem import XorStudy
 from numerics.limits import require_within
 from numerics.progress import Progress
+from numerics.scan_runs import near_the_centres, with_runs
 
 DEFAULT_RANGES = {"kappa": (0.001, 0.3), "sigma": (0.1, 1.0), "eta": (0.0, 1.0)}
 

@@ -13,7 +13,6 @@ import numpy as np
 from numerics.checks import Array
 from numerics.codegen import equations
 from numerics.errors import ComputationError
-from numerics.fixed_points.roots import newton
 from numerics.gaussian import plane
 from numerics.gaussian.averages import ROOTS, Workspace, plan
 from numerics.gaussian.joint import Joint
@@ -28,6 +27,7 @@ from numerics.problem.covariance import span
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import Network
 from numerics.problem.rule import Rule
+from numerics.solvers.roots import newton
 from theory.dynamics.integrands import has_kinks
 
 MOST_AXES = 5  # of a product rule
@@ -111,10 +111,6 @@ class Flow:
             setattr(other, name, getattr(self, name))
         return other
 
-    def changed(self, **parts: Any) -> Flow:
-        """The same flow, with other parts in its field."""
-        return replace(self, field=replace(self.field, **parts))
-
     def fitted_at(self, x: Array) -> Flow:
         """The same flow, with any random rule fitted to `x` and then held fixed."""
         return replace(self, field=self.field.fitted_at(x)) if self.may_be_random else self
@@ -150,13 +146,14 @@ class Flow:
         field = self.field.fitted_at(x).rough().with_joint(plane_tolerance=plane.ROUGH)
         return replace(self, field=field)
 
-    def others(self, count: int) -> list[Flow]:
-        """The same flow with other nodes, to see its error."""
+    def others(self, is_random: bool) -> list[Flow]:
+        """With other nodes, to see its error. One random rule may be near another by chance."""
 
         def varied(number: int, field: VectorField) -> VectorField:
             return replace(field, averages=tuple(p.varied(number) for p in field.averages))
 
-        return [self._variant(str(n), functools.partial(varied, n)) for n in range(1, 1 + count)]
+        numbers = (1, 2, 3) if is_random else (1,)
+        return [self._variant(str(n), functools.partial(varied, n)) for n in numbers]
 
     def with_whole_B(self) -> Flow:
         """The same flow, whose B holds also along directions in which the fields do not vary."""

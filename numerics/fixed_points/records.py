@@ -13,7 +13,6 @@ from numerics.codegen import activations
 from numerics.errors import AccuracyWarning, warn
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.names import geometry
-from numerics.fixed_points.roots import Inverse
 from numerics.fixed_points.settling import FixedPoint
 from numerics.gaussian.joint import RANDOMISED
 from numerics.gaussian.methods import least_exact
@@ -22,9 +21,10 @@ from numerics.measure.scores import ONCE, Score, Scores, combined, reported, sco
 from numerics.measure.snapshots import Snapshot
 from numerics.results.datasets import Variables, order_parameters, own_numbers
 from numerics.results.selection import BY_TASK, SCORES
+from numerics.solvers.roots import Inverse
 
 SHIFTED = "a step of Newton's method with other nodes"
-MARGIN, RANDOM_CHECKS = 2, 3  # on that step; and how many are taken under a random rule
+MARGIN = 2  # on that step
 SOFTEST = 3  # points at which an exact rule is checked
 SCORED = {name + suffix for name in (*SCORES, "oracle_error") for suffix in ("", BY_TASK)}
 MANY = ONCE._replace(fewest=128, usual=2048, aim=8e-5, plane_tolerance=1e-9)  # for a list or a scan
@@ -38,7 +38,9 @@ def measured(points: Sequence[FixedPoint], effort: Effort, *names: str) -> Score
         alike[part.g, part.model.for_scores].append(index)
     found: Scores = {}
     for (g, model), indices in alike.items():
-        snapshots = Snapshot.stacked([_snapshot(points[index]) for index in indices])
+        logs = np.zeros(points[0].flow.layout.width)
+        each = [points[i].flow.field.snapshot(points[i].x, logs) for i in indices]
+        snapshots = Snapshot.stacked(each)
         chosen = {"names": names} if names else {}
         mixture = points[0].flow.field.mixture
         own = combined(mixture, scores(mixture, g, model, snapshots, effort, **chosen))  # type: ignore[arg-type]
@@ -47,10 +49,6 @@ def measured(points: Sequence[FixedPoint], effort: Effort, *names: str) -> Score
             before.values[indices], before.errors[indices] = values, errors
             found[name] = before._replace(method=least_exact(method, before.method))
     return found
-
-
-def _snapshot(point: FixedPoint) -> Snapshot:
-    return point.flow.field.snapshot(point.x, np.zeros(point.flow.layout.width))
 
 
 def _state(flow: Flow, x: Array) -> Variables:
@@ -94,17 +92,12 @@ def is_random(accuracy: Report) -> bool:
     return any(how in RANDOMISED for name, (how, _) in accuracy.items() if name not in SCORED)
 
 
-def other_flows(flow: Flow, random: bool) -> list[Flow]:
-    """Those that show its error. One random rule may be near another by chance."""
-    return flow.others(RANDOM_CHECKS if random else 1)
-
-
 def _with_shifts(own: Report, points: Sequence[FixedPoint], random: bool, effort: Effort) -> Report:
     """The scores' `own` errors, and all that other nodes change, which soft directions magnify."""
     pairs, gaps = [], defaultdict[str, float](float)
     for point in points:
         flow, inverse = point.flow, Inverse(point.matrix).above(point.flow.precision.flat)
-        shifts = [MARGIN * inverse @ other(point.x) for other in other_flows(flow, random)]
+        shifts = [MARGIN * inverse @ other(point.x) for other in flow.others(random)]
         for moved in (replace(point, x=point.x - shift) for shift in shifts):
             here, there = (_numbers(flow, x) for x in (point.x, moved.x))
             for name, value in here.items():

@@ -15,7 +15,6 @@ import numpy as np
 
 from numerics.checks import Array
 from numerics.errors import ComputationError
-from numerics.fixed_points.descent import MOST_STEPS, descended
 from numerics.fixed_points.flow import Flow
 from numerics.fixed_points.motion import FADED, advanced
 from numerics.fixed_points.settling import (
@@ -28,6 +27,7 @@ from numerics.fixed_points.settling import (
     stable_from,
 )
 from numerics.problem.rule import SGD
+from numerics.solvers.descent import MOST_STEPS, descended
 
 MOST_WITH_NOISE = 12  # minima that are followed to a finite η
 
@@ -304,7 +304,7 @@ class Search:
             f"{len(lower)} of {self.starts} starts reached an objective as low as {min(lower):.6g} "
             f"{'without noise, ' * self.flow.is_noisy}but no fixed point: there the weights may "
             "diverge, cycle, drift or rest on a kink"
-            + ("" if self.flow.decay else "; try a positive kappa")
+            + ("" if self.flow.decay or not self.has_objective else "; try a positive kappa")
         )
 
 

@@ -199,7 +199,7 @@ class Study:
                 parts = tuple(replace(part, model=model) for part in parts)
         if parts is flow.field.averages:
             return flow.retuned(rule, modes)
-        return flow.changed(rule=rule, modes=modes, averages=parts)
+        return replace(flow, field=replace(flow.field, rule=rule, modes=modes, averages=parts))
 
     def oracle(self) -> tuple[datasets.Variables, Report]:
         """The least error of any classifier, for each value of σ. Nothing if it is not defined."""

@@ -1,9 +1,11 @@
 """The least classification error that any classifier can reach on a mixture."""
 
+import functools
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
+import sympy as sp
 from scipy.special import chdtri, ndtr
 
 from numerics import checks
@@ -12,8 +14,10 @@ from numerics.checks import Array
 from numerics.errors import InputError
 from numerics.gaussian.cubature import sobol_normals
 from numerics.gaussian.estimates import RULES, STANDARD_ERRORS
-from numerics.gaussian.methods import MONTE_CARLO, SOBOL
+from numerics.gaussian.methods import CLOSED_FORM, MONTE_CARLO, SOBOL
 from numerics.problem.mixture import Mixture
+from theory.dynamics.symbols import sigma
+from theory.xor import closed_forms
 
 _known: dict[bytes, tuple[float, Accuracy]] = {}
 
@@ -42,6 +46,9 @@ def oracle(mixture: Mixture, is_quick: bool = False) -> tuple[float, Accuracy]:
         )
     if mixture.teachers:
         return 0.0, Accuracy("the teacher itself", 0.0)
+    if _is_plain_xor(mixture):
+        error = float(_of_xor()(np.sqrt(mixture.spectrum.eigenvalues[0, 0])))
+        return error, Accuracy(CLOSED_FORM, 1e-15)
     # The points of a sweep mostly share one mixture, whose oracle can cost more than they do.
     digest = hashlib.sha256(bytes(is_quick))
     for array in (mixture.means, mixture.labels, mixture.covariance, mixture.priors):
@@ -53,6 +60,20 @@ def oracle(mixture: Mixture, is_quick: bool = False) -> tuple[float, Accuracy]:
     promised = (2e-5 if rank <= 3 else 1e-3) if is_reduced and not is_quick else 1e-2
     warn_if_unresolved("the oracle's error", _known[key][1].error, promised)
     return _known[key]
+
+
+def _is_plain_xor(mixture: Mixture) -> bool:
+    if mixture.name != "xor" or not (mixture.shared and mixture.spectrum.isotropic):
+        return False
+    xor, parts = Mixture.xor(mixture.dim, 1), ("means", "labels", "priors")
+    is_same = all(np.array_equal(getattr(mixture, part), getattr(xor, part)) for part in parts)
+    return is_same and mixture.spectrum.eigenvalues.max() > 0
+
+
+@functools.cache
+def _of_xor() -> Callable[[float], float]:
+    """The error as a function of σ, without cancellation where it is tiny."""
+    return sp.lambdify(sigma, sp.expand(closed_forms.oracle_error().rewrite(sp.erfc)), "scipy")
 
 
 def _bayes_error(mixture: Mixture, is_reduced: bool, saving: int) -> tuple[float, Accuracy]:

@@ -9,10 +9,10 @@ from numerics.fixed_points.branches.best import Stretch, best_at, stretches
 from numerics.fixed_points.branches.curves import Branch
 from numerics.fixed_points.branches.diagram import Bifurcation, Diagram
 from numerics.fixed_points.flow import ON_A_KINK
-from numerics.fixed_points.records import MARGIN, other_flows
-from numerics.fixed_points.roots import Inverse
+from numerics.fixed_points.records import MARGIN
 from numerics.fixed_points.settling import FixedPoint
 from numerics.fixed_points.stability import eigenvalues_at
+from numerics.solvers.roots import Inverse
 
 SLIVER = 0.01  # a gap so narrow between two branches is where they were lost, and no phase
 CROSSING, LOST = "crossing", "lost"
@@ -68,9 +68,9 @@ def error_of_bifurcation(diagram: Diagram, bifurcation: Bifurcation, random: boo
     eigenvalue. They move that only under a `random` rule; else differences set its error."""
     node, flow = bifurcation.node, bifurcation.node.fixed.flow
     inverse = Inverse(node.matrix).above(100 * flow.precision.flat)
-    moves = [inverse @ other(node.x) for other in other_flows(flow, random)]
+    moves = [inverse @ other(node.x) for other in flow.others(random)]
     spectra = [node.eigenvalues]
-    for other, move in zip(other_flows(flow, random), moves, strict=True) if random else ():
+    for other, move in zip(flow.others(random), moves, strict=True) if random else ():
         x = node.x - move[:-1]
         spectra.append(eigenvalues_at(other, x, other.jacobian(x)))
     arcs = [arc for branch in bifurcation.branches for arc in branch.arcs_at(node.place)]

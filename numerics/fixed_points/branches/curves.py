@@ -14,9 +14,9 @@ from numerics.checks import Array
 from numerics.fixed_points.branches.families import SPAN, Family
 from numerics.fixed_points.motion import FADED
 from numerics.fixed_points.names import name_of
-from numerics.fixed_points.roots import Inverse, newton
 from numerics.fixed_points.settling import FixedPoint
 from numerics.fixed_points.stability import Eigenvalues, eigenvalues_at
+from numerics.solvers.roots import Inverse, newton
 
 SHORTEST, FIRST, LONGEST = 1e-4, 0.1, 0.4  # steps along a curve
 MOST_BEND = 0.3

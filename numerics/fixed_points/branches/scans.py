@@ -13,13 +13,14 @@ from numerics.errors import AccuracyWarning, ComputationError, InputError, Inter
 from numerics.fixed_points.branches.diagram import Diagram
 from numerics.fixed_points.branches.families import Family, spread
 from numerics.fixed_points.branches.tables import doubts, lost, scan_result
-from numerics.fixed_points.general import problem_of, solved
+from numerics.fixed_points.general import solved
 from numerics.fixed_points.study import Study
 from numerics.fixed_points.xor.problem import XorStudy
 from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike
 from numerics.problem.rule import Rule
 from numerics.progress import Progress, shown
+from numerics.results.restarts import problem_of
 
 Seeds = Iterable[tuple[float, Array]]  # fixed points, each with its place
 

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,21 +13,13 @@ from numerics.fixed_points.branches.diagram import Diagram
 from numerics.fixed_points.branches.families import SPAN, Axis, Family
 from numerics.fixed_points.settling import FixedPoint
 from numerics.fixed_points.study import Study
+from numerics.solvers.boundaries import Transition
 
 NONE = "none"  # the phase in which no stable fixed point was found
 WIDEST = SPAN / 5  # between two lines
 SEARCHES = 3  # along each axis
 
 Best = tuple[Branch, FixedPoint] | None
-
-
-class Transition(NamedTuple):
-    """A point in places, on a line along `axis`, with the phases below it and above it."""
-
-    point: tuple[float, float]
-    axis: int
-    phases: tuple[str, str]
-    kind: str  # that of a bifurcation; "crossing" of two objectives; or "lost"
 
 
 class ScanGrid:
@@ -61,6 +52,7 @@ class ScanGrid:
             line = self.lines[1][first]
             search = line.family.search(second)
             search.explore(starts or max(search.usual_starts // 4, 6), wanted=1)
+            search.explore_near_the_centres()
             if search.limit.field.units_can_fade:
                 search.add(np.zeros((1, search.limit.layout.size)), wanted=1)
             if best := search.best():

@@ -13,7 +13,6 @@ from numerics.accuracy import Accuracy
 from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted, warn
 from numerics.fixed_points.branches.changes import changes, error_of_change
 from numerics.fixed_points.branches.tables import random_rule
-from numerics.fixed_points.phases.boundaries import Boundary, joined
 from numerics.fixed_points.phases.grid import NONE, ScanGrid
 from numerics.fixed_points.records import SHIFTED, described, is_random, stacked
 from numerics.fixed_points.study import Study
@@ -24,6 +23,7 @@ from numerics.problem.network import ActivationLike
 from numerics.problem.rule import Rule
 from numerics.progress import Progress, shown
 from numerics.results.datasets import Variables
+from numerics.solvers.boundaries import Boundary, joined
 
 HALVINGS = 2  # of a cell in which boundaries meet
 MOST_JUNCTIONS = 4  # that get such halvings

@@ -1,11 +1,9 @@
 """The inputs of a question about XOR, checked."""
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import sympy as sp
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -21,8 +19,6 @@ from numerics.problem.mixture import Mixture
 from numerics.problem.network import ActivationLike, Network
 from numerics.problem.rule import SGD
 from numerics.results import datasets
-from theory.xor import ansatz as symbolic
-from theory.xor.closed_forms import oracle_error
 
 
 class XorStudy(Study):
@@ -67,10 +63,6 @@ class XorStudy(Study):
         if network.bias is None:
             _require_even_part(network.activation)
 
-    def oracle(self) -> tuple[datasets.Variables, Report]:
-        sigma = self.ranges.get("sigma", self.values["sigma"])
-        return {"oracle_error": (("sigma",) * np.ndim(sigma), _oracle()(sigma))}, {}
-
     def result(
         self, kind: str, variables: datasets.Variables, accuracy: Report, **settings: Any
     ) -> xr.Dataset:
@@ -96,10 +88,3 @@ def _require_even_part(g: theory.Activation) -> None:
             f"{g} cannot learn XOR without biases: up to a constant it is odd, and the label is "
             "even, so the only fixed point has output 0 and pmse ½. Give it biases (--bias)"
         )
-
-
-@functools.cache
-def _oracle() -> Callable[[Any], Any]:
-    """The oracle's error as a function of σ, without cancellation where it is tiny."""
-    formula = sp.expand(oracle_error().rewrite(sp.erfc))
-    return sp.lambdify(symbolic.sigma, formula, "scipy")

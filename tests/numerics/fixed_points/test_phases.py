@@ -3,8 +3,7 @@ import pytest
 import xarray as xr
 
 import numerics as nm
-from numerics.fixed_points.phases.boundaries import joined
-from numerics.fixed_points.phases.grid import Transition
+from numerics.solvers.boundaries import Transition, joined
 from tests.numerics.fixed_points import referee
 
 DIM = 400

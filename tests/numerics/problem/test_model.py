@@ -126,7 +126,9 @@ def test_the_aligned_network_is_the_oracle_of_xor(variance):
     exact = (1 - erf(0.5 / np.sqrt(variance)) ** 2) / 2
     mixture = nm.Mixture.xor(60, np.sqrt(variance))
     network = nm.Network(8 * mixture.means, mixture.labels)
-    assert nm.oracle_error(mixture) == pytest.approx(exact, abs=1e-5)
+    assert nm.oracle_error(mixture) == pytest.approx(exact, abs=1e-15)
+    unnamed = nm.Mixture(mixture.means, mixture.labels, variance)  # so it is integrated
+    assert nm.oracle_error(unnamed) == pytest.approx(exact, abs=1e-5)
     assert nm.evaluate(mixture, network).error.item() == pytest.approx(
         exact, abs=min(3e-5, 1e-2 * exact)
     )

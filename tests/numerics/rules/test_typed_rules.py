@@ -235,7 +235,6 @@ def test_the_last_weights_have_the_last_overlaps():
         (lambda: md.Rule("number pmse = 0; pmse += h/D"), "results use the name"),
         (lambda: md.rates(*linear(), ALIGNMENT), r"B has the shape \(2,\)"),
         (lambda: md.simulate(*linear(), md.SGD(1), [1], 1, 0, "reduced", weights=True), "literal"),
-        (lambda: md.find_fixed_points(XOR, 2, ALIGNMENT), "use fixed_point"),
         (lambda: md.fixed_point(*linear(), md.Rule("w -= eta*h*x/sqrt(D) + w/D", eta=0)), "shrink"),
         (lambda: md.fixed_point(*linear(), md.Rule("w -= h*x/sqrt(D)/(1 + t)")), "schedule"),
         (lambda: md.run(constants="p=1"), "none is given"),

@@ -10,7 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from numerics.checks import Array
-from numerics.fixed_points.phases.grid import Transition
+
+
+class Transition(NamedTuple):
+    """A point in places, on a line along `axis`, with the phases below it and above it."""
+
+    point: tuple[float, float]
+    axis: int
+    phases: tuple[str, str]
+    kind: str
+
 
 Cell = tuple[int, int]
 Junction = tuple[float, float]

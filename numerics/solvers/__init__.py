@@ -1,0 +1,1 @@
+"""Numerical methods that know nothing of networks, where SciPy has none that fits."""
