@@ -18,7 +18,7 @@ from numerics.progress import Progress
 from numerics.simulation.simulate import simulate
 
 VALUES = 7  # of the parameter, spread over the scan
-RELAXATIONS = 5.0  # the length of a run, in times of the slowest approach to the fixed point
+RELAXATIONS = 10.0  # the length of a run, in times of the slowest approach to the fixed point
 
 
 def near_the_centres(network: Network) -> Network:
