@@ -35,7 +35,8 @@ lint: $(VENV)/has-extra-dev
 benchmarks: $(VENV)/has-extra-test
 	for name in $(basename $(notdir $(wildcard benchmarks/bench_*.py))); do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; done; \
-		$(BIN)/python -m benchmarks.audit && test -z "$$missed"
+		$(BIN)/python -m benchmarks.audit && $(BIN)/python -m benchmarks.audit_export && \
+		test -z "$$missed"
 
 pins: $(VENV)/has-extra-dev
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \

@@ -44,23 +44,23 @@ def root(rates, start):
 PLANE = grid(161, 161)
 
 
-def one_unit(eta, kappa, noise, g=golu, start=(1.2, 0.05, 0.7)):
+def one_unit(eta, kappa, noise, g=golu, start=(1.2, -4.0, 0.7)):
     """One unit, and a teacher of the same activation with norm 1 and v = 1."""
     (nu, z), weights = PLANE[0].T, PLANE[1]
     label = g(nu)[0]
 
     def rates(x):
-        R, S, v = x
-        value, slope = g(R * nu + np.sqrt(abs(S)) * z)
+        R, S, v = x[0], np.exp(x[1]), x[2]
+        value, slope = g(R * nu + np.sqrt(S) * z)
         gap = v * value - label
         h, N = v * gap * slope, v * v * weights @ ((gap**2 + noise**2) * slope**2)
-        across = 2 * np.sqrt(abs(S)) * weights @ (h * z) + 2 * kappa * S - eta * N
-        return weights @ (h * nu) + kappa * R, across, weights @ (gap * value) + kappa * v
+        across = 2 * np.sqrt(S) * weights @ (h * z) + 2 * kappa * S - eta * N
+        return weights @ (h * nu) + kappa * R, across / S**0.5, weights @ (gap * value) + kappa * v
 
     if (x := root(rates, start)) is None:
         return None
-    gap = x[2] * g(x[0] * nu + np.sqrt(x[1]) * z)[0] - label
-    return {"x": x, "R": x[0], "Q": x[0] ** 2 + x[1], "v": x[2], "pmse": weights @ gap**2 / 2}
+    gap = x[2] * g(x[0] * nu + np.exp(x[1] / 2) * z)[0] - label
+    return {"x": x, "R": x[0], "Q": x[0] ** 2 + np.exp(x[1]), "v": x[2], "pmse": weights @ gap**2 / 2}
 
 
 def in_a_plane(inputs, labels, weights, kappa, g, start, slope_of_loss=np.subtract):

@@ -3,7 +3,7 @@ import pytest
 
 import numerics as nm
 from examples import (
-    best_rate,
+    best_schedule,
     committee,
     decaying_rate,
     logistic_xor,
@@ -52,14 +52,10 @@ def test_a_decaying_rate_beats_a_constant_one():
 
 
 @pytest.mark.slow
-def test_the_gradient_of_a_final_pmse():
-    def library(eta):
-        inputs, sgd = nm.Mixture.gaussian(best_rate.TEACHER), nm.SGD(eta, eta_v=0)
-        return nm.integrate(inputs, best_rate.NETWORK, sgd, [best_rate.TIME], rtol=1e-9).pmse.item()
-
-    function = best_rate.pmse_and_slope()
-    pmse, slope = map(float, function(0.5))
-    difference = float(function(0.50001)[0] - function(0.49999)[0]) / 2e-5
-    assert slope == pytest.approx(difference, rel=1e-7)
-    true = library(0.5), (library(0.501) - library(0.499)) / 0.002
-    assert (pmse, slope) == pytest.approx(true, rel=4e-4)  # the error of its 400 steps
+def test_an_optimised_schedule_beats_the_best_constant_rate():
+    function = best_schedule.pmse_and_gradient()
+    constant, schedule = best_schedule.optimised(function, 1), best_schedule.optimised(function)
+    assert schedule.pmse < 0.75 * constant.pmse
+    for found in (constant, schedule):
+        mean, error = best_schedule.simulated(found.rates)
+        assert mean == pytest.approx(found.pmse, abs=4 * error + 0.02 * found.pmse)

@@ -7,12 +7,13 @@ from dataclasses import replace
 import sympy as sp
 
 from derivations.report.printers import InOrder
-from derivations.sheet.notation import Abbreviations, NormalDensity
+from derivations.sheet.notation import Abbreviations, NormalDensity, as_text
 from theory import Activation, NormalCDF, x
 from theory.gaussian.moments import Pattern, short_form
 from theory.gaussian.orthants import Face, Orthant, by_face
 
 rho = sp.Symbol("rho", real=True)
+LONG = 500  # characters of a formula
 
 
 def moment(
@@ -30,7 +31,29 @@ def moment(
     if not is_short:
         return None
     kept = len(abbreviations.meanings)
-    return abbreviations.renumbered(_Writer(mean, sd, abbreviations).collected(value), kept)
+    found = abbreviations.renumbered(_Writer(mean, sd, abbreviations).collected(value), kept)
+    is_long = isinstance(found, InOrder) and len(sd) == 2 and len(as_text(found)) > LONG
+    return _in_parts(found.args, abbreviations) if is_long else found
+
+
+def _in_parts(terms: Sequence[sp.Expr], abbreviations: Abbreviations) -> sp.Expr:
+    """A long sum with its terms gathered by their exponentials. Those get names, as do the sums
+    beside them and the products of Φ and φ, most of which recur in other moments."""
+    groups = defaultdict(list)
+    for term in terms:
+        factors = sp.Mul.make_args(term)
+        tilt = sp.Mul(*(factor for factor in factors if isinstance(factor, sp.exp)))
+        face = sp.Mul(*(f for f in factors if isinstance(f, NormalCDF | NormalDensity)))
+        weight = sp.Mul(
+            *(f for f in factors if not isinstance(f, sp.exp | NormalCDF | NormalDensity))
+        )
+        groups[tilt].append(weight * (abbreviations.part("F", face) if face.is_Mul else face))
+    parts = []
+    for tilt, own in groups.items():
+        total = sp.Add(*own)
+        total = abbreviations.part("A", total) if len(own) > 1 and len(groups) > 1 else total
+        parts.append(total * (abbreviations.part("E", tilt) if tilt.free_symbols else tilt))
+    return InOrder(*parts) if len(parts) > 1 else parts[0]
 
 
 class _Writer:

@@ -10,6 +10,7 @@ import sympy as sp
 from derivations.report.printers import Text
 
 as_text = Text({}).doprint
+PARTS = "AEF"  # the letters for sums of terms, for exponentials, and for products of Φ and φ
 
 
 class NormalDensity(sp.Function):
@@ -84,10 +85,21 @@ class Abbreviations:
         if sp.count_ops(sign * expr) <= most_operations or expr.is_number:
             return expr
         for symbol, meaning in self.meanings.items():
-            for side in (1, -1):
+            for side in (1, -1) if symbol.name[0] not in PARTS else ():
                 if sp.expand(meaning - side * expr) == 0:
                     return side * symbol
         return sign * self._added(letter, sp.factor_terms(sign * expr))
+
+    def part(self, letter: str, expr: sp.Expr) -> sp.Symbol:
+        """A symbol for a part of a long formula, with one of the letters of `PARTS`."""
+        known = (symbol for symbol, meaning in self.meanings.items() if meaning == expr)
+        return next(known, None) or self._added(letter, expr)
+
+    def spelled_out(self, expr: sp.Expr) -> sp.Expr:
+        """`expr` without abbreviations, which may hold others."""
+        while expr.free_symbols & self.meanings.keys():
+            expr = expr.xreplace(self.meanings)
+        return expr
 
     def _added(self, letter: str, meaning: sp.Expr) -> sp.Symbol:
         number = 1 + sum(symbol.name[0] == letter for symbol in self.meanings)

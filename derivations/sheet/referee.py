@@ -42,9 +42,9 @@ class Referee:
         self, label: str, formula: sp.Expr, point: dict, truth: Callable[[Activation], float]
     ) -> None:
         """Compare `formula` at `point` with the `truth`, for each set of parameter values."""
-        for g in dict.fromkeys(self._versions[: 1 + formula.has(*self.g.symbols)]):
-            number = formula.doit(deep=False).xreplace(self._abbreviations.meanings)
-            number = number.xreplace({s: sp.Float(v, 20) for s, v in (g.point | point).items()})
+        whole = self._abbreviations.spelled_out(formula.doit(deep=False))
+        for g in dict.fromkeys(self._versions[: 1 + whole.has(*self.g.symbols)]):
+            number = whole.xreplace({s: sp.Float(v, 20) for s, v in (g.point | point).items()})
             value, expected = number.evalf(), truth(g)
             size = abs(expected) + 1e-3 * _size(g)
             if not (
@@ -87,6 +87,11 @@ def spectrum(g: Activation, order: int) -> np.ndarray:
     """E[g Heₙ]/√n! for n = 0, …, `order`."""
     functions = [activations.function(g, 0)]
     return Moments.of(g).quadrature.hermite(functions, np.zeros(1), np.ones(1), order + 1)[0][0, 0]
+
+
+def mean_square(g: Activation, order: int) -> sp.Float:
+    """That of a derivative of g at a standard normal."""
+    return sp.Float(_moment(((order, order),), np.zeros(1), np.ones((1, 1)), g))
 
 
 def _moment(pattern: Pattern, mean: np.ndarray, cov: np.ndarray, g: Activation) -> float:

@@ -13,10 +13,11 @@ from derivations.sheet import forms
 from derivations.sheet.forms import rho
 from derivations.sheet.motion import definition, motion
 from derivations.sheet.notation import Abbreviations, as_text, with_whole_roots
-from derivations.sheet.referee import Referee, spectrum
+from derivations.sheet.referee import Referee, mean_square, spectrum
 from numerics.codegen.closed_forms import has_closed_form
 from theory.dynamics.symbols import g as generic
 from theory.features.symbols import POWERS, sigma, zeta
+from theory.gaussian import propagation
 from theory.gaussian.hermite import exact_coefficient
 from theory.gaussian.moments import FIELD, INTEGRALS, Pattern
 from theory.gaussian.unevaluated import Expectation
@@ -26,7 +27,7 @@ ONE_POINT, TWO_POINT = ("I1", "I31", "J1"), ("I2", "I22", "I42", "J2", "I32")
 ORDER = 6  # of the last Hermite coefficient that is shown, as a rule
 MAX_ORDER = 16  # how far to look for the first that is not zero
 # The sheet's own symbols. A parameter with one of these names is renamed.
-TAKEN = {"a", "b", "c", "d", "h", "m", "r", "s", "u", "rho", "sigma", "zeta", "x"}
+TAKEN = {"a", "b", "c", "d", "h", "m", "r", "s", "u", "q", "rho", "sigma", "zeta", "x"}
 
 _zero, _one = sp.S.Zero, sp.S.One
 _m, _m1, _m2 = sp.symbols("m m_1 m_2", real=True)
@@ -55,7 +56,7 @@ def sheet(
         conditions = " and ".join(map(as_text, sp.ordered(sp.And.make_args(plain))))
         yield Paragraph("", f"These formulas hold where {conditions}.")
     own = _Sheet(g)
-    for part in (own.derivatives, own.moments, own.centred, own.hermite, own.constants):
+    for part in (own.derivatives, own.moments, own.centred, own.hermite, own.constants, own.layers):
         yield from part()
     yield from motion(g, loss, teacher, modes, rule)
 
@@ -189,3 +190,44 @@ class _Sheet:
             floor = 1e-11 * max(map(abs, found.values()))
             numbers = (f"{name} = {v * (abs(v) > floor) + 0:.9g}" for name, v in found.items())
             yield Paragraph("", f"At σ = 1, {', '.join(numbers)}.".replace("2 =", "² ="))
+
+    def layers(self) -> Iterator[Block]:
+        if self.g.obstacle_to_training:
+            return
+        yield Heading(1, "In a deep network")
+        yield Paragraph("", "A layer's fields have the variance q = s². With")
+        means = {propagation.V: 0, propagation.W: 1}
+        for mean, order in means.items():
+            meaning = _over_zeta(generic(order, _s * zeta) ** 2)
+            value = self._moment(str(mean), ((order, order),), [_zero], [_s])
+            named = mean(propagation.q)
+            yield (
+                _equal(named, meaning)
+                if value is None
+                else _equal(sp.Eq(named, meaning, evaluate=False), value)
+            )
+        yield from self._definitions()
+        sigmas = sp.symbols("sigma_w sigma_b", positive=True)
+        variances = propagation.weight_variance, propagation.bias_variance
+        usual = {variance: s**2 for variance, s in zip(variances, sigmas, strict=True)}
+        edge = propagation.edge_of_chaos()
+        yield Paragraph("", "weights of variance σ_w²/width and biases of variance σ_b² give")
+        yield _equal(sp.Symbol("q_next"), propagation.VARIANCE_MAP.xreplace(usual))
+        yield _equal(sp.Symbol("chi_1"), propagation.CHI.xreplace(usual))
+        yield Paragraph(
+            "", "The gain keeps q = 1. At the edge of chaos, q is a fixed point and χ₁ = 1:"
+        )
+        yield _equal(sp.Symbol("gain"), propagation.GAIN)
+        yield from (_equal(s**2, value) for s, value in zip(sigmas, edge, strict=True))
+        yield Paragraph("", "The neural tangent kernel of two layers is, at zero means,")
+        ntk = propagation.tangent_kernel(rho * _s1 * _s2, *sp.symbols("I2 I42"))
+        yield _equal(sp.Symbol("Theta"), ntk)
+        if self.has_values:
+            at_one = {mean(1): mean_square(self.g, order) for mean, order in means.items()}
+            formulas = sp.Tuple(propagation.GAIN, *edge).xreplace({propagation.q: _one})
+            gain, weights, biases = (float(value) for value in formulas.xreplace(at_one))
+            numbers = f"σ_w² = {weights:.8g} and σ_b² = {round(biases, 11) + 0:.7g}"
+            edge_text = numbers if biases > -1e-11 else "no variance of the biases is low enough"
+            yield Paragraph(
+                "", f"The gain is {gain:.8g}. For the edge of chaos at q = 1, {edge_text}."
+            )

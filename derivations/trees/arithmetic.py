@@ -13,6 +13,7 @@ import sympy as sp
 from numpy.typing import NDArray
 from scipy import special
 
+from numerics.gaussian import normal
 from theory.errors import MixdynError
 from theory.gaussian.cdf import NormalCDF
 
@@ -48,9 +49,9 @@ def _normal_cdf(h: Array, k: Array | None = None, rho: Array | None = None, *mor
         raise CannotEvaluate("a normal distribution function of over two variables")
     if k is None or rho is None:
         return special.ndtr(h)
-    h, k, root = h + 1e-150, k + 1e-150, np.sqrt(1 - rho**2)
-    owen = special.owens_t(h, (k / h - rho) / root) + special.owens_t(k, (h / k - rho) / root)
-    return (special.ndtr(h) + special.ndtr(k) - (np.sign(h) != np.sign(k))) / 2 - owen
+    h, k, rho = np.broadcast_arrays(h, k, rho)
+    root = np.sqrt(1 - rho**2)
+    return normal.cdf2(h, k, rho, root, (k - rho * h) / root, normal.CHECK)
 
 
 class Doubles:

@@ -43,7 +43,7 @@ def command(
     ] = None,
     constants: Annotated[
         str | None,
-        typer.Option(metavar="TEXT", help="Those of the rule that differ by unit: 'B=[1, -1]'."),
+        typer.Option(metavar="TEXT", help="Those of the rule: 'B=[1, -1]'. --emit needs them all."),
     ] = None,
     modes: Annotated[
         bool, typer.Option("--modes", help="Give the equations of motion for each eigenmode.")
@@ -59,6 +59,9 @@ def command(
     target: Annotated[
         str | None, typer.Option(metavar="NAME", help="For --emit: numpy (the default) or jax.")
     ] = None,
+    bias: Annotated[
+        bool, typer.Option("--bias", help="For --emit: the units have biases.")
+    ] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Print an activation's derivatives, moments, Hermite series and equations of motion.
@@ -68,15 +71,18 @@ def command(
     g = theory.activation(formula)
     if target and not emit:
         raise InputError("--target says which module --emit writes; add --emit FILE.py")
-    if rule is not None and emit:
-        raise InputError("--emit writes the ODE of SGD, so it does not go with --rule")
+    if bias and not emit:
+        raise InputError("--bias is for the module that --emit writes; add --emit FILE.py")
     if constants and rule is None:
         raise InputError("--constants belong to a rule; add --rule TEXT")
     steps = SGD_STEPS if rule is None else steps_of(rule, shapes_of(assignments(constants or "")))
     for path in filter(None, (emit, plot)):
         _ = g.values  # raises if a parameter has no value
         require_writable(path, overwrite)
-    module = emit and nm.emit(g, target or "numpy", loss=loss, teacher=teacher)
+    typed = nm.Rule(rule, loss, **assignments(constants or "")) if rule and emit else None
+    module = emit and nm.emit(
+        g, target or "numpy", loss=loss, teacher=teacher, bias=bias, rule=typed
+    )
     width = shutil.get_terminal_size((100, 24)).columns
 
     def typeset() -> str:

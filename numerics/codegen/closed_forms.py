@@ -38,6 +38,12 @@ def _factor_size(g: theory.Activation, orders: tuple[int, ...]) -> tuple[float, 
     return monomials, max(gates, any(wave.coeff(theory.x, 2) for wave in waves)), bool(waves)
 
 
+def separate_terms(branch: sp.Expr) -> tuple[sp.Expr, ...]:
+    """Those that a closed form averages one by one."""
+    split = branch.replace(sp.erf, lambda u: 1 - sp.erfc(u)).rewrite([sp.sin, sp.cos], sp.exp)
+    return sp.Add.make_args(sp.expand(split))
+
+
 @functools.lru_cache(maxsize=4096)
 def _cancellation(g: theory.Activation, orders: tuple[int, ...]) -> float:
     """How much larger than one factor are the terms that a closed form averages one by one.
@@ -53,8 +59,7 @@ def _cancellation(g: theory.Activation, orders: tuple[int, ...]) -> float:
         lines = (call.args[0].xreplace(g.point) for call in branch.atoms(sp.erf))
         middles = [0, *(float(root) for line in lines for root in sp.solve(line, theory.x))]
         places = np.clip(middles, low, high)[:, None] + [-1.7, -0.6, 0.6, 1.7]
-        split = branch.replace(sp.erf, lambda u: 1 - sp.erfc(u)).rewrite([sp.sin, sp.cos], sp.exp)
-        terms = [term.xreplace(g.point) for term in sp.Add.make_args(sp.expand(split))]
+        terms = [term.xreplace(g.point) for term in separate_terms(branch)]
         values = [
             [term.evalf(80, {theory.x: sp.Float(place, 80)}) for term in terms]
             for place in places.clip(low, high).flat

@@ -23,7 +23,7 @@ from theory.rules import words
 from theory.rules.reading import INPUT, NUMBER
 from theory.rules.switches import activates_elsewhere, activation_symbols, switches
 
-_point, _axis = sp.symbols("s i", integer=True)
+POINT, _axis = sp.symbols("s i", integer=True)
 _weight, _z, _features = map(sp.IndexedBase, ("weight", "z", "features"))
 _inverse_root = sp.Symbol("inverse_root", positive=True)  # 1/√D
 FIT = "fit_phi", "fit_rest", "fit_square", "fit_cross"
@@ -66,7 +66,7 @@ def _at_points(model: Model, formulas: Formulas, *g: Activation) -> dict[str, An
     if model.target.has_teacher:
         term = sp.IndexedBase("coefficients")[alpha, sym.r] * _features[sym.r]
         formulas = {"y": (sp.Sum(term, (sym.r, 1, sp.Symbol("n"))), ())} | formulas
-    return _on_samples(model, formulas, (alpha,), (_point,), *g)
+    return _on_samples(model, formulas, (alpha,), (POINT,), *g)
 
 
 def point_formulas(model: Model, names: Names, *g: Activation) -> Formulas:
@@ -100,7 +100,7 @@ def point_formulas(model: Model, names: Names, *g: Activation) -> Formulas:
     chosen = {name: mean for name, mean in means.items() if mean[0] != 0}  # sums start at zero
     formulas = _at_points(model, tables | chosen, *g)
     for name, (_, axes) in chosen.items():
-        total = sp.Sum(_weight[_point] * formulas[name][0], (_point, 1, sp.Symbol("n")))
+        total = sp.Sum(_weight[POINT] * formulas[name][0], (POINT, 1, sp.Symbol("n")))
         formulas[name] = total, (alpha, *axes)
     return formulas
 

@@ -10,10 +10,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 _HERE = Path(__file__).parent
-_SHARED = ("tables", "patterns", "stein", "orthants")
+_SHARED = ("signals", "parameters", "tables", "patterns", "stein", "orthants")
+_OWN = {"numpy": ("on_numpy",), "jax": ("on_jax", "jax_quadrature")}
 _LIBRARY = ("matrices", "cubature", "quadrature", "normal")
-_ARRAYS = "abs sqrt exp expm1 log log1p sin cos tanh arctan arcsinh maximum minimum where eye pi"
-_IMPORTS = f"from numpy import {', '.join(_ARRAYS.split())}\nfrom scipy.special import erf, erfc"
+_ARRAYS = (
+    "abs sqrt exp expm1 log log1p sin cos tanh arctan arcsinh maximum minimum where eye pi floor"
+)
+_IMPORTS = (
+    f"from numpy import {', '.join(_ARRAYS.split())}\nfrom scipy.special import erf, erfc, ndtr"
+)
 
 
 class _Definition(NamedTuple):
@@ -26,6 +31,17 @@ def _defined(node: ast.stmt) -> list[str]:
     if isinstance(node, ast.Assign):
         return [n.id for t in node.targets for n in ast.walk(t) if isinstance(n, ast.Name)]
     return [node.name] if isinstance(node, ast.FunctionDef | ast.ClassDef) else []
+
+
+def _unguarded(text: str) -> str:
+    """A function without the tests by which it skips work, since JAX cannot branch on a value."""
+
+    class Unguarded(ast.NodeTransformer):
+        def visit_If(self, node: ast.If) -> list[ast.stmt]:
+            self.generic_visit(node)
+            return [] if isinstance(node.test, ast.UnaryOp) else node.body
+
+    return ast.unparse(Unguarded().visit(ast.parse(text))) if ".any():" in text else text
 
 
 def _used(code: str) -> set[str]:
@@ -44,7 +60,7 @@ def _used(code: str) -> set[str]:
 @functools.cache
 def _sources(target: str) -> tuple[dict[str, _Definition], dict[str, tuple[str, str]]]:
     """The definitions on offer, of which the first of a name wins; and what can be imported."""
-    runtime = (_HERE / "runtime" / f"{name}.py" for name in ("interface", *_SHARED, f"on_{target}"))
+    runtime = (_HERE / "runtime" / f"{name}.py" for name in ("interface", *_SHARED, *_OWN[target]))
     files = [*runtime, *(_HERE.parent / "gaussian" / f"{name}.py" for name in _LIBRARY)]
     definitions, statements = dict[str, _Definition](), [*ast.parse(_IMPORTS).body]
     for file in files:
@@ -52,7 +68,8 @@ def _sources(target: str) -> tuple[dict[str, _Definition], dict[str, tuple[str, 
         statements += (body := ast.parse(text).body)
         for node in body:
             first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-            definition = _Definition(file, node, "\n".join(lines[first - 1 : node.end_lineno]))
+            own = "\n".join(lines[first - 1 : node.end_lineno])
+            definition = _Definition(file, node, _unguarded(own) if file.stem == "normal" else own)
             definitions = dict.fromkeys(_defined(node), definition) | definitions
     imports = {
         alias.asname or alias.name: (getattr(node, "module", ""), ast.unparse(alias))
@@ -101,7 +118,7 @@ def _texts(chosen: set[_Definition]) -> tuple[str, str]:
 
 
 def _rank(file: Path) -> int:
-    order = ["interface", *_SHARED, "normal", *_LIBRARY]
+    order = ["interface", *_SHARED, "normal", *_LIBRARY, *_OWN["jax"]]
     return order.index(file.stem) if file.stem in order else len(order)
 
 

@@ -1,26 +1,28 @@
 """An exported module's activation and its Gaussian moments."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import sympy as sp
 
 from numerics.codegen import activations
-from numerics.codegen.closed_forms import MOST_TERMS, size_of
+from numerics.codegen.closed_forms import MOST_TERMS, separate_terms, size_of
 from numerics.export.writer import code, function, statement
-from numerics.gaussian.moments import quadrature_for
 from theory import Activation, x
 from theory.activations.pieces import Pieces
 from theory.gaussian import moments as symbolic
 from theory.gaussian.moments import FIELD, INTEGRALS
 from theory.gaussian.orthants import Face, by_face
+from theory.reading.functions import SMOOTH
 
 Named = tuple[str, ...]  # the product on each field, as in ("dg*g", "g"); f is the teacher's
 
 ORDERS = {"ddg": 2, "dg": 1, "g": 0, "x": FIELD, "df": 1, "f": 0}
 NAMES = {order: name for name, order in ORDERS.items() if not name.endswith("f")}
 PUBLIC = {name: tuple(NAMES[order] for order in orders) for name, orders in INTEGRALS.items()}
-MOST_ENDS = 120  # of the panels that a module for JAX is given
+LONG = 300  # characters of a formula
 
 
 class MomentWriter:
@@ -31,6 +33,8 @@ class MomentWriter:
         self.renamed = activations.parameter_symbols(g)
         self.parameters = [*self.renamed.values()]
         self.numerical: set[str] = set()  # the products that quadrature needs
+        is_polynomial = all(branch.is_polynomial(x) for branch in g.pieces().branches)
+        self.may_cancel = bool(g.symbols) and not is_polynomial  # at other parameters
 
     def _product(self, name: str) -> tuple[Activation, tuple[int, ...]]:
         own = self.teacher if name.endswith("f") else self.g
@@ -86,9 +90,10 @@ class MomentWriter:
             line = f"    return _numerical({pattern}, *law)"
             return function(name, ["*law"], f"E {integrand}, by {method}.", [line], *decorators)
         arguments, lines = self._closed_form(pattern)
-        if len(pattern) > 2 and any("Tilted" in line for line in lines):
+        if self.may_cancel or (len(pattern) > 2 and any("Tilted" in line for line in lines)):
             self.numerical |= {*pattern}
             decorators.append(f"@_or_numerical({pattern})")
+            integrand += ". Where its terms cancel, to about 1e-4" if len(pattern) > 2 else ""
         return function(name, arguments, f"E {integrand}.", lines, *decorators)
 
     def _closed_form(self, pattern: Named) -> tuple[list[sp.Symbol], list[str]]:
@@ -100,7 +105,7 @@ class MomentWriter:
         value = symbolic.short_form(self.g, orders, mean, cov, *others)
         faces, weights = map(list, zip(*by_face(value).items(), strict=True))
         if size <= 2:  # with more fields, only the nested form is accurate near a singular law
-            weights = [_shorter(weight) for weight in weights]
+            weights = [_shorter(weight, self.g.symbols) for weight in weights]
         orthants = [*dict.fromkeys(face.args[0] for face in faces if face != 1)]
         parts = sp.Tuple(*weights, *(entry for orthant in orthants for entry in orthant.args))
         shared, found = _shared([*parts.xreplace(names | self.renamed)])
@@ -115,11 +120,18 @@ class MomentWriter:
             call = f"Orthant({lists})" if scale == "0" else f"TiltedOrthant({lists}, {scale})"
             lines.append(statement(f"{label} =", call))
         faces = [f if f == 1 else sp.Symbol(_call(labels[f.args[0]], f)) for f in faces]
-        terms = [
-            _term(weight, face) for weight, face in zip(found, faces, strict=False) if weight != 0
+        parts_of = defaultdict(list)
+        for weight, face in zip(found, faces, strict=False):
+            parts_of[str(face).partition("(")[0]] += [_term(weight, face)] * (weight != 0)
+        sums = {label: _sum(terms) for label, terms in parts_of.items() if terms}
+        if len(_sum([*sums.values()])) > LONG:  # then the part of each orthant gets a name
+            named = {label: "rest" if label == "1" else f"in_{label}" for label in sums}
+            lines += [statement(f"{named[label]} =", total) for label, total in sums.items()]
+            sums = named
+        return [*names.values(), *self.parameters], [
+            *lines,
+            statement("return", _sum([*sums.values()])),
         ]
-        total = " + ".join(terms).replace(" + -", " - ") or "0"
-        return [*names.values(), *self.parameters], [*lines, statement("return", total)]
 
     def for_quadrature(self, written: Iterable[str]) -> Iterator[str]:
         """What `_numerical` needs, if a moment uses it. Some products are `written` already."""
@@ -139,24 +151,28 @@ class MomentWriter:
             )
         comment = "# Each product of derivatives, and the places and weights of its deltas."
         yield "\n".join([comment, "FACTORS = {", *entries, "}"]).replace("lambda :", "lambda:")
-        functions = [self.g, *filter(None, [self.teacher])]
-        places = {self._code(kink) for g in functions for kink in g.pieces().kinks}
-        places |= {
-            repr(p)
-            for g in functions
-            for p in {*activations.landmarks(g)} - {*activations.kinks(g)}
-        }
+        marks = {self._code(place) for g in self._functions for place in _features(g)}
+        line = statement("return", f"[{', '.join(sorted(marks))}]")
+        yield function("_landmarks", self.parameters, "Where g may have narrow features.", [line])
+        growth = max(g.growth for g in self._functions)
+        yield f"GROWTH = {growth:.3g}  # |g| grows like exp(GROWTH |x|)"
+        pieces = self.g.pieces()
+        sizes = (sp.Add(*map(sp.Abs, separate_terms(branch))) for branch in pieces.branches)
+        total = replace(pieces, branches=tuple(sizes)).as_expr() if self.may_cancel else x
+        summary = "The sum of the sizes of the terms of g, which closed forms average one by one."
+        yield function(
+            "_terms", [x, *self.parameters], summary, [statement("return", self._code(total))]
+        )
+
+    @property
+    def _functions(self) -> list[Activation]:
+        return [self.g, *filter(None, [self.teacher])]
+
+    def kinks(self) -> str:
+        """A function that lists those of g and of the teacher's units."""
+        places = {self._code(kink) for g in self._functions for kink in g.pieces().kinks}
         line = statement("return", f"[{', '.join(sorted(places))}]")
-        yield function("_landmarks", self.parameters, "The kinks, and other features.", [line])
-        constants = [
-            f"GROWTH = {max(g.growth for g in functions):.3g}  # |g| grows like exp(GROWTH |x|)"
-        ]
-        if self.target == "jax":
-            quadrature = quadrature_for(frozenset(functions))
-            mesh = quadrature.mesh(32)
-            mesh = quadrature.mesh(4096) if len(mesh) < MOST_ENDS // 2 else mesh
-            constants.append(statement("MESH =", str([float(f"{end:.6g}") for end in mesh]), 0))
-        yield "\n".join(constants)
+        return function("_kinks", self.parameters, "", [line])
 
     def _code(self, expr: sp.Basic) -> str:
         return code(expr.xreplace(self.renamed))
@@ -165,6 +181,15 @@ class MomentWriter:
         """A function that lists the conditions on the parameters under which the formulas hold."""
         line = statement("return", f"[{', '.join(map(self._code, self.g.conditions))}]")
         return function("_conditions", self.parameters, "", [line])
+
+
+def _features(g: Activation) -> Iterator[sp.Expr]:
+    """`activations.landmarks` without the kinks. Those of lines and parabolas follow parameters."""
+    yield from map(sp.Float, {*activations.landmarks(g)} - {*activations.kinks(g)})
+    for branch in g.pieces().branches:
+        for u in (call.args[0] for call in branch.atoms(*SMOOTH, sp.Pow)):
+            if u.has(*g.symbols) and u.is_polynomial(x) and 0 < (degree := sp.degree(u, x)) < 3:
+                yield from sp.solve(u.diff(x, degree - 1), x)
 
 
 def _identifier(name: str) -> str:
@@ -190,15 +215,25 @@ def _call(label: str, face: Face) -> str:
     return f"{label}({','.join(deltas)})"
 
 
+def _sum(terms: list[str]) -> str:
+    return " + ".join(terms).replace(" + -", " - ") or "0"
+
+
 def _term(weight: sp.Expr, face: sp.Expr) -> str:
     if face == 1 or abs(weight) == 1:
         return code(weight * face)
     return f"({code(weight)})*{face}" if weight.is_Add else f"{code(weight)}*{face}"
 
 
-def _shorter(weight: sp.Expr) -> sp.Expr:
-    is_plain = sp.count_ops(weight) < 150 and not weight.has(sp.exp, sp.sin, sp.cos)
-    return min(sp.factor(weight), weight, key=sp.count_ops) if is_plain else weight
+def _shorter(weight: sp.Expr, parameters: tuple[sp.Symbol, ...]) -> sp.Expr:
+    if sp.count_ops(weight) > 400 or weight.has(sp.exp, sp.sin, sp.cos):
+        return weight
+    forms = [sp.factor(weight)] if sp.count_ops(weight) < 150 else []
+    if parameters and weight.is_polynomial(*parameters):
+        terms = sp.Poly(weight, *parameters).as_dict().items()
+        powers = (sp.Mul(*map(sp.Pow, parameters, power)) * sp.factor(c) for power, c in terms)
+        forms.append(sp.factor_terms(sp.Add(*powers)))
+    return min([*forms, weight], key=sp.count_ops)
 
 
 def _shared(exprs: list[sp.Expr]) -> tuple[list[tuple[sp.Symbol, sp.Expr]], list[sp.Expr]]:

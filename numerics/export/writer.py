@@ -1,5 +1,6 @@
 """Functions as text that is meant to be read."""
 
+import ast
 import itertools
 import re
 import textwrap
@@ -8,10 +9,26 @@ from typing import Any
 
 import sympy as sp
 
+from numerics.codegen.einsum import on_arrays
+from numerics.codegen.loops import Formulas
 from numerics.codegen.source import Printer
 from theory.activations.overflow import expm1, maximum, minimum
 
 WIDTH = 100
+# The length of each index of the theory, in generated code.
+LENGTHS = {
+    "alpha": "len(trace)",
+    "beta": "len(trace)",
+    "tau": "len(rho)",
+    "s": "POINTS",
+    "i": "len(rows)",
+}
+LENGTHS |= dict.fromkeys("rn", "len(v_teacher)")
+# What `ODE` offers to generated functions, besides the rule's own words and the averages.
+OFFERED = re.compile(
+    r"[KmqtPvby]|rho|mean|cov|values|v_teacher|sigma_y|trace|width|n_batch|eta|eta_v|kappa"
+    r"|(own|dot)_\w+|clock\d+|[aBuN]\d*"
+)
 
 
 class _Readable(Printer):
@@ -68,6 +85,32 @@ def _terms(text: str, room: int, deepest: int) -> Iterator[str]:
         yield from (
             [piece] if len(piece) <= room or deepest > 20 else _terms(piece, room, deepest + 1)
         )
+
+
+def array_named(text: str) -> sp.IndexedBase:
+    """A table that prints as this code."""
+    return sp.IndexedBase(sp.Symbol(text))
+
+
+def assigned(formulas: Formulas) -> list[str]:
+    """The lines that compute each table, with all of its axes even if the formula lacks some."""
+    whole = {}
+    for name, (expr, axes) in formulas.items():
+        shape = ", ".join(LENGTHS.get(index.name, "K") for index in axes)
+        is_whole = {*axes} <= sp.sympify(expr).free_symbols
+        whole[name] = expr if is_whole else expr + array_named(f"np.zeros([{shape}])")[axes], axes
+    return [statement(f"{name} =", code(value)) for name, value in on_arrays(whole).items()]
+
+
+def by_keywords(name: str, summary: str, lines: Sequence[str]) -> str:
+    """A function that takes by name whatever of the `OFFERED` its lines read before they set it."""
+    body, wanted, known = "\n".join(lines), list[str](), set[str]()
+    for line in ast.parse(textwrap.dedent(body)).body:
+        words = [node for node in ast.walk(line) if isinstance(node, ast.Name)]
+        read = sorted({word.id for word in words if isinstance(word.ctx, ast.Load)} - known)
+        wanted += filter(OFFERED.fullmatch, read)
+        known |= {word.id for word in words}
+    return function(name, [*wanted, "**_"], summary, lines)
 
 
 def function(

@@ -5,10 +5,12 @@ A variable sd (h + a·ζ), with ζ four independent normals and |a| = 1, is the 
 conditioning a covariance matrix would lose every digit.
 
 All functions work on many points at once. `level`, from 0 to 5, chooses the number of nodes.
+A test with `any` only saves time, so exported modules leave it out.
 """
 
 from typing import Any
 
+import numpy
 import numpy as np
 from numpy import arctan2, exp, log, maximum, minimum, sqrt, where
 from scipy.special import erfc, erfcx
@@ -24,7 +26,7 @@ OWEN_NODES = (2, 3, 4, 6, 10, 14)
 PATH_NODES = (3, 5, 9, 20, 48, 80)
 PATH_POWER = (2, 2, 2, 4, 4, 4)
 REACH = (4.0, 4.5, 5.3, 6.5, 8.6, 9.5)  # standard deviations beyond which a tail counts as empty
-ROOT_TWO_PI, ROOT_HALF = float(np.sqrt(2 * np.pi)), 0.5**0.5
+ROOT_TWO_PI, ROOT_HALF = (2 * np.pi) ** 0.5, 0.5**0.5
 
 # A relative and an absolute floor on variances make parallel and vanishing units ordinary ones.
 # At a correlation of ±1 this moves E θθ by 2e-8, and smoother moments by rounding only.
@@ -33,11 +35,11 @@ JITTER, FLOOR = 1e-14, 1e-60
 
 def _rules() -> tuple[Any, Any]:
     """For each level: x² and weights for Owen's T; and 1 − s and weights along Plackett's path."""
-    owen, path = np.zeros((2, len(REACH), 2, max(PATH_NODES)))
+    owen, path = numpy.zeros((2, len(REACH), 2, max(PATH_NODES)))
     for level, (n, m, power) in enumerate(zip(OWEN_NODES, PATH_NODES, PATH_POWER, strict=True)):
-        x, weights = np.polynomial.legendre.leggauss(2 * n)
+        x, weights = numpy.polynomial.legendre.leggauss(2 * n)
         owen[level, :, :n] = x[n:] ** 2, weights[n:]
-        x, weights = np.polynomial.legendre.leggauss(m)
+        x, weights = numpy.polynomial.legendre.leggauss(m)
         u = (x + 1) / 2
         path[level, :, :m] = u**power, power * u ** (power - 1) * weights / 2
     return owen, path
@@ -77,7 +79,7 @@ def _owen(h: Any, p: Any, tail: Any, level: int) -> Any:
     return where(h < 0, -value, value) * where(p < 0, -1.0, 1.0)
 
 
-def _cdf2(h: Any, k: Any, rho: Any, r: Any, p: Any, level: int) -> Any:
+def cdf2(h: Any, k: Any, rho: Any, r: Any, p: Any, level: int) -> Any:
     """Φ₂(h, k, ρ), given r = √(1 − ρ²) and p = (k − ρh)/r. With zero means it is an arcsine."""
     value, distance = 0 * h, abs(h) + abs(p)
     if (distance == 0).any():
@@ -142,7 +144,7 @@ def faces2(
     h, k, rho, r = m1 / sd1, m2 / sd2, q12 / (sd1 * sd2), area / (sd1 * sd2)
     p, size = (k - rho * h) / r, scale + 0 * h
     # Up to two dimensions accuracy costs little, and the drift depends on it.
-    both = exp(size) * _cdf2(h, k, rho, r, p, max(level, FINE))
+    both = exp(size) * cdf2(h, k, rho, r, p, max(level, FINE))
     if (size >= 3).any():
         both = where(size < 3, both, _scaled_cdf2(size, h, k, rho, r))
     return (
@@ -209,7 +211,7 @@ def _plackett(x: Variable, y: Variable, z: Variable, w: Variable, count: int, le
             link = (zw - tied * tied * xz * xw * precision) / (sd_z * sd_w)
             link = minimum(1.0, maximum(-1.0, link))
             slack = sqrt((1 - link) * (1 + link)) + 1e-100
-            others = _cdf2(h, k, link, slack, (k - link * h) / slack, level)
+            others = cdf2(h, k, link, slack, (k - link * h) / slack, level)
         value = value + PATH_RULES[level, 1, i] * exp(-0.5 * distance) * sqrt(precision) * others
     return rho * value * (0.5 / np.pi)
 
@@ -222,7 +224,7 @@ def positive1(x: Variable, level: int) -> Any:
 def positive2(x: Variable, y: Variable, level: int) -> Any:
     """P(x, y > 0), by Owen's T."""
     rest = given(y, x)
-    return _cdf2(x[0], y[0], _dot(x, y), rest[5] / y[5], rest[0], level)
+    return cdf2(x[0], y[0], _dot(x, y), rest[5] / y[5], rest[0], level)
 
 
 def positive3(x: Variable, y: Variable, z: Variable, level: int) -> Any:

@@ -35,7 +35,12 @@ BIFURCATION: dict[str, Any] = {
     "color": "black",
     "markersize": 2.4,
 }
-POINTS: dict[str, Any] = {"linestyle": "none", "marker": "o", "markeredgewidth": 0.4, "markersize": 1.9}
+POINTS: dict[str, Any] = {
+    "linestyle": "none",
+    "marker": "o",
+    "markeredgewidth": 0.4,
+    "markersize": 1.9,
+}
 TRANSITION: dict[str, Any] = {"color": "black", "linewidth": 0.7, "linestyle": "-.", "zorder": 1}
 NOISE = {"tilt": 0.01, "angle": 0.01, "norm": 1e-5}  # spans that an axis never magnifies
 RUNS: dict[str, Any] = style.SIMULATION | {"color": "0.3", "markersize": 4, "zorder": 1}

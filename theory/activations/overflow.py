@@ -42,7 +42,7 @@ def stable(expr: sp.Expr) -> sp.Expr:
 
 
 def _without_cancellation(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
-    """`_scaled` for log(1 + eᵘ), and for multiples of eᵘ − 1 and of 1 ± erf u."""
+    """`_scaled` for log(1 + eᵘ), and for multiples of eᵘ − 1."""
     is_log = isinstance(expr, sp.log)
     total = expr.args[0] if is_log else expr
     if not total.is_Add or len(total.args) != 2 or len(calls := total.atoms(sp.Function)) != 1:
@@ -53,18 +53,50 @@ def _without_cancellation(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
     if is_log:
         is_softplus = isinstance(call, sp.exp) and constant == ratio == 1
         return (maximum(u, 0) + log1p(sp.exp(-abs(u))), sp.S.Zero) if is_softplus else None
-    if isinstance(call, sp.erf) and ratio in (1, -1):
-        return constant * erfc(-ratio * u), sp.S.Zero
     if isinstance(call, sp.exp) and ratio == -1:
         return constant * sp.sign(u) * expm1(-abs(u)), maximum(u, 0)
     return None
 
 
+def _with_tails(total: sp.Add) -> sp.Expr:
+    """A sum in which each a(1 ± tanh u), a(1 − tanh² u) and a(1 ± erf u) is one term that keeps its
+    digits as it vanishes."""
+    for term in total.args:
+        for call, power in term.as_powers_dict().items():
+            is_fit = isinstance(call, sp.tanh | sp.erf) and power in (
+                1,
+                1 + isinstance(call, sp.tanh),
+            )
+            for sign in (1, -1) if is_fit else ():
+                if (rest := sign * term / call**power) not in total.args or (power, sign) == (2, 1):
+                    continue
+                u = without_overflow(sign * call.args[0])
+                small = sp.exp(-2 * abs(u))
+                if isinstance(call, sp.erf):
+                    whole = erfc(-u)
+                else:
+                    whole = (
+                        2 * sp.exp(2 * minimum(u, 0)) / (1 + small)
+                        if power == 1
+                        else 4 * small / (1 + small) ** 2
+                    )
+                return total - term - rest + rest * _Settled(whole)
+    return total
+
+
+class _Settled(sp.Function):
+    """A part that is already in its final form."""
+
+
 def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """A moderate mantissa and an exponent, with expr = mantissa × exp(exponent)."""
     zero = sp.S.Zero
-    if expr.is_number or not expr.has(sp.exp, sp.sinh, sp.cosh, sp.erf, sp.Pow):
+    if expr.is_number or not expr.has(sp.exp, sp.sinh, sp.cosh, sp.tanh, sp.erf, sp.Pow):
         return expr, zero
+    if isinstance(expr, _Settled):
+        return expr.args[0], zero
+    if isinstance(expr, sp.Add) and (paired := _with_tails(expr)) != expr:
+        return _scaled(paired)
     if exact := _without_cancellation(expr):
         return exact
     if isinstance(expr, sp.sinh | sp.cosh):
@@ -95,7 +127,7 @@ def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
         return sp.Mul(*mantissas), sp.Add(*exponents)
     # A term that a saturated tanh or erf has switched off must not set the scale.
     exponents = tuple(
-        unless_zero(m, e) if e != 0 and m.has(sp.tanh, sp.erf, erfc) else e
+        unless_zero(m, e) if e != 0 and m.has(sp.tanh, sp.erf, erfc, sp.Abs) else e
         for m, e in zip(mantissas, exponents, strict=True)
     )
     top, *others = sp.ordered(set(exponents))

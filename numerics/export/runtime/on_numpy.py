@@ -7,31 +7,22 @@ from typing import Any
 import numpy as np
 from scipy.special import log_ndtr
 
-from numerics.export.runtime.formulas import (
-    CONDITIONS,
-    FACTORS,
-    GROWTH,
-    PARAMETERS,
-    _conditions,
-    _landmarks,
-)
+from numerics.export.runtime.formulas import FACTORS, GROWTH, _kinks, _landmarks
 from numerics.export.runtime.orthants import _by_owen
+from numerics.export.runtime.parameters import _cancels, _values
 from numerics.export.runtime.patterns import _entries, _law
 from numerics.gaussian.cubature import balanced_normals, factor
 from numerics.gaussian.matrices import correlation, positive_part
 from numerics.gaussian.quadrature import Factor, Quadrature
 
 _bivariate, _repaired = _by_owen, positive_part
-_log_cdf = log_ndtr
+_log_cdf, _number = log_ndtr, np.float64
 
 
-def _values(given: dict[str, Any]) -> tuple[Any, ...]:
-    for name in given.keys() - PARAMETERS.keys():
-        raise TypeError(f"unknown parameter {name!r}; the parameters are {list(PARAMETERS)}")
-    values = tuple(float(value) for value in {**PARAMETERS, **given}.values())
-    if not all(_conditions(*values)):
-        raise ValueError(f"these formulas hold only where {CONDITIONS}")
-    return values
+def _valid(value: Any, is_valid: Any, complaint: str) -> Any:
+    if not is_valid.all():
+        raise ValueError(complaint)
+    return value
 
 
 def _pointwise(formula: Callable[..., Any], x: Any, values: Any) -> Any:
@@ -72,12 +63,15 @@ def _numerical(pattern: tuple[str, ...], *entries: Any) -> Any:
 
 
 def _or_numerical(pattern: tuple[str, ...]) -> Callable[..., Any]:
-    """For a formula that is NaN where it would lose its digits."""
+    """For a formula that is NaN where it would lose its digits, or whose terms may cancel."""
 
     def decorated(formula: Callable[..., Any]) -> Any:
         @functools.wraps(formula)
         def either(*entries: Any) -> Any:
-            found = formula(*entries)
+            values = entries[len(pattern) * (len(pattern) + 3) // 2 :]
+            if values and _cancels(pattern, values):
+                return _numerical(pattern, *entries)
+            found = formula(*entries) + 0 * entries[0]
             if (fails := np.isnan(found)).any():
                 found[fails] = _numerical(
                     pattern, *(e[fails] if np.ndim(e) else e for e in entries)
@@ -99,10 +93,18 @@ def _factor(name: str, values: tuple[float, ...]) -> Factor:
 def _quadrature(values: tuple[float, ...]) -> Quadrature:
     functions = [_factor(name, values).smooth for name in FACTORS if name.isalpha()]
     growth = np.log1p(np.abs(_factor("g", values).smooth([-40.0, 40.0])).max()) / 40
-    return Quadrature(functions, _landmarks(*values), max(growth, GROWTH))
+    places = np.array([*_kinks(*values), *_landmarks(*values)], float)
+    return Quadrature(functions, sorted(places[np.isfinite(places)]), max(growth, GROWTH))
 
 
-def _points(mean: Any, cov: Any, count: int) -> tuple[Any, Any]:
-    """The fields (C, fields, count) of a fixed Sobol rule, and their weights (C, count)."""
-    fields = mean[..., None] + factor(cov, np.eye(len(cov))) @ balanced_normals(count, len(cov))
-    return fields, np.full((len(mean), count), 1 / count)
+def _points(mean: Any, cov: Any, count: int) -> Any:
+    """The fields (C, fields, count) of a fixed Sobol rule."""
+    return mean[..., None] + factor(cov, np.eye(len(cov))) @ balanced_normals(count, len(cov))
+
+
+def _sampled(sums: Callable[..., Any], given: dict[str, Any]) -> Any:
+    return sums(**given, width=0.0)
+
+
+def _on_points(formula: Callable[..., Any], x: Any, values: Any, _: float) -> Any:
+    return _pointwise(formula, x, values)

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy
 import numpy as np
-from scipy.special import ndtr, owens_t
 
 from numerics.export.runtime.on_numpy import _bivariate, _log_cdf
+from numerics.gaussian.normal import FINE, _cdf, cdf2
 
 
 @functools.cache
@@ -85,17 +85,13 @@ def _standardised(x: Any, y: Any) -> tuple[Any, ...]:
 
 
 def _by_owen(h: Any, k: Any, rho: Any, r: Any, p: Any) -> Any:
-    """The bivariate normal CDF. With zero means it is an arcsine."""
-    ends = np.stack([np.where(u == 0, 1e-150, u) for u in (h, k)])
-    halves = ndtr(ends) / 2 - owens_t(ends, np.stack([p, r * h - rho * p]) / ends)
-    general = halves[0] + halves[1] - ((h < 0) != (k < 0)) / 2
-    return np.where((h == 0) & (k == 0), 0.25 + np.arctan2(rho, r) / (2 * np.pi), general)
+    return cdf2(*np.broadcast_arrays(h, k, rho, r, p), FINE)
 
 
 def _positive(variables: list[Any]) -> Any:
     """The probability that all are positive."""
     if len(variables) < 2:
-        return ndtr(variables[0][0] / np.sqrt(_dot(*variables * 2))) if variables else 1.0
+        return _cdf(variables[0][0] / np.sqrt(_dot(*variables * 2))) if variables else 1.0
     if len(variables) == 2:
         return _bivariate(*_standardised(*variables))
     # Plackett's identity, as the correlations of x grow from zero by the factor 1 - u^4. The last

@@ -1,17 +1,28 @@
-"""What averages over points need beside the fields."""
+"""The points over which averages without a closed form are taken."""
 
 from typing import Any
 
+import numpy
 import numpy as np
 
-
-def _with_noise(mean: Any, cov: Any) -> tuple[Any, Any]:
-    """One more field, a standard normal of its own, for the noise on a teacher's label."""
-    last = np.diag(1.0 * (np.arange(len(cov) + 1) == len(cov)))
-    return np.pad(mean, ((0, 0), (0, 1))), np.pad(cov, (0, 1)) + last
+from numerics.export.runtime.formulas import HAS_TEACHER, POINTS, VECTORS
+from numerics.export.runtime.on_numpy import _points
 
 
-def _stein_factors(fields: Any, mean: Any, cov: Any) -> Any:
-    """z with E[h z] = E[dh/dlambda] by Stein's lemma, which also holds where h jumps."""
+def _fields(mean: Any, cov: Any, K: int, vectors: list[int], draws: int) -> tuple[Any, ...]:
+    """Points for the fields of some `vectors` and of any teacher, and for K of each of the `draws`.
+
+    Returns a matrix that picks those rows from all; z, with E[h z] = E[dh/dx] by Stein's lemma,
+    also at jumps; the weights; the teacher's fields and noise; and (C, K, points) for the others.
+    """
+    own = [vector * K + unit for vector in vectors for unit in range(K)]
+    rows = numpy.eye(len(cov))[[*own, *range(VECTORS * K, len(cov))]]
+    mean, cov, more = mean @ rows.T, rows @ cov @ rows.T, draws * K + HAS_TEACHER
+    drawn = np.diag(1.0 * (np.arange(len(cov) + more) >= len(cov)))
+    points = _points(np.pad(mean, ((0, 0), (0, more))), np.pad(cov, (0, more)) + drawn, POINTS)
     precision = np.linalg.inv(cov + np.diag(1e-10 * np.diag(cov) + 1e-60))
-    return precision @ (fields - mean[..., None])
+    z = precision @ (points[:, : len(cov)] - mean[..., None])
+    firsts = [*range(0, len(own), K), *range(len(cov), len(cov) + draws * K, K)]
+    teacher = points[:, len(own) : len(cov)], points[:, -1]
+    blocks = (points[:, first : first + K] for first in firsts)
+    return rows, z, np.full(points[:, 0].shape, 1 / POINTS), *teacher, *blocks

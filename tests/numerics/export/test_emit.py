@@ -178,7 +178,7 @@ def test_the_module_needs_nothing_of_ours(formula, tmp_path):
 
 def test_the_module_of_relu_is_short_and_holds_no_quadrature():
     text = nm.emit("relu")
-    assert len(text.splitlines()) < 600 and max(map(len, text.splitlines())) <= 100
+    assert len(text.splitlines()) < 900 and max(map(len, text.splitlines())) <= 100
     assert "Quadrature" not in text and text.index("def I2(") < text.index("class ODE")
 
 
@@ -197,8 +197,15 @@ def test_the_module_refuses_what_its_formulas_do_not_cover():
     ):
         with pytest.raises((ValueError, TypeError), match=cause):
             call()
+
+
+@pytest.mark.slow
+def test_under_a_transformation_what_is_refused_gives_nan():
     for_jax = module("max(x, a*x), a=0.1", "jax")
-    assert np.isnan([for_jax.I31([0], [[1]], a=2), for_jax.I22([0, 0], [[1, 2], [2, 1]])]).all()
+    with pytest.raises(ValueError, match="hold only where"):
+        for_jax.I31([0], [[1]], a=2)
+    traced = for_jax.jax.jit(lambda a: for_jax.I31([0], [[1]], a=a))
+    assert np.isnan([traced(2.0), for_jax.I22([0, 0], [[1, 2], [2, 1]])]).all()
 
 
 def differences(function, point, step=1e-5):
@@ -232,6 +239,7 @@ def test_gradients_match_differences_also_at_zero_means_and_correlation(formula,
 @pytest.mark.parametrize(
     "formula", ["softplus(-x)", "expm1(x)", "silu", "where(x > 1, sqrt(x), x)"]
 )
+@pytest.mark.slow
 def test_the_automatic_slope_of_g_is_dg(formula):
     import jax
 
@@ -256,4 +264,4 @@ def test_a_gradient_by_a_parameter_and_through_sampled_jumps():
         return (rates.M.sum() + rates.Q.sum() / 0.5 + rates.v.sum()).item()
 
     point = np.array([0.2, 1.0])
-    np.testing.assert_allclose(jax.grad(total)(point), differences(true, point, 0.03), atol=0.02)
+    np.testing.assert_allclose(jax.grad(total)(point), differences(true, point, 0.03), atol=0.01)
