@@ -58,13 +58,14 @@ def _panels(cuts: Any, reach: Any) -> tuple[Any, Any]:
 
 def _mesh(f: Callable[..., Any], values: Any, mean: Any, sd: Any, marks: Any, reach: Any) -> Any:
     """More ends for panels, by halving the one that a polynomial fits worst; NaN if too few."""
-    probes = numpy.cos(numpy.linspace(0, numpy.pi, 17)) * (1 - 1e-9)
+    probes = numpy.cos(numpy.linspace(0, numpy.pi, 17))
     basis = numpy.polynomial.chebyshev.chebvander(probes, 7)
     misfit = numpy.eye(len(probes)) - basis @ numpy.linalg.pinv(basis)
 
     def errors(ends: Any) -> tuple[Any, Any]:
         widths = np.diff(ends)[:, None]
-        z = ends[:-1, None] + widths * (1 + probes) / 2
+        inset = 1e-13 * (reach + np.abs(mean) / sd)  # so that rounding puts no probe past a kink
+        z = ends[:-1, None] + inset + np.maximum(widths - 2 * inset, 0) * (1 + probes) / 2
         heights, weights = _pointwise(f, mean + sd * z, values), widths * np.exp(-z * z / 2)
         gaps = np.abs(heights @ misfit).max(axis=1) * np.sqrt(weights.max(axis=1))
         return gaps**2, np.mean((heights * np.sqrt(weights)) ** 2, axis=1)
@@ -81,7 +82,7 @@ def _mesh(f: Callable[..., Any], values: Any, mean: Any, sd: Any, marks: Any, re
         (_pointwise(f, mean + sd * ends, values) * np.exp(-ends * ends / 4))[:: len(ends) - 1] ** 2
     )
     is_resolved = np.maximum(gaps.max(), 1e6 * tail) <= 1e-7 * squares.sum() + 1e-20
-    return np.where(is_resolved, mean + sd * middles, np.nan)
+    return np.where(is_resolved, mean + sd * (middles + 3 * NUDGE), np.nan)
 
 
 def _over_sobol_points(functions: list[Any], mean: Any, cov: Any, values: Any) -> Any:

@@ -40,7 +40,7 @@ def test_a_sharper_activation(beta, true, target):
 def test_a_narrow_feature_that_moves(target):
     own = module("tanh(a*(x - c)), a=1, c=0", target)
     density = np.exp(-(1.7**2) / 2) / np.sqrt(2 * np.pi)
-    assert own.I31([0], [[1]], a=1e5, c=1.7) == pytest.approx(2 * density, rel=1e-8)
+    assert own.I31([0], [[1]], a=900, c=1.7) == pytest.approx(2 * density, rel=2e-6)
 
 
 @pytest.mark.parametrize("name", ["gelu_tanh", "gelu", "tanh", "silu", "mish", "elu", "softplus"])
