@@ -60,7 +60,13 @@ def one_unit(eta, kappa, noise, g=golu, start=(1.2, -4.0, 0.7)):
     if (x := root(rates, start)) is None:
         return None
     gap = x[2] * g(x[0] * nu + np.exp(x[1] / 2) * z)[0] - label
-    return {"x": x, "R": x[0], "Q": x[0] ** 2 + np.exp(x[1]), "v": x[2], "pmse": weights @ gap**2 / 2}
+    return {
+        "x": x,
+        "R": x[0],
+        "Q": x[0] ** 2 + np.exp(x[1]),
+        "v": x[2],
+        "pmse": weights @ gap**2 / 2,
+    }
 
 
 def in_a_plane(inputs, labels, weights, kappa, g, start, slope_of_loss=np.subtract):

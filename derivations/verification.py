@@ -12,6 +12,7 @@ from derivations.checking.judge import Judge
 from derivations.checking.statement import Outcome
 from derivations.documents.derivation import LATEX, MARKDOWN, Derivation
 from derivations.documents.files import Line, claim_lines, claims_in_script
+from derivations.documents.marks import ENCODING
 from derivations.equation import Equation, Result, judged, unchecked
 from derivations.reading.claims import titled
 from derivations.reading.clauses import Premises
@@ -33,6 +34,7 @@ def verify(
     time_limit: float | None = TIME_LIMIT,
     progress: Progress = None,
     given: str | Sequence[str] = (),
+    encoding: str | None = None,
 ) -> list[Result]:
     """Check claims, derivations, or equations of the paper. With no subjects, all of those.
 
@@ -49,12 +51,15 @@ def verify(
         Called with the fraction that is done.
     given
         Clauses, such as "q > 0; z ~ N(0, 1)", that hold for all that is read from text.
+    encoding
+        That of the files, such as "cp1250". By default it is detected.
 
     Returns
     -------
     A `Result` for each claim, step or equation, in order.
     """
     judge, clauses = Judge(time_limit), _clauses(given)
+    ENCODING.set(encoding)
     found = [item for subject in subjects for item in _resolved(subject, clauses, judge)]
     items, results = found if subjects else list(paper.equations()), []
     count = sum(len(item) if isinstance(item, Derivation) else 1 for item in items)

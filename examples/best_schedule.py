@@ -6,7 +6,6 @@ One erf unit learns a noisy teacher. For another activation, change `ACTIVATION`
 import importlib.util
 import tempfile
 from pathlib import Path
-
 from typing import NamedTuple
 
 import jax

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-import numerics as nm
 from examples import (
     best_schedule,
     committee,

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
 from pylatexenc import latexwalker, macrospec
 
 from derivations.equation import Place
-from numerics.data.content import encoding_of
+from numerics.content import as_text
 from theory.errors import InputError
 
 MOST_BYTES = 10**6
@@ -30,6 +31,9 @@ class Mark(NamedTuple):
         return self.text.startswith("%")
 
 
+ENCODING = ContextVar[str | None]("encoding", default=None)  # of the files of one `verify`
+
+
 def text_of(path: Path) -> str:
     """With \\n at the end of each line."""
     try:
@@ -37,11 +41,9 @@ def text_of(path: Path) -> str:
             raise InputError("there is no such file")
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"it is too large for a file of claims: over {MOST_BYTES:,} bytes")
-        content = path.read_bytes()
-        text = content.decode(encoding_of(content))
+        return as_text(path.read_bytes(), ENCODING.get())
     except (OSError, InputError) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-    return re.sub(r"\r\n?", "\n", text).removesuffix("\x1a")
 
 
 def marks_of(text: str, start: Place) -> Iterator[Mark]:

@@ -42,6 +42,7 @@ def command(
     time_limit: Annotated[
         float, typer.Option(metavar="SECONDS", help="The time allowed for each statement.")
     ] = TIME_LIMIT,
+    encoding: Annotated[str | None, typer.Option(metavar="NAME", help="That of the files.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an old report.")] = False,
 ) -> None:
     """Check the equations of the paper, or your own claims and derivations.
@@ -56,7 +57,14 @@ def command(
     for path in files:
         require_writable(path, overwrite)
     with progress_bar("Checking", console.note) as progress:
-        results = verify(*subjects, *claims, time_limit=time_limit, progress=progress, given=given)
+        results = verify(
+            *subjects,
+            *claims,
+            time_limit=time_limit,
+            progress=progress,
+            given=given,
+            encoding=encoding,
+        )
     if as_json:
         print(json.dumps([result.as_dict() for result in results], indent=2))
     else:

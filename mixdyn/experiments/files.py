@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numerics as nm
 from mixdyn.experiments.keys import Experiment, resolved, spelling
-from numerics.data.content import encoding_of, read_bytes
+from numerics.content import as_text, read_bytes
 from numerics.errors import InputError
 from numerics.writing import PathLike
 
@@ -64,12 +64,12 @@ def is_result(path: PathLike) -> bool:
 
 
 def parse(content: bytes) -> dict[str, Any]:
-    text = content.decode(encoding_of(content)).removesuffix("\x1a").replace("\xa0", " ")
+    text = as_text(content).replace("\xa0", " ")
     if not text.strip():
         raise InputError("it is empty")
-    lines = re.split(r"\r\n?|\n", text)
+    lines = text.split("\n")
     try:
-        return tomllib.loads("\n".join(lines))
+        return tomllib.loads(text)
     except RecursionError:
         raise InputError("its brackets are nested too deeply") from None
     except ValueError as error:

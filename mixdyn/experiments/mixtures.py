@@ -22,12 +22,12 @@ from mixdyn.experiments.values import (
 from numerics import checks
 from numerics.checks import Array
 from numerics.data import cells
-from numerics.data.reading import Samples
-from numerics.errors import InputError
+from numerics.data.reading import Samples, read_with_source
+from numerics.errors import InputError, note
 from numerics.limits import require_within
 from numerics.problem.mixture import variance_of
 
-READING = ("data", "label", "ignore", "decimal")
+READING = ("data", "label", "ignore", "decimal", "encoding")
 FITTING = ("positive", "standardise", "pooled")
 
 # The keys that each kind of mixture uses. Any other is refused, since it would have no effect.
@@ -61,6 +61,7 @@ class MixtureKeys(Section):
     label: Name | None = setting(None, "The column, array or file that has the classes.")
     ignore: Names | None = setting(None, "Columns, arrays or sheets to leave out.")
     decimal: str | None = setting(None, "The table's decimal mark, if it is ambiguous.")
+    encoding: str | None = setting(None, "That of the data's text, if it is detected wrongly.")
     positive: Names | None = setting(
         None, "The classes with label +1. Without it, each class has its own output."
     )
@@ -103,7 +104,10 @@ class MixtureKeys(Section):
         were `already` read elsewhere."""
         self._read = self._read or already
         if self._read is None and self.data:
-            self._read = nm.read_dataset(self.data, self.label, self.ignore or (), self.decimal)
+            options = self.label, self.ignore or (), self.decimal, self.encoding
+            X, classes, source = read_with_source(self.data, *options)
+            self._read = X, classes
+            note(f"The classes are from {source}.")
         if self._read is None and self.kind == "fashion_mnist":
             self._read = nm.fashion_mnist()
         return self._read

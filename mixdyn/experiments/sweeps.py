@@ -50,6 +50,7 @@ class Sweep:
         function = functools.partial(
             at_point, json.dumps(self.values, sort_keys=True), self.samples
         )
+        vars(function).update(holds_its_inputs=True)
         grid = {k if usual_name(k) == short(k) else usual_name(k): v for k, v in self.grid.items()}
         try:
             return self.stamped(nm.sweep(function, grid, folder, workers, scheduler, progress))

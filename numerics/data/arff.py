@@ -1,71 +1,63 @@
-"""Tables from Weka's ARFF, dense or sparse.
+"""Tables from Weka's ARFF, dense or sparse, and from KEEL's variant.
 
-SciPy reads the declarations. Its reader of rows drops surplus cells without a word, and takes
-neither accents nor sparse rows, so the rows are split as those of any table are.
+SciPy's reader drops surplus cells without a word, and takes neither accents nor sparse rows.
 """
 
-import io
-import itertools
 import re
-from collections.abc import Iterator
 
 from numerics.data import cells
-from numerics.data.content import encoding_of, lines_of, parsing
-from numerics.data.layout import Row, blocks, quote_of, split
+from numerics.data.layout import Row, frame_of
 from numerics.data.table import Table
-from numerics.errors import InputError
+from numerics.errors import InputError, warn
 from numerics.limits import require_within
 
-SPARSE_CELL = re.compile(r"""\s*(\d{1,9})\s+('[^']*'|"[^"]*"|[^,]*?)\s*(?:,|\Z)""")
+QUOTED = r"""'(?:\\.|[^'\\])*+'|"(?:\\.|[^"\\])*+\""""
+ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)")
+BEFORE_REMARK = re.compile(rf"(?:{QUOTED}|[^%])*+")
+WEIGHT = re.compile(r",\s*\{([\d.eE+-]+)\}$")
 
 
-def arff_table(content: bytes) -> Table:
-    encoding = encoding_of(content)
-    stripped = map(str.strip, lines_of(content, encoding))
-    header = list(itertools.takewhile(lambda line: line[:5].lower() != "@data", stripped))
-    count = sum(1 for line in stripped if line[:1] not in "%")
-    if not count:
-        raise InputError("it is an ARFF file without samples after a line @data")
-    names, defaults = declared([line for line in header if line.startswith("@")])
-    require_within("numbers in one array", count * len(names), "the number of its cells")
-
-    def rows() -> Iterator[Row]:
-        numbered = enumerate(map(str.strip, lines_of(content, encoding)), 1)
-        for number, line in itertools.islice(numbered, len(header) + 1, None):
-            if line.startswith("{"):
-                yield Row.of(number, filled(number, line, defaults))
-            elif line[:1] not in "%":
-                delimiter = next((mark for mark in ",\t" if mark in line), " ")
-                for row in split([line], delimiter, quote_of(line)):
-                    yield row._replace(line=number)
-
-    return Table(names, len(names), lambda: blocks(rows, len(names), None))
-
-
-def declared(header: list[str]) -> tuple[list[str], list[str]]:
-    """The name of each attribute, and the value that a sparse row means by leaving it out."""
-    from scipy.io import arff  # not at the top, where every start would pay for it
-
-    if any(re.search(r"(?i)\srelational$", line) for line in header):
+def arff_table(text: str) -> Table:
+    bare = (BEFORE_REMARK.findall(line)[0].strip() for line in text.split("\n"))
+    lines = [(number, line) for number, line in enumerate(bare, 1) if line.strip("\x1a")]
+    start = next((i + 1 for i, (_, line) in enumerate(lines) if line[:5].lower() == "@data"), 0)
+    header = [line for _, line in lines[:start]]
+    attributes = [found.groups() for found in map(ATTRIBUTE.match, header) if found]
+    if not attributes or start == len(lines):
+        raise InputError("it is an ARFF file without attributes, or without samples after @data")
+    if any(kind.lower() == "relational" for _, kind in attributes):
         raise InputError("it has a relational attribute: flatten it into one row for each sample")
-    # SciPy knows no strings and few dates. Neither type matters here.
-    plain = [re.sub(r"(?i)\s(string|date(\s+['\"].*)?)$", " numeric", line) for line in header]
-    with parsing("ARFF"):
-        _, meta = arff.loadarff(io.StringIO("\n".join([*plain, "@data", ""])))
-    if not meta.names():
-        raise InputError("it is an ARFF file that declares no attribute")
-    defaults = [meta[name][1][0] if meta[name][0] == "nominal" else "0" for name in meta.names()]
-    return [cells.tidy(name.strip("'\"")) for name in meta.names()], defaults
+    require_within("numbers in one array", len(lines[start:]) * len(attributes), "its size")
+    names = [cells.tidy(unquoted(name)) for name, _ in attributes]
+    values = {i: cells_in(kind[1:-1]) for i, (_, kind) in enumerate(attributes) if kind[:1] == "{"}
+    blank = [(values.get(column) or ["0"])[0] for column in range(len(names))]
+    if len({found[1] if (found := WEIGHT.search(line)) else "1" for _, line in lines[start:]}) > 1:
+        warn("the samples have weights, which are left out")
+    plain = ((number, WEIGHT.sub("", line)) for number, line in lines[start:])
+    rows = (
+        Row.of(n, filled(n, line, blank) if line[0] == "{" else cells_in(line)) for n, line in plain
+    )
+    outputs = [line.split(None, 1)[-1] for line in header if line.lower().startswith("@output")]
+    declared = cells.find(outputs[0], names, "column") if outputs else len(names) - 1
+    nominal = frozenset(i for i, own in values.items() if not all(map(cells.is_number, own)))
+    return Table(names, frame_of(rows, len(names), None), declared=declared, nominal=nominal)
 
 
-def filled(number: int, line: str, defaults: list[str]) -> list[str]:
+def unquoted(cell: str) -> str:
+    return re.sub(r"\\(.)", r"\1", cell[1:-1]) if re.fullmatch(QUOTED, cell) else cell
+
+
+def cells_in(line: str) -> list[str]:
+    """Those between commas, or else between spaces."""
+    pattern = rf"\s*+({QUOTED}|[^,]*?)\s*," if "," in line else rf"({QUOTED}|[^\s,]+)"
+    return [unquoted(cell) for cell in re.findall(pattern, line + ",")]
+
+
+def filled(number: int, line: str, blank: list[str]) -> list[str]:
     """The cells of a sparse row, such as {0 1.5, 3 yes}."""
-    inner, row = line[1:-1].strip(), list(defaults)
-    entries = SPARSE_CELL.findall(inner)
-    columns = {int(column) for column, _ in entries}
-    is_whole = line.endswith("}") and "}" not in inner and not SPARSE_CELL.sub("", inner)
-    if not is_whole or len(columns) < len(entries) or max(columns, default=0) >= len(row):
-        raise InputError(f"row {number} is not a sparse row of {len(row)} attributes")
-    for column, value in entries:
-        row[int(column)] = value.strip("'\"")
-    return row
+    pair, inner = rf"\s*(\d{{1,9}})\s+({QUOTED}|[^,{{}}]*?)\s*(?:,|\Z)", line[1:-1].strip()
+    entries = {int(column): unquoted(value) for column, value in re.findall(pair, inner)}
+    is_whole = line.endswith("}") and re.subn(pair, "", inner) == ("", len(entries))
+    if not is_whole or max(entries, default=0) >= len(blank):
+        raise InputError(f"row {number} is not a sparse row of {len(blank)} attributes")
+    return [entries.get(column, usual) for column, usual in enumerate(blank)]

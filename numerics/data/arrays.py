@@ -1,14 +1,15 @@
 """Samples from arrays: which array of a file is which, or which other file has the classes."""
 
+import os
 import re
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from numerics.content import as_text, read_bytes
 from numerics.data import cells, formats
 from numerics.data.classes import read_classes
-from numerics.data.content import encoding_of, lines_of, read_bytes
 from numerics.data.layout import split
 from numerics.data.stores import Stored, idx_array, npy_array
 from numerics.errors import InputError
@@ -17,6 +18,7 @@ LONE_ARRAYS = {"IDX": idx_array, "NPY": npy_array}
 
 # From the name of a file of samples to that of its labels.
 NAMED_ALIKE = (
+    (r"\.\w+$", ".labels"),
     (r"images(.*)idx\d", r"labels\1idx1"),
     (r"images|features|data|samples|inputs", "labels"),
     (r"(?<![a-zA-Z])[xX](?![a-zA-Z])", "y"),
@@ -24,32 +26,23 @@ NAMED_ALIKE = (
 )
 
 
-def with_file_of_labels(X: NDArray, path: Path, label: str | None) -> tuple[NDArray, NDArray]:
-    """The samples, and their classes from the file `label`, or from the one that is named alike."""
-    if X.ndim < 2:
-        raise InputError("it holds labels: give the file of images or samples")
-    if label is not None:
-        candidates = [Path(label), path.parent / label]
-    else:
-        names = [re.sub(*change, path.name).removesuffix(".gz") for change in NAMED_ALIKE]
-        candidates = [path.with_name(name + ending) for name in names for ending in ("", ".gz")]
-        own = path.name.removesuffix(".gz")
-        candidates = [file for file in candidates if file.name.removesuffix(".gz") != own]
-    for candidate in candidates:
-        if candidate != path and candidate.is_file():
-            return X, labels_in(candidate, len(X))
-    missing = f"its labels are not at {candidates[0]}" if candidates else "it holds no labels"
-    raise InputError(f"{missing}: give their file as `label`, or the position of their column")
+def file_of_labels(path: Path, label: str | None) -> Path | None:
+    """The file `label`, or without one a file that is named alike, if it is there."""
+    names = [re.sub(*change, path.name).removesuffix(".gz") for change in NAMED_ALIKE]
+    names = [name for name in names if name != path.name.removesuffix(".gz")]
+    alike = [path.with_name(name + ending) for name in names for ending in ("", ".gz")]
+    candidates = alike if label is None else [Path(label), path.parent / label]
+    return next((file for file in candidates if file != path and os.path.isfile(file)), None)
 
 
-def labels_in(path: Path, count: int) -> NDArray:
+def labels_in(path: Path, count: int, encoding: str | None) -> NDArray:
     """An array, or text with a class on each line, perhaps after a header or an index."""
     content = read_bytes(path)
     if (kind := formats.format_of(content, str(path))) in LONE_ARRAYS:
         return LONE_ARRAYS[kind](content, str(path))
     if kind != "text":
         raise InputError(f"{path} is in the {kind} format: save the labels as NPY, or as text")
-    rows = list(split(lines_of(content, encoding_of(content)), ","))
+    rows = list(split(as_text(content, encoding).split("\n"), ","))
     has_index = bool(rows) and rows[0].cells[0] == ""
     if len(rows) == count + 1:
         head, others = rows[0].cells[-1], {row.cells[-1] for row in rows[1:]}
@@ -62,8 +55,8 @@ def labels_in(path: Path, count: int) -> NDArray:
 
 def samples_and_classes(
     arrays: dict[str, Stored], label: str | None, may_be_transposed: bool
-) -> tuple[NDArray, NDArray]:
-    """The array of samples, and the array of classes that `label` names.
+) -> tuple[NDArray, NDArray, str]:
+    """The array of samples, the array of classes that `label` names, and its name.
 
     MATLAB's users often keep a sample in each column, or along the last axis.
     """
@@ -89,7 +82,11 @@ def samples_and_classes(
             f"save them as rows, with {label!r} as a column"
         )
     X = arrays[name].read()
-    return (np.moveaxis(X, -1, 0) if name in fitting and name not in by_row else X), classes
+    return (
+        (np.moveaxis(X, -1, 0) if name in fitting and name not in by_row else X),
+        classes,
+        f"the array {label!r}",
+    )
 
 
 def only_one(names: list[str], what: str, option: str) -> str:

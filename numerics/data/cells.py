@@ -26,6 +26,8 @@ def grammar(decimal: str) -> re.Pattern[str]:
 
 
 GRAMMARS = {decimal: grammar(decimal) for decimal in OTHER_MARK}
+# With only these characters, Python's float and `number` agree, and the first is faster.
+PLAIN = {mark: re.compile(rf"[-+0-9eE{mark or '.'}]*") for mark in (*OTHER_MARK, None)}
 
 
 def number(cell: str, decimal: str | None) -> float | None:

@@ -25,9 +25,6 @@ def read_classes(words: list[str], place: Callable[[int], str], decimal: str | N
     counts = Counter(words)
     bare = {word: cells.tidy(re.sub(r"^'(.*)'$", r"\1", word)) for word in counts}
     for word in counts:
-        if bare[word].casefold() in cells.MISSING and not (word == "-" and "+" in counts):
-            cause = f"it says {word!r}" if word else "the cell is empty"
-            raise InputError(f"{where(word)}: the class is missing; {cause}")
         if len(word) > LONGEST:
             raise InputError(f"{where(word)}: {cells.shown(word)} is too long for a class")
 

@@ -1,13 +1,11 @@
 """Telling a file's format from how it starts."""
 
 import re
-from contextlib import suppress
 
-from numerics.data.content import encoding_of
 from numerics.data.stores import IDX_TYPES
 from numerics.errors import InputError
 
-START = 2**20  # bytes that are looked at; an ARFF file may begin with pages of comments
+START = 2**20  # bytes that are looked at
 
 BINARY = {
     "IDX": rb"\0\0[%s]." % re.escape(bytes(IDX_TYPES)),
@@ -58,7 +56,7 @@ UNREADABLE_MEMBERS = {
 
 
 def format_of(content: bytes, subject: str = "it") -> str:
-    """A key of `BINARY` or `TEXT`, or else "text". A known format that cannot be read is named."""
+    """A key of `BINARY`, or else "text". A known format that cannot be read is named."""
     start = content[:START]
     for kind, signature in BINARY.items():
         if re.match(signature, start, re.DOTALL):
@@ -66,9 +64,6 @@ def format_of(content: bytes, subject: str = "it") -> str:
     for signature, (what, advice) in UNREADABLE.items():
         if re.match(signature, start, re.DOTALL):
             raise InputError(f"{subject} is {what}: {advice}")
-    with suppress(InputError):
-        text = start.decode(encoding_of(start), "replace")
-        return next((kind for kind, pattern in TEXT.items() if re.match(pattern, text)), "text")
     return "text"
 
 

@@ -49,7 +49,7 @@ def has_fractions(table: Table, column: int) -> bool:
     return any(map(cells.is_fraction, table.sample[column]))
 
 
-def warn_of_left_out(table: Table, indexes: list[int], identifiers: list[int]) -> None:
+def warn_of_left_out(table: Table, indexes: set[int], identifiers: set[int]) -> None:
     """Name the columns that were left out although they might be features."""
     names = table.names or []
     doubtful = [

@@ -1,23 +1,28 @@
 """Rows of text as a `Table`: the delimiter, the header, and where the samples start."""
 
 import csv
-import functools
+import io
 import itertools
 import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
+from numpy.lib import NumpyVersion
 
 from numerics.data import cells
-from numerics.data.content import encoding_of, lines_of
 from numerics.data.identifiers import INDEX
-from numerics.data.table import BLOCK, SAMPLE, Table
+from numerics.data.table import SAMPLE, Table
 from numerics.errors import InputError, warn
+from numerics.limits import require_within
 
 DELIMITERS = "\t;|, "  # a tie goes to the one least likely to occur within a cell
+LARGE = 10**5  # characters, from which pandas gets the first try
+PLAIN_CELL = re.compile(r"(?!0\d)[-+.\deE]*|\?|NA")
+# Before 3.1, pandas does not round correctly unless it is asked to.
+EXACT = {} if NumpyVersion(pd.__version__) >= "3.1.0" else {"float_precision": "round_trip"}
 
 
 class Row(NamedTuple):
@@ -30,7 +35,7 @@ class Row(NamedTuple):
     def of(cls, line: int, record: Iterable[str], spans_lines: bool = False) -> "Row":
         row = list(map(str.strip, record))
         length = len(row)
-        while row and row[-1] in ("", "\x1a"):  # DOS ends a file with Ctrl-Z
+        while row and not row[-1]:
             row.pop()
         return cls(line, row, length, spans_lines)
 
@@ -46,19 +51,44 @@ class Row(NamedTuple):
 Rows = Callable[[], Iterator[Row]]  # each call starts again from the top
 
 
-def text_table(content: bytes, label: str | int | None) -> Table:
+def text_table(content: str, label: str | int | None) -> Table:
     """The table in delimited text."""
-    lines = functools.partial(lines_of, content, encoding_of(content))
-    quote = quote_of("".join(itertools.islice(lines(), SAMPLE)))
+    text = without_comments(content) if "#" in content else content
+    quote = quote_of(text[:LARGE])
+
+    def lines() -> Iterator[str]:
+        return (found[0] for found in re.finditer(".*\n?", text))
 
     def share_of_numbers(delimiter: str) -> float:
         with suppress(InputError):
             rows = itertools.islice(split(lines(), delimiter, quote), SAMPLE)
-            return sum(row.numbers / row.filled for row in rows if row.filled > 1)
+            return sum(
+                row.numbers / row.filled + 1e-3 * (delimiter != " ")
+                for row in rows
+                if row.filled > 1
+            )
         return 0.0
 
     delimiter = max(DELIMITERS, key=share_of_numbers)
-    return table_in(lambda: split(lines(), delimiter, quote), label, delimiter)
+    return table_in(
+        lambda: split(lines(), delimiter, quote),
+        label,
+        delimiter,
+        text if len(text) > LARGE else "",
+    )
+
+
+def without_comments(text: str) -> str:
+    """With those lines empty, but for one that may be the header. If rows may start with a word,
+    which may start with #, a comment needs a space after its #."""
+    lines = text.split("\n")
+    plain = [i for i, line in enumerate(lines) if line.strip() and line.lstrip()[0] != "#"][:SAMPLE]
+    has_numbers = 2 * sum(bool(re.match(r"\s*[-+.\d]", lines[i])) for i in plain) > len(plain)
+    comment = re.compile(r"\s*#(?![Nn]/[Aa])" if has_numbers else r"\s*#+(\s|$)")
+    header = (
+        plain[0] - 1 if plain and not re.search(r"(^|[\s,;|])[-+.]?\d", lines[plain[0] - 1]) else -1
+    )
+    return "\n".join("" if comment.match(s) and i != header else s for i, s in enumerate(lines))
 
 
 def quote_of(text: str) -> str:
@@ -79,39 +109,55 @@ def split(lines: Iterable[str], delimiter: str, quote: str = '"') -> Iterator[Ro
         raise InputError(f"row {line} cannot be split into cells: {error}") from None
 
 
-def holds_samples(rows: Rows) -> bool:
-    return any(row.numbers and row.filled > 1 for row in itertools.islice(rows(), SAMPLE))
-
-
-def table_in(rows: Rows, label: str | int | None, delimiter: str | None = None) -> Table:
-    """The table below any title."""
-    if not holds_samples(rows):
+def table_in(
+    rows: Rows, label: str | int | None, delimiter: str | None = None, text: str = ""
+) -> Table:
+    """The table below any title. If its whole `text` is given, pandas may read that."""
+    if not any(row.filled > 1 for row in itertools.islice(rows(), SAMPLE)):
         raise InputError(
             "it is not a table of samples: expected rows of numbers and a class, "
             "separated by commas, semicolons or tabs"
         )
     top = list(itertools.islice(rows(), SAMPLE))
-    if is_count_line(top):
-        return below_count_line(rows, delimiter)
     header, start = find_header(top, label)
     if start == len(top):
         raise InputError("it has a header, but no samples")
     names = header and column_names(header, top[start:], delimiter)
     width = len(names or ()) or statistics.mode(len(row.cells) for row in top[start:])
+    frame = by_pandas(text, top[start:], width, delimiter) if text and delimiter != ";" else None
+    if frame is None:
+        frame = frame_of(itertools.islice(rows(), start, None), width, delimiter)
+    return Table(names, frame, delimiter)
 
-    def body() -> Iterator[Row]:
-        return itertools.islice(rows(), start, None)
 
-    return Table(names, width, lambda: blocks(body, width, delimiter), delimiter)
+def by_pandas(text: str, top: list[Row], width: int, delimiter: Any) -> pd.DataFrame | None:
+    """The rows from the `top` ones on, if each line is one and has as many cells. None if not."""
+    body = io.BytesIO(content := text.encode())
+    lines = (
+        content.count(b"\n") + (text[-1] != "\n") - len([*itertools.islice(body, top[0].line - 1)])
+    )
+    columns = itertools.zip_longest(*(row.cells for row in top), fillvalue="")
+    plain = [c for c, own in enumerate(columns) if all(map(PLAIN_CELL.fullmatch, own))]
+    gaps = [spelling(mark) for mark in cells.MISSING for spelling in (str.lower, str.upper)]
+    options: Any = {"dtype": {c: float if c in plain else object for c in range(width)}}
+    options |= {"na_values": dict.fromkeys(plain, gaps), "keep_default_na": False, **EXACT}
+    with suppress(ValueError):
+        frame = pd.read_csv(body, sep=delimiter, header=None, **options)
+        words = [column for column in frame if column not in plain]
+        has_commas = any("," in "".join(frame[column]) for column in words)
+        if frame.shape == (lines, width) and not has_commas and quote_of(text[:LARGE]) == '"':
+            frame[words] = frame[words].map(str.strip).astype(object)
+            return frame.set_axis(frame.index + top[0].line)
+    return None
 
 
-def blocks(rows: Rows, width: int, delimiter: str | None) -> Iterator[pd.DataFrame]:
-    remaining = rows()
-    while block := list(itertools.islice(remaining, max(SAMPLE, BLOCK // width))):
-        for row in block:
-            require_shape(row, width, delimiter)
-            row.cells.extend([""] * (width - len(row.cells)))
-        yield pd.DataFrame([row.cells for row in block], [row.line for row in block], dtype=object)
+def frame_of(rows: Iterable[Row], width: int, delimiter: str | None) -> pd.DataFrame:
+    filled = {}
+    for row in rows:
+        require_shape(row, width, delimiter)
+        filled[row.line] = row.cells + [""] * (width - len(row.cells))
+        require_within("numbers in one array", len(filled) * width, "the number of its cells")
+    return pd.DataFrame([*filled.values()], [*filled], dtype=object)
 
 
 def require_shape(row: Row, width: int, delimiter: str | None) -> None:
@@ -129,6 +175,8 @@ def require_shape(row: Row, width: int, delimiter: str | None) -> None:
 
 def find_header(rows: list[Row], label: str | int | None) -> tuple[Row | None, int]:
     """The header, if there is one, and the index of the first sample."""
+    if not any(row.numbers and row.filled > 1 for row in rows):
+        return header_among_words(rows)
     full = max(statistics.multimode(row.filled for row in rows if row.numbers and row.filled > 1))
     is_named = label is not None and not cells.is_position(label)
     wanted = {cells.folded(label)} if is_named else set(cells.LABEL_NAMES)
@@ -159,6 +207,14 @@ def find_header(rows: list[Row], label: str | int | None) -> tuple[Row | None, i
     return None, start
 
 
+def header_among_words(rows: list[Row]) -> tuple[Row | None, int]:
+    """The first full row is the header if none of its words recurs below it."""
+    full = statistics.mode(row.filled for row in rows if row.filled > 1)
+    first, *below = (row for row in rows if row.filled >= full)
+    recurs = any(a == b for row in below for a, b in zip(first.cells, row.cells, strict=False))
+    return (None, rows.index(first)) if recurs else (first, rows.index(first) + 1)
+
+
 def is_numbered_header(row: Row, below: list[Row]) -> bool:
     """Whether a row is 0, 1, 2, …, as pandas names columns, and cannot be a sample."""
     numbers = list(filter(cells.is_number, row.cells))
@@ -176,37 +232,13 @@ def column_names(header: Row, below: list[Row], delimiter: str | None) -> list[s
         return names[1:]  # numpy.savetxt puts "# " before the header
     # R's write.table gives the row names, which are all different, no cell in the header.
     firsts = {row.cells[0] for row in below if row.length == header.length + 1}
-    is_short = all(len(row.cells) > len(names) for row in below) and len(firsts) == len(below)
-    if not is_short or any(map(cells.is_fraction, firsts)):
+    if not all(len(row.cells) > len(names) for row in below) or any(map(cells.is_fraction, firsts)):
         return names
+    if len(firsts) < len(below):  # words that repeat are classes
+        return ["class", *names] if firsts and not any(map(cells.is_number, firsts)) else names
     if delimiter == ",":
         warn(
             "the header is one cell short, so the first column is left out as R's row names; "
             "if the cause is a decimal comma, quote it"
         )
     return ["", *names]
-
-
-def is_count_line(top: list[Row]) -> bool:
-    """Whether the first row is scikit-learn's: the numbers of samples and features, then the
-    names of the classes."""
-    first, width = top[0], top[-1].numbers
-    is_head = first.cells[0].isdecimal() and first.cells[1:2] == [str(width - 1)]
-    return is_head and first.numbers == 2 < first.filled - 1 and len(top[-1].cells) == width
-
-
-def below_count_line(rows: Rows, delimiter: str | None) -> Table:
-    count, features, *classes = next(rows()).cells
-    width, name_of = int(features) + 1, {str(i): name for i, name in enumerate(classes)}
-    if count != str(found := sum(1 for _ in rows()) - 1):
-        raise InputError(f"its first row declares {count} samples, but it has {found}")
-
-    def body() -> Iterator[Row]:
-        for row in itertools.islice(rows(), 1, None):
-            if len(row.cells) == width and row.cells[-1] not in name_of:
-                raise InputError(f"row {row.line}: the first row names no class {row.cells[-1]}")
-            row.cells[width - 1 : width] = map(name_of.get, row.cells[width - 1 : width], [""])
-            yield row
-
-    names = [*map(str, range(width - 1)), "class"]
-    return Table(names, width, lambda: blocks(body, width, delimiter), delimiter)

@@ -8,18 +8,17 @@ from numpy.typing import NDArray
 
 from numerics.data import cells
 from numerics.data.classes import read_classes
-from numerics.data.content import encoding_of, lines_of
 from numerics.errors import InputError
 from numerics.limits import require_within
 
 PAIR = re.compile(r"(\d{1,12}):([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)", re.ASCII)
 
 
-def read_libsvm(content: bytes) -> tuple[NDArray, NDArray]:
+def read_libsvm(text: str) -> tuple[NDArray, NDArray]:
     """Indices count from 1, unless some line has the index 0."""
     columns, values = array.array("q"), array.array("d")
     words, lines, lengths = [], [], []
-    for number, line in enumerate(lines_of(content, encoding_of(content)), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         word, *entries = line.partition("#")[0].split() or [""]
         if not word:
             continue

@@ -1,5 +1,6 @@
 """`read_dataset`: the format is told from the content, and every format ends in the same checks."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,20 +11,21 @@ from numpy.typing import NDArray
 
 from numerics import checks
 from numerics.checks import Array
+from numerics.content import as_text, opened_zip, parsing, read_bytes
 from numerics.data import arrays, cells, formats, sheets, stores
 from numerics.data.arff import arff_table
 from numerics.data.columns import read_table
-from numerics.data.content import opened_zip, parsing, read_bytes
 from numerics.data.identifiers import warn_of_suspects
 from numerics.data.layout import text_table
 from numerics.data.libsvm import read_libsvm
+from numerics.data.roles import named_as_classes, roles
 from numerics.data.table import Table
 from numerics.errors import InputError
 from numerics.limits import require_within
 from numerics.writing import PathLike
 
 Samples = tuple[Array, NDArray]
-Found = Table | tuple[NDArray, NDArray]  # a table, or the arrays of samples and of classes
+Found = Table | tuple[NDArray, NDArray, str]  # or the samples, their classes, and where those were
 Name = str | int
 
 
@@ -32,12 +34,13 @@ def read_dataset(
     label: PathLike | int | None = None,
     ignore: Sequence[str | int] = (),
     decimal: str | None = None,
+    encoding: str | None = None,
 ) -> Samples:
     """Read labelled samples from a file or a DataFrame.
 
     A file may be delimited text, ARFF, LIBSVM, NPZ, NPY, IDX, MATLAB or HDF5; with the extra
-    `tables`, also Parquet or Excel. An index is left out, and so is a column that is named as an
-    identifier, with a warning.
+    `tables`, also Parquet or Excel. A column of words becomes an indicator for each word. An index
+    is left out; so are identifiers and incomplete rows, with a warning.
 
     Parameters
     ----------
@@ -50,6 +53,8 @@ def read_dataset(
         Columns, arrays or sheets to leave out.
     decimal
         The decimal mark of delimited text, "." or ",". It is needed only if no cell shows it.
+    encoding
+        That of text, such as "cp1250". By default it is detected.
 
     Returns
     -------
@@ -58,22 +63,50 @@ def read_dataset(
     classes : numpy.ndarray
         Whole numbers or words, with shape (N,).
     """
+    return read_with_source(path, label, ignore, decimal, encoding)[:2]
+
+
+def read_with_source(
+    path: Any, label: Any, ignore: Sequence[Name], decimal: str | None, encoding: str | None
+) -> tuple[Array, NDArray, str]:
+    """What `read_dataset` gives, and where it found the classes."""
     unwanted: list[Name] = [ignore] if isinstance(ignore, str | int) else list(ignore)
     decimal = decimal and checks.choice("decimal", decimal, ".,")
     name = label if label is None or isinstance(label, int) else str(label)
-    if isinstance(path, pd.DataFrame):
-        subject, content = "the DataFrame", None
-    else:
-        subject, content = str(Path(path)), read_bytes(Path(path))
+    content = None if isinstance(path, pd.DataFrame) else read_bytes(path := Path(path))
     try:
         found = (
-            frame_table(path) if content is None else opened(content, Path(path), name, unwanted)
+            Table.of(path) if content is None else opened(content, path, name, unwanted, encoding)
         )
-        if isinstance(found, Table):
-            return checked(*read_table(found, name, unwanted, decimal))
-        return without_columns(*found, unwanted)
+        if not isinstance(found, Table):
+            return *without_columns(found[0], found[1], unwanted), found[2]
+        ignored = {found.position(column) for column in unwanted}
+        file = None if content is None else with_file_of_labels(found, path, name, encoding)
+        features, target = roles(found, -1 if file else name, ignored)
+        samples = checked(*read_table(found, features, target, decimal))
+        return *samples, str(file or found.column_name(target))
     except InputError as error:
-        raise InputError(f"{subject}: {error}") from None
+        raise InputError(f"{'the DataFrame' if content is None else path}: {error}") from None
+
+
+def with_file_of_labels(table: Table, path: Path, label: Name | None, encoding: Any) -> Path | None:
+    """Add a last column from a second file, unless the table says that it has the classes."""
+    if label is None:
+        is_own = table.declared is not None or bool(named_as_classes(table))
+    else:
+        is_own = cells.is_position(label) or label in (table.names or ())
+    if is_own or not (file := arrays.file_of_labels(path, None if label is None else str(label))):
+        return None
+    if len(classes := arrays.labels_in(file, len(table.frame), encoding)) != len(table.frame):
+        raise InputError(
+            f"it has {len(table.frame)} samples, but {file} has {len(classes)} classes: "
+            "say where they are with `label`"
+        )
+    table.frame[table.width] = pd.Series(
+        map(cells.text, classes.ravel()), table.frame.index, object
+    )
+    table.names = [*(table.names or map(str, range(table.width - 1))), "class"]
+    return file
 
 
 def frame_samples(frame: pd.DataFrame, classes: Any) -> tuple[Array, Any]:
@@ -88,12 +121,9 @@ def frame_samples(frame: pd.DataFrame, classes: Any) -> tuple[Array, Any]:
     return read_dataset(with_placeholder, -1)[0], classes
 
 
-def frame_table(frame: pd.DataFrame) -> Table:
-    require_within("numbers in one array", frame.size, "the number of its cells")
-    return Table.of_frames(lambda: [frame])
-
-
-def opened(content: bytes, path: Path, label: Name | None, ignore: list[Name]) -> Found:
+def opened(
+    content: bytes, path: Path, label: Name | None, ignore: list[Name], encoding: str | None
+) -> Found:
     """What a file holds. The names of sheets and arrays are taken out of `ignore`."""
     kind = formats.format_of(content)
     if kind == "zip":
@@ -107,15 +137,17 @@ def opened(content: bytes, path: Path, label: Name | None, ignore: list[Name]) -
 
     match kind:
         case "text":
-            return text_table(content, label)
-        case "ARFF":
-            return arff_table(content)
+            if re.match(formats.TEXT["LIBSVM"], text := as_text(content, encoding)):
+                return *read_libsvm(text), "the first number of each line"
+            return (
+                arff_table(text)
+                if re.match(formats.TEXT["ARFF"], text)
+                else text_table(text, label)
+            )
         case "Excel":
             return sheets.excel_table(content, label, ignore)
         case "Parquet":
             return sheets.parquet_table(content)
-        case "LIBSVM":
-            return read_libsvm(content)
         case "NPZ":
             return from_store(stores.npz_arrays(archive), label, ignore, False)
         case "MATLAB" | "HDF5":
@@ -125,7 +157,14 @@ def opened(content: bytes, path: Path, label: Name | None, ignore: list[Name]) -
             X = arrays.LONE_ARRAYS[kind](content, "it")
             if X.dtype.names or cells.is_position(label):
                 return array_table(X)
-            return arrays.with_file_of_labels(X, path, None if label is None else str(label))
+            if X.ndim < 2:
+                raise InputError("it holds labels: give the file of images or samples")
+            if file := arrays.file_of_labels(path, None if label is None else str(label)):
+                return X, arrays.labels_in(file, len(X), encoding), str(file)
+            raise InputError(
+                f"its labels are not at {label or 'a name like its own'}: give their file as "
+                "`label`, or the position of their column"
+            )
     raise InputError(f"it is an archive within an archive: {formats.UNPACK}")
 
 
@@ -145,7 +184,7 @@ def array_table(X: NDArray) -> Table:
     """A matrix, or a vector of records, that has the classes as one of its columns."""
     if X.ndim != (1 if X.dtype.names else 2) or any(X.dtype[n].shape for n in X.dtype.names or ()):
         raise InputError(f"an array of shape {X.shape} is no table, so it has no column of classes")
-    return frame_table(pd.DataFrame(X.astype(X.dtype.newbyteorder("="), copy=False)))
+    return Table.of(pd.DataFrame(X.astype(X.dtype.newbyteorder("="), copy=False)))
 
 
 def without_columns(X: NDArray, classes: NDArray, ignore: list[Name]) -> Samples:

@@ -1,15 +1,14 @@
 """Tables from Excel and Parquet files, whose libraries are the extra `tables`."""
 
 import io
+import itertools
 import re
 from collections.abc import Iterator
 
-import pandas as pd
-
+from numerics.content import SIZE, opened_zip, parsing
 from numerics.data import cells
-from numerics.data.content import SIZE, opened_zip, parsing
-from numerics.data.layout import Row, Rows, holds_samples, table_in
-from numerics.data.table import BLOCK, SAMPLE, Table
+from numerics.data.layout import Row, Rows, table_in
+from numerics.data.table import SAMPLE, Table
 from numerics.errors import InputError
 from numerics.limits import require_within
 
@@ -32,7 +31,8 @@ def excel_table(content: bytes, label: str | int | None, ignore: list[str | int]
                 continue
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             rows = rows_of(sheet.to_python(skip_empty_area=False))
-            sheets |= {name: rows} if holds_samples(rows) else {}
+            top = itertools.islice(rows(), SAMPLE)
+            sheets |= {name: rows} if any(row.numbers and row.filled > 1 for row in top) else {}
     if len(sheets) > 1:
         raise InputError(
             f"any of the sheets {list(sheets)} could hold the samples: name the others in `ignore`"
@@ -72,12 +72,5 @@ def parquet_table(content: bytes) -> Table:
         size = sum(chunk.num_values for chunk in chunks)
         require_within("numbers in one array", size, "the number of its cells")
         require_within(SIZE, sum(c.total_uncompressed_size for c in chunks), "its unpacked size")
-
-    def frames() -> Iterator[pd.DataFrame]:
-        with parsing("Parquet"):
-            for batch in file.iter_batches(max(SAMPLE, BLOCK // max(len(file.schema), 1))):
-                frame = batch.to_pandas()
-                is_range = isinstance(frame.index, pd.RangeIndex)  # not stored, so not in a batch
-                yield frame.reset_index(drop=True) if is_range else frame
-
-    return Table.of_frames(frames)
+        frame = file.read(use_pandas_metadata=True).to_pandas()
+    return Table.of(frame)

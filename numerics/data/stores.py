@@ -3,6 +3,7 @@
 import functools
 import io
 import math
+import multiprocessing
 import struct
 import zipfile
 from collections.abc import Callable
@@ -14,7 +15,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from numerics.data.content import SIZE, parsing
+from numerics.content import SIZE, parsing
 from numerics.errors import InputError
 from numerics.limits import require_within
 
@@ -56,7 +57,7 @@ def npy_stored(opened: Callable[[], IO[bytes]], size: int, subject: str) -> Stor
         shape, _, dtype = read_header(file)
         # NumPy allocates what the header declares before it reads.
         if not dtype.hasobject and math.prod(shape) * max(dtype.itemsize, 1) > size:
-            raise ValueError(f"it is too short for its shape {shape}")
+            raise EOFError(f"it is too short for its shape {shape}")
 
     def read() -> NDArray:
         if dtype.hasobject:
@@ -114,12 +115,14 @@ def matlab_variable(content: bytes, name: str) -> Any:
     from loky import get_reusable_executor
     from scipy.io import loadmat
 
+    if multiprocessing.current_process().daemon:  # a worker of a pool may start no process
+        return loadmat(io.BytesIO(content), variable_names=[name])[name]
     reader = get_reusable_executor(1, env={"PYTHONWARNINGS": "ignore", "PYTHONFAULTHANDLER": ""})
     try:
         reading = reader.submit(loadmat, io.BytesIO(content), variable_names=[name])
         return reading.result()[name]
     except BrokenExecutor:
-        raise ValueError(f"the reader crashed on {name!r}") from None
+        raise EOFError(f"the reader crashed on {name!r}") from None
 
 
 def hdf5_arrays(content: bytes) -> dict[str, Stored]:
@@ -139,12 +142,23 @@ def hdf5_arrays(content: bytes) -> dict[str, Stored]:
             )
             return value.T if is_matlab else value
 
+    def dense(name: str, group: Any, shape: tuple[int, int]) -> NDArray:
+        require_small(name, math.prod(shape), 8)
+        with parsing("HDF5"):
+            parts = tuple(np.array(group.get(part, [])) for part in ("data", "ir", "jc"))
+            (matrix := scipy.sparse.csc_array(parts, shape)).check_format()
+            return matrix.toarray()
+
     def enter(name: str, item: Any) -> None:
+        is_part = name.startswith("#") or "MATLAB_sparse" in item.parent.attrs
         if "MATLAB_sparse" in item.attrs:
-            raise InputError(
-                f"{name!r} is sparse: in MATLAB, save it with '-v7', or as full({name})"
-            )
-        if isinstance(item, h5py.Dataset) and item.shape and not name.startswith("#"):
+            size = int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1
+            arrays[name] = Stored(size, functools.partial(dense, name, item, size))
+        elif (
+            isinstance(item, h5py.Dataset)
+            and item.shape
+            and not (is_part or "MATLAB_empty" in item.attrs)
+        ):
             shape = item.shape[::-1] if is_matlab else item.shape
             arrays[name] = Stored(shape, functools.partial(read, name, item))
 

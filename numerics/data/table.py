@@ -1,55 +1,52 @@
-"""What every format with named columns is turned into: blocks of rows, as DataFrames."""
+"""What every format with columns is turned into."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import pandas as pd
 
 from numerics.data import cells
 from numerics.errors import InputError
+from numerics.limits import require_within
 
 SAMPLE = 100  # rows from which a table's layout and the roles of its columns are judged
-BLOCK = 2**20  # cells held as text at once
 
 
 @dataclass
 class Table:
-    """A block's index is the numbers of its rows. Each column holds either text or numbers."""
+    """The index of the `frame` is the numbers of its rows. Each column holds text or numbers."""
 
     names: list[str] | None
-    width: int
-    blocks: Callable[[], Iterator[pd.DataFrame]]
+    frame: pd.DataFrame
     delimiter: str | None = None  # only of text that people write, with either decimal mark
     index_levels: int = 0  # leading columns that the file itself declares to be its index
     counts_from_zero: bool = False
+    declared: int | None = None  # the column that the file says has the classes
+    nominal: frozenset[int] = frozenset()  # columns that it says have words
 
     @classmethod
-    def of_frames(cls, frames: Callable[[], Iterable[pd.DataFrame]]) -> "Table":
-        """The table that some DataFrames with the same columns make up."""
-        first = next(iter(frames()), pd.DataFrame())
-        if first.empty:
+    def of(cls, given: pd.DataFrame) -> "Table":
+        require_within("numbers in one array", given.size, "the number of its cells")
+        if given.empty:
             raise InputError("it has no samples")
-        levels = first.index.names if any(first.index.names) else []
-        names = [cells.tidy(cells.text(name)) for name in (*levels, *first.columns)]
+        levels = given.index.names if any(given.index.names) else []
+        names = [cells.tidy(cells.text(name)) for name in (*levels, *given.columns)]
+        frame = given.reset_index(drop=not levels, allow_duplicates=True)
+        frame.columns = pd.RangeIndex(len(names))
+        for column in frame.columns[[dtype.kind not in "biuf" for dtype in frame.dtypes]]:
+            frame[column] = pd.Series(map(cells.text, frame[column]), dtype=object)
+        return cls(names, frame, index_levels=len(levels), counts_from_zero=True)
 
-        def blocks() -> Iterator[pd.DataFrame]:
-            start = 0
-            for frame in frames():
-                block = frame.reset_index(drop=not levels, allow_duplicates=True)
-                block.index, block.columns = block.index + start, pd.RangeIndex(len(names))
-                for column in block.columns[[dtype.kind not in "biuf" for dtype in block.dtypes]]:
-                    block[column] = pd.Series(map(cells.text, block[column]), block.index, object)
-                start += len(block)
-                yield block
-
-        return cls(names, len(names), blocks, index_levels=len(levels), counts_from_zero=True)
+    @property
+    def width(self) -> int:
+        return self.frame.shape[1]
 
     @functools.cached_property
     def sample(self) -> list[list[str]]:
-        """The filled cells of each column, within the first rows."""
-        columns = next(self.blocks()).head(SAMPLE).to_numpy(object).T
-        return [list(filter(None, map(cells.text, column))) for column in columns]
+        """The cells of each column that are not missing, in rows from all over the table."""
+        rows = self.frame.iloc[:: max(len(self.frame) // SAMPLE, 1) | 1].to_numpy(object)
+        texts = (map(cells.text, column) for column in rows.T)
+        return [[text for text in own if text.casefold() not in cells.MISSING] for own in texts]
 
     def position(self, name: str | int) -> int:
         """The index of a column that is given by name or by position."""
@@ -67,5 +64,6 @@ class Table:
         return f"column {column - self.index_levels} (counting from 0)"
 
     def place(self, row: int, column: int) -> str:
+        """Where a cell is in the file, for its row among the samples."""
         counting = " (counting from 0)" * self.counts_from_zero
-        return f"row {row}{counting}, {self.column_name(column)}"
+        return f"row {self.frame.index[row]}{counting}, {self.column_name(column)}"

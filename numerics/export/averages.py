@@ -98,8 +98,8 @@ class AverageWriter:
             formulas[name] = without_slopes_at_jumps(expr) if self.for_jax else expr, axes
         for name, factors in sorted(tables.items()):
             lines.append(f"    {name} = _table({factors}, mean, cov, K, values)")
-            axes = [range(4, 6) if factor.endswith("f") else range(4) for factor in factors]
-            self.needed |= {_merged(factors, units)[0] for units in itertools.product(*axes)}
+            ranges = [range(4, 6) if factor.endswith("f") else range(4) for factor in factors]
+            self.needed |= {_merged(factors, units)[0] for units in itertools.product(*ranges)}
         lines += assigned(formulas)
         for name in slopes:
             blocks = [name, *[f"0*{name}"] * (len(model.rule.vectors) - 1)]

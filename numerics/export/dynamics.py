@@ -5,6 +5,7 @@ All vectors are rows of one table: K for each vector of the rule, and then any t
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import sympy as sp
 
@@ -33,7 +34,7 @@ class DynamicsWriter:
         """The assignments that say which blocks the state has, and what `rhs` takes."""
         given = self.rule or SGD(0)
         is_sgd = isinstance(given, SGD)
-        own = {"eta": None, "kappa": 0.0, "eta_v": None} if is_sgd else dict[str, object]()
+        own: dict[str, object] = {"eta": None, "kappa": 0.0, "eta_v": None} if is_sgd else {}
         for name, value in given.settings.items() if self.rule else ():
             own |= (
                 {name: None if isinstance(value, str) else value} if name in given.constants else {}
@@ -119,7 +120,7 @@ class DynamicsWriter:
 
     def _rates(self) -> str:
         motion, vectors = self.motion, range(len(self.steps.vectors))
-        rates = {f"dm{a}": (motion.dm(k + a * K), (tau, beta, k)) for a in vectors}
+        rates: dict[str, Any] = {f"dm{a}": (motion.dm(k + a * K), (tau, beta, k)) for a in vectors}
         for a, b in itertools.combinations_with_replacement(vectors, 2):
             rates[f"dq{a}{b}"] = motion.dq(k + a * K, l + b * K), (tau, k, l)
         dm = [f"dm{a}" for a in vectors]

@@ -120,7 +120,7 @@ class MomentWriter:
             call = f"Orthant({lists})" if scale == "0" else f"TiltedOrthant({lists}, {scale})"
             lines.append(statement(f"{label} =", call))
         faces = [f if f == 1 else sp.Symbol(_call(labels[f.args[0]], f)) for f in faces]
-        parts_of = defaultdict(list)
+        parts_of = defaultdict[str, list[str]](list)
         for weight, face in zip(found, faces, strict=False):
             parts_of[str(face).partition("(")[0]] += [_term(weight, face)] * (weight != 0)
         sums = {label: _sum(terms) for label, terms in parts_of.items() if terms}
@@ -229,7 +229,10 @@ def _shorter(weight: sp.Expr, parameters: tuple[sp.Symbol, ...]) -> sp.Expr:
     if sp.count_ops(weight) > 400 or weight.has(sp.exp, sp.sin, sp.cos):
         return weight
     forms = [sp.factor(weight)] if sp.count_ops(weight) < 150 else []
-    if parameters and weight.is_polynomial(*parameters):
+    is_plain = all(
+        p.exp.is_Integer and (p.exp > 0 or p.base.is_Symbol) for p in weight.atoms(sp.Pow)
+    )
+    if parameters and is_plain and weight.is_polynomial(*parameters):
         terms = sp.Poly(weight, *parameters).as_dict().items()
         powers = (sp.Mul(*map(sp.Pow, parameters, power)) * sp.factor(c) for power, c in terms)
         forms.append(sp.factor_terms(sp.Add(*powers)))

@@ -150,7 +150,7 @@ def _error_of_rates(module: Module, g: Activation, rule: Rule, teacher: str | No
         read = read_teacher(teacher)
         form = {"formula": teacher} if isinstance(read, tuple) else {"activation": teacher}
         w = rng.standard_normal((read[1] if isinstance(read, tuple) else 1, DIM))
-        labels = Teacher(w, noise=0.3, **form)  # type: ignore[arg-type]
+        labels = Teacher(w, noise=0.3, **form)
     data = rng.standard_normal((2, DIM)) / 2, labels, rng.uniform(0.3, 1, DIM), [0.4, 0.6]
     bias = rng.standard_normal(width) if "b" in module["NUMBERS"] else None
     network = Network(rng.standard_normal((width, DIM)), rng.uniform(0.5, 1, width), g, bias)

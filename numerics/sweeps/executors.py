@@ -5,6 +5,7 @@ workers need no shared disk.
 """
 
 import contextvars
+import json
 import os
 import pickle
 import signal
@@ -33,6 +34,7 @@ Outcome = xr.Dataset | Failure
 Outcomes = Generator[tuple[int, Outcome], None, None]
 
 RESERVED = ("failure", "warning")  # variables of the sweep itself
+READS = "point_reads"  # the attribute that says what a point has read
 
 # Warning filters and BLAS threads belong to the process, which a dask worker's threads share.
 ONE_AT_A_TIME = threading.RLock()
@@ -52,7 +54,7 @@ def attempt(pickled: bytes, point: Point) -> Outcome:
         warnings.simplefilter("always", UserWarning)
         try:
             function = pickle.loads(pickled)  # made by this sweep, never read from a file
-            with threadpool_limits(1):
+            with threadpool_limits(1), function.watching() as reads:
                 result = function(**point)
             if not isinstance(result, xr.Dataset | dict):
                 kind = type(result).__name__
@@ -62,6 +64,7 @@ def attempt(pickled: bytes, point: Point) -> Outcome:
             return Failure(str(error) or repr(error), isinstance(error, InputError))
         except Exception as error:  # whatever befalls one point, the others go on
             return Failure(f"{type(error).__name__}: {error}")
+    result = result.assign_attrs({READS: json.dumps(reads)})
     result = result.rename({name: f"point_{name}" for name in RESERVED if name in result})
     about_the_point = (w for w in caught if not issubclass(w.category, DEPRECATIONS))
     return result.assign(warning="; ".join(dict.fromkeys(str(w.message) for w in about_the_point)))

@@ -2,24 +2,23 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 from typing import Any
 
 import cloudpickle
 import xarray as xr
 
 from numerics import checks
-from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted, note
+from numerics.errors import AccuracyWarning, ComputationError, InputError, Interrupted
 from numerics.progress import Progress, shown
-from numerics.results.files import load, save
 from numerics.results.selection import without_inputs
 from numerics.sweeps import executors
 from numerics.sweeps import grid as grids
 from numerics.sweeps.cluster import on_cluster
-from numerics.sweeps.executors import Failure, Outcome
-from numerics.sweeps.fingerprint import fingerprint
+from numerics.sweeps.executors import READS, Failure, Outcome
 from numerics.sweeps.gathering import Trial, gather
+from numerics.sweeps.reads import Watched
+from numerics.sweeps.store import Store
 from numerics.writing import PathLike, require_writable
 
 NOT_RUN = Failure("not run: the sweep was interrupted")
@@ -44,7 +43,8 @@ def sweep(
         The values of each argument, such as ``{"width": [4, 8], "kappa": [0.01, 0.1]}``.
     folder
         Where each point is saved as it finishes. A sweep with the same function and folder
-        computes only the points that are missing, and says how many it reused.
+        computes only the points that are missing, or whose files, modules or settings have changed.
+        It computes one finished point again, to see any change that Python does not report.
     workers
         The number of local processes: by default one per core. With 1, the points run here.
     scheduler
@@ -63,34 +63,32 @@ def sweep(
     grid = grids.checked(grid)
     points = grids.points(grid)
     try:
-        pickled = cloudpickle.dumps(function)
+        pickled = cloudpickle.dumps(watched := Watched(function))
     except Exception as error:  # pickling runs the code of whatever the function captures
         raise InputError(f"function cannot be sent to a worker: {error}") from None
 
     trial = Trial(grid, will_be_saved=folder is not None)
-    files: list[Path] = []
     outcomes: list[Outcome] = [NOT_RUN] * len(points)
-    if folder is not None:
-        inputs = fingerprint(function)
-        files = [Path(folder, "points", f"{grids.key_of(p, inputs)}.nc") for p in points]
+    store = None if folder is None else Store(folder, watched, scheduler is not None)
+
+    def again(point: grids.Point) -> Outcome:
+        return dict(execute(pickled, {0: point}, workers, scheduler))[0]
+
     try:
-        for index, file in enumerate(files):
-            if (saved := loaded(file)) is not None:
-                outcomes[index] = trial.admit(outputs(saved))
+        # A function that holds all of its inputs, as an experiment does, needs no such check.
+        check = None if getattr(function, "holds_its_inputs", False) else again
+        for index, saved in store.reusable(points, check).items() if store else ():
+            outcomes[index] = trial.admit(outputs(saved))
         missing = {i: point for i, point in enumerate(points) if outcomes[i] is NOT_RUN}
-        if files:
-            say_what_is_reused(files[0].parent, len(points) - len(missing), len(points))
-        if files and missing:
-            require_writable(files[0], overwrite=True)
+        if store and missing:
+            require_writable(store.file(points[0]), overwrite=True)
         if progress and 0 < len(missing) < len(points):
             progress(1 - len(missing) / len(points))
         with closing(execute(pickled, missing, workers, scheduler)) as finished:
             for count, (index, outcome) in enumerate(finished, len(points) - len(missing) + 1):
                 if isinstance(outcome, xr.Dataset):
-                    if files:
-                        save(
-                            outcome.assign_attrs(point=points[index]), files[index], overwrite=True
-                        )
+                    if store:
+                        store.keep(points[index], outcome)
                     outcome = trial.admit(outputs(outcome))
                 outcomes[index] = outcome
                 if progress:
@@ -100,20 +98,6 @@ def sweep(
         raise Interrupted(None if is_empty else gather(grid, outcomes)) from None
     report(points, outcomes)
     return gather(grid, outcomes)
-
-
-def loaded(file: Path) -> xr.Dataset | None:
-    """A saved point. One that is missing or damaged is computed again."""
-    with suppress(InputError):
-        return load(file)
-    return None
-
-
-def say_what_is_reused(folder: Path, reused: int, total: int) -> None:
-    if reused:
-        note(f"Reused {reused} of {total} points from {folder}.")
-    elif any(folder.glob("*.nc")):
-        note(f"Reused 0 of {total} points: those in {folder} had other inputs, or other code.")
 
 
 def execute(
@@ -138,7 +122,9 @@ def outputs(result: xr.Dataset) -> xr.Dataset:
     # Without a mixture, a single number with such a name is an output of the user's function.
     numbers = {n: v for n, v in result.data_vars.items() if not v.ndim}
     kept = without_inputs(result).assign({} if "input_means" in result else numbers)
-    kept.attrs = {name: value for name, value in result.attrs.items() if name != "point"}
+    kept.attrs = {
+        name: value for name, value in result.attrs.items() if name not in ("point", READS)
+    }
     return kept
 
 

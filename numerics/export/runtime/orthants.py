@@ -85,7 +85,8 @@ def _standardised(x: Any, y: Any) -> tuple[Any, ...]:
 
 
 def _by_owen(h: Any, k: Any, rho: Any, r: Any, p: Any) -> Any:
-    return cdf2(*np.broadcast_arrays(h, k, rho, r, p), FINE)
+    h, k, rho, r, p = np.broadcast_arrays(h, k, rho, r, p)
+    return cdf2(h, k, rho, r, p, FINE)
 
 
 def _positive(variables: list[Any]) -> Any:

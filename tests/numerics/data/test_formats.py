@@ -131,7 +131,7 @@ def test_every_format_gives_the_same_samples(folder, form):
 )
 def test_npy_has_its_labels_in_another_file(tmp_path, labels):
     np.save(tmp_path / "X_train.npy", X)
-    with pytest.raises(InputError, match=r"labels are not at .*y_train.npy: give their file"):
+    with pytest.raises(InputError, match=r"labels are not at .*: give their file"):
         nm.read_dataset(tmp_path / "X_train.npy")
     for name, label in [("answers", "answers"), ("y_train.npy", None)]:
         (tmp_path / name).write_bytes(labels)
@@ -170,10 +170,10 @@ def far_corner():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (ARFF.replace("1.234", "?"), r"row 9, column 'é': '\?' is not a finite number"),
+        (ARFF.replace("1.234", "lost"), "row 9, column 'é': 'lost' is not a finite number"),
         (ARFF.replace("1.234", "1,234"), "row 9 has 5 cells"),
         (ARFF.replace("{0 3.25}", "{4 3.25}"), "row 12 is not a sparse row"),
-        (ARFF.replace("{0 3.25}", "{0 3.25}, {2}"), "row 12 is not a sparse row"),
+        (ARFF.replace("{0 3.25}", "{0 3.25, 0 1}"), "row 12 is not a sparse row"),
         (ARFF.replace("@DATA", ""), "without samples"),
         (LIBSVM.replace("3.25", "3,25"), "row 4: '1:3,25' is not index:value"),
         (LIBSVM.replace("3:.7", "2:.7"), "row 5: '2:1e20' repeats an index"),
@@ -186,8 +186,8 @@ def far_corner():
         (excel(train=ROWS, test=ROWS), "any of the sheets .* `ignore`"),
         (excel(data=[*ROWS, ["1,234", 0, 0, 1]]), "row 6, column 'a': '1,234' is text"),
         (far_corner(), "1,048,576 rows and 16,384 columns.*past the limit"),
-        (FRAME.assign(a=[1, None, 2, 3]).to_parquet(), r"row 1 \(counting from 0\), column 'a'"),
-        (FRAME.to_parquet()[:-20], "damaged Parquet"),
+        (FRAME.assign(a=[1, np.inf, 2, 3]).to_parquet(), r"row 1 \(counting from 0\), column 'a'"),
+        (FRAME.to_parquet()[:-20], "cannot be read as Parquet"),
         (pickle.dumps(FRAME), "a pickle, which is never run"),
         (archive(**{"model/data.pkl": "", "version": ""}), "PyTorch"),
         (archive(**{"content.xml": "", "mimetype": ""}), "OpenDocument.*save it as"),

@@ -114,5 +114,5 @@ def test_a_mixture_is_fitted_to_a_dataframe():
         np.testing.assert_array_equal(mixture.means, expected.means)
         np.testing.assert_array_equal(mixture.covariance, expected.covariance)
     assert nm.Mixture.fit(FRAME.assign(kind=FRAME.u > 0), "kind", [True]).labels.tolist() == [-1, 1]
-    with pytest.raises(nm.InputError, match=r"row 0 \(counting from 0\), column 'v': the cell is"):
+    with pytest.warns(UserWarning, match="1 of 20 rows have missing cells: 1 in column 'v'"):
         nm.Mixture.fit(FRAME.assign(v=FRAME.v.shift()), "kind")

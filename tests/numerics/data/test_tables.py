@@ -89,11 +89,6 @@ def test_the_numbers_that_pandas_gives_to_columns_are_no_sample(read, index):
     assert read(frame.to_csv(index=index)) == (X, CLASSES)
 
 
-def test_the_count_line_of_scikit_learn_names_the_classes(read):
-    rows = "".join(f"{a},{b},{i // 2}\n" for i, (a, b) in enumerate(X))
-    assert read("4,2,café,tea leaf\n" + rows) == (X, CLASSES)
-
-
 def test_options_settle_what_is_ambiguous(read):
     table = "id;a;label\nx;1.234;0\ny;2.500;0\n"
     assert read(table, ignore=["ID"], decimal=",")[0] == [[1234], [2500]]
@@ -103,19 +98,14 @@ def test_options_settle_what_is_ambiguous(read):
 @pytest.mark.parametrize(
     ("content", "label", "message"),
     [
-        (CLEAN.replace("5.1", ""), None, "row 2, column 'size': the cell is empty"),
-        ("Title\n\n" + CLEAN.replace("1310", "n/a"), None, "row 5, column 'mass': 'n/a' is not"),
-        (CLEAN.replace("1310", "nan"), None, "'nan' is not a finite number"),
+        ("Title\n\n" + CLEAN.replace("1310", "lost"), None, "row 5, column 'mass': 'lost' is not"),
         (CLEAN.replace("1310", "1e999"), None, "'1e999' is not a finite number"),
         (CLEAN.replace("1310", "1_310"), None, "'1_310' is not a finite number"),
-        (CLEAN.replace("5,café", "5,"), None, "row 2, column 'kind': the class is missing"),
-        (CLEAN.replace("5,café", "5,NA"), None, "the class is missing; it says 'NA'"),
         (CLEAN.replace("0.125", "0,125"), None, "row 4 has 4 cells, but the table has 3"),
         (CLEAN.replace("5,café", '5,"café'), None, "row 2 has a quotation mark"),
         (EUROPEAN.replace("0,125", "0.125"), None, "row 4, column 'mass'.*another decimal mark"),
         ("a;label\n1.234;x\n2;x\n", None, "row 2, column 'a': '1.234' is ambiguous"),
         ("a\tlabel\n1,234\tx\n2\tx\n", None, "'1,234' is ambiguous"),
-        ("1.5,,a\n2.5,3,a\n3.5,4,a\n", None, r"row 1, column 1 \(counting from 0\): the cell is"),
         ("0,1,2\n1.5,2.5,1\n", -1, "row 1 could be a header or a sample"),
         ("400,410,kind\n1.5,2,a\n3.5,4,a\n", None, "row 1 could be a header or a sample"),
         ("a,b\n1,0\n2,1\n", None, "not clear which column"),
@@ -123,10 +113,7 @@ def test_options_settle_what_is_ambiguous(read):
         (CLEAN.replace("size", "kind"), "kind", "more than one column"),
         (CLEAN, 3, "no column 3"),
         ("a,b\n1,0.5\n2,1.5\n", "b", "'0.5' is not a class"),
-        ("town,a,label\nx,1.5,0\ny,2.5,1\n", None, "column 'town'.*`ignore`"),
         (CLEAN.replace(",café", ',"café', 1).replace(",tea", ',"tea', 1), None, "row 2 has a quot"),
-        ("3,1,red,blue\n0.5,0\n1.5,1\n", None, "declares 3 samples, but it has 2"),
-        ("2,1,red,blue\n0.5,0\n1.5,2\n", None, "row 3: the first row names no class 2"),
         ("a,label\n1,5,x\n1,7,x\n", None, "row 2 has 3 cells"),
         ("", None, "not a table"),
         (b"\x89PNG\0\0\0\0\0", None, "not text"),

@@ -94,7 +94,7 @@ def test_only_missing_and_damaged_points_are_computed(tmp_path):
     damaged.write_bytes(damaged.read_bytes()[:500])
     sweep(function, {"width": [1, 2, 3]}, tmp_path)
     xr.testing.assert_identical(sweep(function, {"width": [1, 2]}, tmp_path), first)
-    assert log.read_text() == "1 2 1 3 "
+    assert log.read_text() == "1 1 2 2 1 3 2 "  # each resumption checks a finished point first
 
 
 def test_a_changed_function_does_not_reuse_points(tmp_path):

@@ -1,12 +1,12 @@
 """The bytes of a user's file, unpacked within a limit, and the text that they spell."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
 import re
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,15 +23,6 @@ PACKED: dict[str, tuple[bytes, Callable[..., Any]]] = {
 BEST_RATIO = 1032  # of gzip's compression
 CHUNK = 2**20
 SIZE = "bytes in a data file"
-
-# The little-endian mark of UTF-32 starts with that of UTF-16, so it comes first.
-MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 
 
 def read_bytes(path: Path, limit: str = SIZE) -> bytes:
@@ -62,7 +53,7 @@ def read_bytes(path: Path, limit: str = SIZE) -> bytes:
 
 @contextmanager
 def parsing(kind: str, subject: str = "it") -> Iterator[None]:
-    """Wrap a library's reader. Each has exceptions of its own for a damaged file."""
+    """Wrap a library's reader. Each has exceptions of its own, and few of those prove damage."""
     try:
         yield
     except (InputError, MemoryError, Warning):
@@ -73,7 +64,9 @@ def parsing(kind: str, subject: str = "it") -> Iterator[None]:
             'run pip install ".[tables]"; or save it as CSV'
         ) from None
     except Exception as error:
-        raise InputError(f"{subject} is a damaged {kind} file: {error}") from None
+        if kind in PACKED or isinstance(error, EOFError | zlib.error | zipfile.BadZipFile):
+            raise InputError(f"{subject} is a damaged {kind} file: {error}") from None
+        raise InputError(f"{subject} cannot be read as {kind}: {error}") from None
 
 
 def opened_zip(content: bytes) -> zipfile.ZipFile:
@@ -84,27 +77,18 @@ def opened_zip(content: bytes) -> zipfile.ZipFile:
     return archive
 
 
-def lines_of(content: bytes, encoding: str) -> Iterator[str]:
-    return io.TextIOWrapper(io.BytesIO(content), encoding)
+def as_text(content: bytes, encoding: str | None = None) -> str:
+    """What bytes spell, with \\n at the end of each line, in the `encoding` or the likeliest."""
+    import chardet
 
-
-def encoding_of(content: bytes) -> str:
-    """The encoding that a byte-order mark declares, or else the likeliest that fits."""
-    declared = [encoding for mark, encoding in MARKS.items() if content.startswith(mark)][:1]
-    start = content[:1000]
-    if declared:
-        candidates = declared
-    elif b"\0" in start:  # every other byte of UTF-16 is zero, as long as the text is Latin
-        candidates = ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
-    else:
-        candidates = ["utf-8", "cp1252", "latin-1"]
-    for encoding in candidates:
-        decoder = codecs.getincrementaldecoder(encoding)()
-        try:
-            pieces = (decoder.decode(content[i : i + CHUNK]) for i in range(0, len(content), CHUNK))
-            if not any("\0" in piece for piece in pieces):
-                decoder.decode(b"", final=True)
-                return encoding
-        except UnicodeError:
-            continue
-    raise InputError("it is not text, or is damaged: save it as UTF-8")
+    content, era = content.removesuffix(b"\x1a"), chardet.EncodingEra.MODERN_WEB  # DOS's last byte
+    most = CHUNK if content.isascii() else len(content)
+    if not (
+        encoding := encoding
+        or chardet.detect(content, encoding_era=era, max_bytes=most)["encoding"]
+    ):
+        raise InputError("it is not text, nor in a format that is known")
+    try:
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"it is not text in {encoding}, so give its `encoding`: {error}") from None
