@@ -21,8 +21,7 @@ NAMED_ALIKE = (
     (r"\.\w+$", ".labels"),
     (r"images(.*)idx\d", r"labels\1idx1"),
     (r"images|features|data|samples|inputs", "labels"),
-    (r"(?<![a-zA-Z])[xX](?![a-zA-Z])", "y"),
-    (r"(?<![a-zA-Z])X(?![a-zA-Z])", "Y"),
+    *((r"(?<![a-zA-Z])[xX](?![a-zA-Z])", letter) for letter in "yY"),
 )
 
 

@@ -45,7 +45,7 @@ def number(cell: str, decimal: str | None) -> float | None:
 
 
 def is_number(cell: str) -> bool:
-    return any(pattern.fullmatch(cell) for pattern in GRAMMARS.values())
+    return bool(GRAMMARS["."].fullmatch(cell) or GRAMMARS[","].fullmatch(cell))
 
 
 def is_whole(cell: str) -> bool:

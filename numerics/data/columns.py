@@ -55,7 +55,8 @@ def read_table(
     if numeric:
         first = np.array([columns[column][rows[: identifiers.MOST_ROWS]] for column in numeric]).T
         identifiers.warn_of_suspects(first, lambda i: table.column_name(numeric[i]))
-    parts = [indicators(columns[c], rows) if c in words else columns[c][rows] for c in features]
+    kept = rows if len(rows) < len(table.frame) else slice(None)
+    parts = [indicators(columns[c], rows) if c in words else columns[c][kept] for c in features]
     return np.vstack(parts, dtype=float).T, read_classes(
         labels, lambda i: table.place(rows[i], target), decimal
     )

@@ -5,8 +5,6 @@ import re
 from numerics.data.stores import IDX_TYPES
 from numerics.errors import InputError
 
-START = 2**20  # bytes that are looked at
-
 BINARY = {
     "IDX": rb"\0\0[%s]." % re.escape(bytes(IDX_TYPES)),
     "NPY": rb"\x93NUMPY",
@@ -57,7 +55,7 @@ UNREADABLE_MEMBERS = {
 
 def format_of(content: bytes, subject: str = "it") -> str:
     """A key of `BINARY`, or else "text". A known format that cannot be read is named."""
-    start = content[:START]
+    start = content[:4096]
     for kind, signature in BINARY.items():
         if re.match(signature, start, re.DOTALL):
             return kind

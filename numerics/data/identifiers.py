@@ -38,11 +38,8 @@ def index_columns(table: Table) -> list[int]:
 
 def named_identifiers(table: Table) -> list[int]:
     """The columns without fractions whose names, such as patient_id, say that they identify."""
-    return [
-        column
-        for column, name in enumerate(table.names or ())
-        if IDENTIFIER.fullmatch(name) and not has_fractions(table, column)
-    ]
+    named = (column for column, name in enumerate(table.names or ()) if IDENTIFIER.fullmatch(name))
+    return [column for column in named if not has_fractions(table, column)]
 
 
 def has_fractions(table: Table, column: int) -> bool:
@@ -52,18 +49,11 @@ def has_fractions(table: Table, column: int) -> bool:
 def warn_of_left_out(table: Table, indexes: set[int], identifiers: set[int]) -> None:
     """Name the columns that were left out although they might be features."""
     names = table.names or []
-    doubtful = [
-        column
-        for column in indexes
-        if column >= table.index_levels
-        and not re.fullmatch(SURE_INDEX, names[column])
-        and (R_INDEX.fullmatch(names[column]) or has_fractions(table, column))
-    ]
-    for column in sorted({*doubtful, *identifiers}):
-        warn(
-            f"{table.column_name(column)} is left out as an identifier; "
-            "if it is a feature, give it another name"
-        )
+    unsure = indexes - {*range(table.index_levels)}
+    unsure = {column for column in unsure if not re.fullmatch(SURE_INDEX, names[column])}
+    doubtful = {c for c in unsure if R_INDEX.fullmatch(names[c]) or has_fractions(table, c)}
+    for name in map(table.column_name, sorted(doubtful | identifiers)):
+        warn(f"{name} is left out as an identifier; if it is a feature, give it another name")
 
 
 def warn_of_suspects(X: Array, name_of: Callable[[int], str]) -> None:
@@ -79,9 +69,5 @@ def warn_of_suspects(X: Array, name_of: Callable[[int], str]) -> None:
         sizes = np.abs(ordered[len(X) // 2])
         differs &= (steps > 0).all(axis=0) | (sizes > 100 * np.median(sizes[differs]))
     for i in np.flatnonzero(counts | differs)[:MOST_SUSPECTS]:
-        sign = (
-            "counts the rows"
-            if counts[i]
-            else "looks like an identifier, a whole number that rarely repeats"
-        )
+        sign = "counts the rows" if counts[i] else "looks like an identifier: it rarely repeats"
         warn(f"{name_of(whole[i])} {sign}; if it is no feature, `ignore` it")

@@ -1,12 +1,12 @@
 """Rows of text as a `Table`: the delimiter, the header, and where the samples start."""
 
 import csv
-import io
 import itertools
 import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -56,26 +56,20 @@ def text_table(content: str, label: str | int | None) -> Table:
     text = without_comments(content) if "#" in content else content
     quote = quote_of(text[:LARGE])
 
-    def lines() -> Iterator[str]:
-        return (found[0] for found in re.finditer(".*\n?", text))
-
     def share_of_numbers(delimiter: str) -> float:
         with suppress(InputError):
-            rows = itertools.islice(split(lines(), delimiter, quote), SAMPLE)
-            return sum(
-                row.numbers / row.filled + 1e-3 * (delimiter != " ")
-                for row in rows
-                if row.filled > 1
-            )
+            rows = itertools.islice(split(lines_of(text), delimiter, quote), SAMPLE // 2)
+            splits = 1e-3 * (delimiter != " ")  # which decides in a table without numbers
+            return sum(row.numbers / row.filled + splits for row in rows if row.filled > 1)
         return 0.0
 
     delimiter = max(DELIMITERS, key=share_of_numbers)
-    return table_in(
-        lambda: split(lines(), delimiter, quote),
-        label,
-        delimiter,
-        text if len(text) > LARGE else "",
-    )
+    large = text if len(text) > LARGE and quote == '"' else ""
+    return table_in(lambda: split(lines_of(text), delimiter, quote), label, delimiter, large)
+
+
+def lines_of(text: str) -> Iterator[str]:
+    return (found[0] for found in re.finditer(".*\n?", text))
 
 
 def without_comments(text: str) -> str:
@@ -132,10 +126,10 @@ def table_in(
 
 def by_pandas(text: str, top: list[Row], width: int, delimiter: Any) -> pd.DataFrame | None:
     """The rows from the `top` ones on, if each line is one and has as many cells. None if not."""
-    body = io.BytesIO(content := text.encode())
-    lines = (
-        content.count(b"\n") + (text[-1] != "\n") - len([*itertools.islice(body, top[0].line - 1)])
-    )
+    start = sum(map(len, itertools.islice(lines_of(text), top[0].line - 1)))
+    pieces = (text[at : at + LARGE] for at in range(start, len(text), LARGE))
+    body = SimpleNamespace(read=lambda _: next(pieces, ""), __iter__=None)  # with no copy of it all
+    lines = text.count("\n", start) + (text[-1] != "\n")
     columns = itertools.zip_longest(*(row.cells for row in top), fillvalue="")
     plain = [c for c, own in enumerate(columns) if all(map(PLAIN_CELL.fullmatch, own))]
     gaps = [spelling(mark) for mark in cells.MISSING for spelling in (str.lower, str.upper)]
@@ -145,7 +139,7 @@ def by_pandas(text: str, top: list[Row], width: int, delimiter: Any) -> pd.DataF
         frame = pd.read_csv(body, sep=delimiter, header=None, **options)
         words = [column for column in frame if column not in plain]
         has_commas = any("," in "".join(frame[column]) for column in words)
-        if frame.shape == (lines, width) and not has_commas and quote_of(text[:LARGE]) == '"':
+        if frame.shape == (lines, width) and not has_commas:
             frame[words] = frame[words].map(str.strip).astype(object)
             return frame.set_axis(frame.index + top[0].line)
     return None

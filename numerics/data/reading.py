@@ -1,6 +1,7 @@
 """`read_dataset`: the format is told from the content, and every format ends in the same checks."""
 
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -75,9 +76,8 @@ def read_with_source(
     name = label if label is None or isinstance(label, int) else str(label)
     content = None if isinstance(path, pd.DataFrame) else read_bytes(path := Path(path))
     try:
-        found = (
-            Table.of(path) if content is None else opened(content, path, name, unwanted, encoding)
-        )
+        options = name, unwanted, encoding
+        found = Table.of(path) if content is None else opened(content, path, *options)
         if not isinstance(found, Table):
             return *without_columns(found[0], found[1], unwanted), found[2]
         ignored = {found.position(column) for column in unwanted}
@@ -98,13 +98,11 @@ def with_file_of_labels(table: Table, path: Path, label: Name | None, encoding: 
     if is_own or not (file := arrays.file_of_labels(path, None if label is None else str(label))):
         return None
     if len(classes := arrays.labels_in(file, len(table.frame), encoding)) != len(table.frame):
-        raise InputError(
-            f"it has {len(table.frame)} samples, but {file} has {len(classes)} classes: "
-            "say where they are with `label`"
-        )
-    table.frame[table.width] = pd.Series(
-        map(cells.text, classes.ravel()), table.frame.index, object
-    )
+        if label is None and file.suffix != ".labels":  # its name was only a guess
+            return None
+        raise InputError(f"it has {len(table.frame)} samples, but {file} has {len(classes)}")
+    words = [*map(cells.text, classes.ravel())]
+    table.frame[table.width] = pd.Series(words, table.frame.index, object)
     table.names = [*(table.names or map(str, range(table.width - 1))), "class"]
     return file
 
@@ -116,9 +114,12 @@ def frame_samples(frame: pd.DataFrame, classes: Any) -> tuple[Array, Any]:
     name = getattr(classes, "name", None)
     if name in list(frame.columns) and frame[name].equals(classes):
         frame = frame.drop(columns=name)
-    with_placeholder = frame.copy(deep=False)
-    with_placeholder.insert(frame.shape[1], "class", 0, allow_duplicates=True)
-    return read_dataset(with_placeholder, -1)[0], classes
+    # Each row is its own class, which shows the rows that are kept.
+    (numbered := frame.copy(deep=False)).insert(frame.shape[1], "class", range(len(frame)), True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*the only sample of class")
+        X, rows = read_dataset(numbered, -1)
+    return X, np.asanyarray(classes)[rows] if len(X) < len(frame) == len(classes) else classes
 
 
 def opened(

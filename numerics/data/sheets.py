@@ -68,9 +68,8 @@ def parquet_table(content: bytes) -> Table:
 
         file = parquet.ParquetFile(BufferReader(content))
         groups = [file.metadata.row_group(i) for i in range(file.num_row_groups)]
-        chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
-        size = sum(chunk.num_values for chunk in chunks)
+        size = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
         require_within("numbers in one array", size, "the number of its cells")
-        require_within(SIZE, sum(c.total_uncompressed_size for c in chunks), "its unpacked size")
+        require_within(SIZE, sum(group.total_byte_size for group in groups), "its unpacked size")
         frame = file.read(use_pandas_metadata=True).to_pandas()
     return Table.of(frame)

@@ -95,11 +95,8 @@ def matlab_arrays(content: bytes) -> dict[str, Stored]:
                 value = np.array([cell.item() for cell in value.flat]).reshape(value.shape)
             return np.char.strip(value) if kind == "char" else value
 
-    try:
-        with parsing("MATLAB"):
-            listed = whosmat(io.BytesIO(content))
-    except InputError as error:
-        raise InputError(f"{error}. Or it holds a table or a string; {MATLAB_ADVICE}") from None
+    with parsing(f"MATLAB (if it holds a table or a string, then {MATLAB_ADVICE})"):
+        listed = whosmat(io.BytesIO(content))
     for name, _, kind in listed:
         if kind in ("struct", "object", "opaque") and len(listed) == 1:
             raise InputError(f"it holds only {name!r}, which is a {kind}; {MATLAB_ADVICE}")

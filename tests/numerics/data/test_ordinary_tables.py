@@ -188,3 +188,10 @@ def test_mat_7_3_with_an_empty_and_a_sparse_variable(read, tmp_path):
 def test_libsvm_with_a_first_row_of_over_a_megabyte(read):
     row = "1 " + " ".join(f"{i}:0.{'3' * 120}" for i in range(1, 9001)) + "\n"
     assert np.shape(read(row * 2)[0]) == (2, 9000)
+
+
+def test_classes_beside_a_dataframe_lose_the_same_rows():
+    frame = pd.DataFrame({"a": [0.5, np.nan, 1.5, 7.5, 8.5]})
+    with pytest.warns(UserWarning, match="1 of 5 rows"):
+        mixture = nm.Mixture.fit(frame, ["x", "y", "x", "y", "y"])
+    assert mixture.means.ravel().tolist() == [1, 8]
