@@ -120,7 +120,8 @@ def of(expr: sp.Expr, variables: Variables) -> Terms:
     present = expr.free_symbols & set(variables)
     if not present or expr.is_Symbol:
         return add(_term(expr))
-    if len(present) == 1 and expr.has(*SWITCHES) and not expr.has(sp.DiracDelta, NormalCDF):
+    kinked = any(switch.has(*present) for switch in expr.atoms(*SWITCHES))
+    if len(present) == 1 and kinked and not expr.has(sp.DiracDelta, NormalCDF):
         (u,) = present
         if (pieces := _pieces(expr, u)) is not None:
             return of_pieces(pieces, u)
