@@ -17,6 +17,8 @@ from numerics.limits import require_within
 
 FEW_WORDS = 6  # that a column may hold however short it is
 STRAY = 0.05  # the share of words up to which a column of whole numbers is still that
+CODE = re.compile("[A-Z]{2,4}")
+WITH_UNIT = re.compile(r"[$€£]?-?\d+[.,]\d+ ?[^\d]{0,8}")
 
 
 def read_table(
@@ -66,18 +68,22 @@ def missing(texts: list[str]) -> NDArray:
     """Which cells are. Among codes such as EU, NA is one too; and beside +, so is a dash."""
     marks = {text for text in set(texts) if text.casefold() in cells.MISSING}
     others = set(texts) - marks if marks else set()
-    if others and (len(others) == 1 or all(re.fullmatch("[A-Z]{2,4}", text) for text in others)):
-        marks -= {"NA"} if not any(map(cells.is_number, others)) else set()
+    if "NA" in marks and others and not any(map(cells.is_number, others)):
+        pairs = sum(len(text) == 2 and text.isupper() for text in texts if text in others)
+        is_code = 2 * pairs > sum(text in others for text in texts) or all(
+            map(CODE.fullmatch, others)
+        )
+        marks -= {"NA"} if is_code or len(others) == 1 else set()
     marks -= {"-"} if "+" in others else set()
     return np.array([text in marks for text in texts])
 
 
 def holds_words(table: Table, column: int, texts: list[str], gaps: NDArray) -> bool:
-    """False for numbers with a stray word among them, which is a fault."""
+    """False for numbers with a stray word among them, or with units: those are faults."""
     if column in table.nominal or cells.PLAIN[table.delimiter and "."].fullmatch("".join(texts)):
         return column in table.nominal
     counts = Counter(np.array(texts, object)[~gaps])
-    spelt = [text for text in counts if cells.is_number(text)]
+    spelt = [text for text in counts if cells.is_number(text) or WITH_UNIT.fullmatch(text)]
     words = counts.total() - sum(counts[text] for text in spelt)
     is_code = words > max(2, STRAY * len(texts)) and not any(map(cells.is_fraction, spelt))
     return 2 * words > counts.total() or is_code

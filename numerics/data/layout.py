@@ -21,6 +21,7 @@ from numerics.limits import require_within
 DELIMITERS = "\t;|, "  # a tie goes to the one least likely to occur within a cell
 LARGE = 10**5  # characters, from which pandas gets the first try
 PLAIN_CELL = re.compile(r"(?!0\d)[-+.\deE]*|\?|NA")
+JOINED = re.compile(r"[;|\t]|[^-+.\d],|,[^\d]")  # a delimiter that is no decimal comma
 # Before 3.1, pandas does not round correctly unless it is asked to.
 EXACT = {} if NumpyVersion(pd.__version__) >= "3.1.0" else {"float_precision": "round_trip"}
 
@@ -58,7 +59,10 @@ def text_table(content: str, label: str | int | None) -> Table:
 
     def share_of_numbers(delimiter: str) -> float:
         with suppress(InputError):
-            rows = itertools.islice(split(lines_of(text), delimiter, quote), SAMPLE // 2)
+            rows: Iterable[Row] = split(lines_of(text), delimiter, quote)
+            rows = itertools.islice(rows, SAMPLE // 2)
+            if delimiter == " ":  # which may as well stand before a unit, within a cell
+                rows = (row for row in rows if not any(map(JOINED.search, row.cells)))
             splits = 1e-3 * (delimiter != " ")  # which decides in a table without numbers
             return sum(row.numbers / row.filled + splits for row in rows if row.filled > 1)
         return 0.0
@@ -125,23 +129,24 @@ def table_in(
 
 
 def by_pandas(text: str, top: list[Row], width: int, delimiter: Any) -> pd.DataFrame | None:
-    """The rows from the `top` ones on, if each line is one and has as many cells. None if not."""
+    """The rows from the `top` ones on, if none has several lines or too many cells. None if not."""
     start = sum(map(len, itertools.islice(lines_of(text), top[0].line - 1)))
     pieces = (text[at : at + LARGE] for at in range(start, len(text), LARGE))
     body = SimpleNamespace(read=lambda _: next(pieces, ""), __iter__=None)  # with no copy of it all
-    lines = text.count("\n", start) + (text[-1] != "\n")
     columns = itertools.zip_longest(*(row.cells for row in top), fillvalue="")
     plain = [c for c, own in enumerate(columns) if all(map(PLAIN_CELL.fullmatch, own))]
     gaps = [spelling(mark) for mark in cells.MISSING for spelling in (str.lower, str.upper)]
     options: Any = {"dtype": {c: float if c in plain else object for c in range(width)}}
     options |= {"na_values": dict.fromkeys(plain, gaps), "keep_default_na": False, **EXACT}
     with suppress(ValueError):
-        frame = pd.read_csv(body, sep=delimiter, header=None, **options)
+        frame = pd.read_csv(body, sep=delimiter, header=None, skip_blank_lines=False, **options)
         words = [column for column in frame if column not in plain]
-        has_commas = any("," in "".join(frame[column]) for column in words)
-        if frame.shape == (lines, width) and not has_commas:
+        is_plain = not any(re.search("[,\n]", "".join(frame[column])) for column in words)
+        if frame.shape[1] == width and is_plain:
             frame[words] = frame[words].map(str.strip).astype(object)
-            return frame.set_axis(frame.index + top[0].line)
+            is_blank = frame[plain].isna().all(axis=1) & (frame[words] == "").all(axis=1)
+            frame.index += top[0].line
+            return frame[~is_blank.to_numpy()] if is_blank.any() else frame
     return None
 
 

@@ -195,3 +195,15 @@ def test_classes_beside_a_dataframe_lose_the_same_rows():
     with pytest.warns(UserWarning, match="1 of 5 rows"):
         mixture = nm.Mixture.fit(frame, ["x", "y", "x", "y", "y"])
     assert mixture.means.ravel().tolist() == [1, 8]
+
+
+def test_numbers_with_units_are_a_fault_and_not_words(read):
+    with pytest.raises(nm.InputError, match=r"row 2, column 'mass': '4\.26 kg' is not a finite"):
+        read("mass,span,label\n4.26 kg,1.5,a\n3.07 kg,2.5,b\n4.26 kg,0.5,a\n2.67 kg,3.5,b\n")
+
+
+def test_na_stays_a_class_beside_one_misspelt_code(read):
+    codes = ["NA", "EU", "NA", "EU", "NA", "eu"]
+    rows = "".join(f"{i / 7},{code}\n" for i, code in enumerate(codes))
+    with pytest.warns(UserWarning, match="'eu' is read as 'EU'"):
+        assert read("a,label\n" + rows)[1].count("NA") == 3
