@@ -158,7 +158,7 @@ class Quadrature:
         elif size == 2:
             out = self._pairs(smooth, mean, sd, np.clip(cov[0, 1] / (sd[0] * sd[1]), -1, 1), level)
         else:
-            out = _sampled(smooth, mean, cov, level)
+            out = _by_sobol(smooth, mean, cov, level)
         for row, factors in zip(out, integrands, strict=True):
             for i, own in enumerate(factors):
                 # Terms with a delta of an earlier factor have been counted already.
@@ -226,7 +226,7 @@ class Quadrature:
         return [weights * f(mean[0] + sd[0] * z) @ inner[h] for f, h in pairs]
 
 
-def _sampled(integrands: list[list[Function]], mean: Any, cov: Any, level: int) -> Any:
+def _by_sobol(integrands: list[list[Function]], mean: Any, cov: Any, level: int) -> Any:
     normals = balanced_normals(2**19, len(mean), seed=int(level == CHECK))
     out = np.empty((len(integrands), mean.shape[1]))
     for p, (centre, spread) in enumerate(zip(mean.T, cov.transpose(2, 0, 1), strict=True)):
