@@ -151,7 +151,7 @@ def audited(seed):
             gradient_of_moments(module, rng),
             gradient_of_rates(module, formula, rng, 2, loss),
         ]
-    print(seed, formula, loss, *(f"{error:.0e}" for error in errors), sep=" | ", flush=True)
+    print(seed, formula, loss, *(f"{error:.1e}" for error in errors), sep=" | ", flush=True)
     return errors
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import sympy as sp
 
 from derivations.report.printers import InOrder
-from derivations.sheet.notation import Abbreviations, NormalDensity, as_text
+from derivations.sheet.notation import Abbreviations, NormalDensity, as_text, swap, swapped
 from theory import Activation, NormalCDF, x
 from theory.gaussian.moments import Pattern, short_form
 from theory.gaussian.orthants import Face, Orthant, by_face
@@ -31,12 +31,45 @@ def moment(
     if not is_short:
         return None
     kept = len(abbreviations.meanings)
-    found = abbreviations.renumbered(_Writer(mean, sd, abbreviations).collected(value), kept)
-    is_long = isinstance(found, InOrder) and len(sd) == 2 and len(as_text(found)) > LONG
-    return _in_parts(found.args, abbreviations) if is_long else found
+    writer = _Writer(mean, sd, abbreviations)
+    found = abbreviations.renumbered(writer.collected(value), kept)
+    if len(sd) == 1 or len(as_text(found)) <= LONG:
+        return found
+    value = short_form(g, pattern, mean, cov, named=abbreviations.polynomial)
+    found = abbreviations.renumbered(writer.collected(value), kept)
+    if not isinstance(found, InOrder) or len(as_text(found)) <= LONG:
+        return found
+    if pattern[0] != pattern[1] or sd[0] == sd[1]:
+        return InOrder(*_in_parts(found.args, abbreviations))
+    alone, paired = _by_symmetry(found.args, abbreviations)
+    half = _in_parts(paired, abbreviations)
+    return InOrder(*_in_parts(alone, abbreviations), *half, *[swap(sp.Add(*half))][: len(half)])
 
 
-def _in_parts(terms: Sequence[sp.Expr], abbreviations: Abbreviations) -> sp.Expr:
+def _by_symmetry(terms: Sequence[sp.Expr], abbreviations: Abbreviations) -> tuple[list, list]:
+    """The terms without a mirror image among the others, and one of each pair of images."""
+    # Any function that is symmetric in two limits serves in place of Φ₂, which is slow.
+    whole = [
+        abbreviations.spelled_out(term).replace(
+            NormalCDF, lambda *given: sum(map(sp.atan, given[:2])) + sum(given[2:]) + 5
+        )
+        for term in terms
+    ]
+    symbols = sorted(sp.Tuple(*whole, *map(swapped, whole)).free_symbols, key=str)
+    point = {symbol: sp.Float(0.3 + 0.6 / (2 + i) ** 0.5) for i, symbol in enumerate(symbols)}
+    values, images = (
+        [f"{float(term.xreplace(point)):.9g}" for term in side]
+        for side in (whole, map(swapped, whole))
+    )
+    partners = [values.index(image) if image in values else i for i, image in enumerate(images)]
+    partners = [j if partners[j] == i else i for i, j in enumerate(partners)]
+    return (
+        [term for i, term in enumerate(terms) if partners[i] == i],
+        [term for i, term in enumerate(terms) if partners[i] > i],
+    )
+
+
+def _in_parts(terms: Sequence[sp.Expr], abbreviations: Abbreviations) -> list[sp.Expr]:
     """A long sum with its terms gathered by their exponentials. Those get names, as do the sums
     beside them and the products of Φ and φ, most of which recur in other moments."""
     groups = defaultdict(list)
@@ -51,9 +84,9 @@ def _in_parts(terms: Sequence[sp.Expr], abbreviations: Abbreviations) -> sp.Expr
     parts = []
     for tilt, own in groups.items():
         total = sp.Add(*own)
-        total = abbreviations.part("A", total) if len(own) > 1 and len(groups) > 1 else total
+        total = abbreviations.part("A", total) if len(own) > 1 else total
         parts.append(total * (abbreviations.part("E", tilt) if tilt.free_symbols else tilt))
-    return InOrder(*parts) if len(parts) > 1 else parts[0]
+    return parts
 
 
 class _Writer:
@@ -110,11 +143,14 @@ class _Writer:
             return weight * (NormalDensity(*h, r) / (sd[0] * sd[1]) if bits else cdf(*h, r))
         pinned = int(bits) - 1
         rest = sp.factor_terms(h[1 - pinned] - r * h[pinned]) / sp.sqrt(1 - r**2)
+        rest = sp.S.Zero if sp.expand(self.abbreviations.spelled_out(rest)) == 0 else rest
         return weight * NormalDensity(h[pinned]) / sd[pinned] * cdf(rest)
 
     def _shortened(self, weight: sp.Expr, special: sp.Expr) -> list[sp.Expr]:
         """The factors of the `weight` of a term. They are written in the abbreviations that its
         `special` functions hold, and in widths such as √(1 + s²), if that is shorter."""
+        if (unnamed := self.abbreviations.without_polynomials(weight)) != weight:
+            weight = min(unnamed, weight, key=_length)
         plain, standard = _in_factors(weight), sp.factor(weight)
         if sp.count_ops(plain) < 15 or len(self.sd) == 1:
             return plain
@@ -136,6 +172,10 @@ class _Writer:
             return plain
         names = {w: self.abbreviations.name("S", widths[w], 0) for w in widths if short.has(w)}
         return [*short.xreplace(names)]
+
+
+def _length(expr: sp.Expr) -> int:
+    return sp.count_ops(sp.factor(expr))
 
 
 def _from_positive_limits(*arguments: sp.Expr) -> sp.Expr:

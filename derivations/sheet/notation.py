@@ -10,7 +10,14 @@ import sympy as sp
 from derivations.report.printers import Text
 
 as_text = Text({}).doprint
-PARTS = "AEF"  # the letters for sums of terms, for exponentials, and for products of Φ and φ
+PARTS = "AEFP"  # the letters for sums of terms, exponentials, products of Φ and φ, and polynomials
+swap = sp.Function("swap", real=True)
+
+
+def swapped(expr: sp.Expr) -> sp.Expr:
+    """What `swap` stands for: `expr` with the two fields exchanged."""
+    means, spreads = sp.symbols("m_1 m_2", real=True), sp.symbols("s_1 s_2", positive=True)
+    return expr.xreplace({a: b for pair in (means, spreads) for a, b in (pair, pair[::-1])})
 
 
 class NormalDensity(sp.Function):
@@ -95,11 +102,19 @@ class Abbreviations:
         known = (symbol for symbol, meaning in self.meanings.items() if meaning == expr)
         return next(known, None) or self._added(letter, expr)
 
+    def polynomial(self, expr: sp.Expr) -> sp.Expr:
+        """A symbol for a sum. A single term stays as it is."""
+        return self.part("P", expr) if expr.is_Add else expr
+
     def spelled_out(self, expr: sp.Expr) -> sp.Expr:
         """`expr` without abbreviations, which may hold others."""
         while expr.free_symbols & self.meanings.keys():
             expr = expr.xreplace(self.meanings)
-        return expr
+        return expr.replace(swap, swapped)
+
+    def without_polynomials(self, expr: sp.Expr) -> sp.Expr:
+        """`expr` with the meanings of the symbols from `polynomial`."""
+        return expr.xreplace({s: own for s, own in self.meanings.items() if s.name[0] == "P"})
 
     def _added(self, letter: str, meaning: sp.Expr) -> sp.Symbol:
         number = 1 + sum(symbol.name[0] == letter for symbol in self.meanings)

@@ -12,7 +12,7 @@ from derivations.report.statements import Block, Formula, Heading, Paragraph
 from derivations.sheet import forms
 from derivations.sheet.forms import rho
 from derivations.sheet.motion import definition, motion
-from derivations.sheet.notation import Abbreviations, as_text, with_whole_roots
+from derivations.sheet.notation import Abbreviations, as_text, swap, with_whole_roots
 from derivations.sheet.referee import Referee, mean_square, spectrum
 from numerics.codegen.closed_forms import has_closed_form
 from theory.dynamics.symbols import g as generic
@@ -96,7 +96,7 @@ class _Sheet:
             yield from fresh
 
     def _integrals(self, names: tuple[str, ...], mean: list, sd: list) -> Iterator[Block]:
-        missing = []
+        missing, has_swap = [], False
         for name in names:
             orders = INTEGRALS[name]
             if self.g.obstacle_to_training and max(orders) > (self.g.pieces(1).deltas != ()):
@@ -106,7 +106,10 @@ class _Sheet:
                 missing.append(name)
             else:
                 yield _equal(sp.Eq(sp.Symbol(name), definition(name), evaluate=False), value)
+                has_swap |= value.has(swap)
         yield from self._definitions()
+        if has_swap:
+            yield Paragraph("", "and swap exchanges the indices of m and s, also within these.")
         if missing:
             yield Paragraph("", "These have no short closed form, and are computed numerically:")
             yield from (_equal(sp.Symbol(name), definition(name)) for name in missing)

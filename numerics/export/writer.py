@@ -15,6 +15,7 @@ from numerics.codegen.source import Printer
 from theory.activations.overflow import expm1, maximum, minimum
 
 WIDTH = 100
+MOST_SUMMANDS = 200  # in one bracket: Python's parser recurses once for each
 # The length of each index of the theory, in generated code.
 LENGTHS = {
     "alpha": "len(trace)",
@@ -43,6 +44,9 @@ class _Readable(Printer):
             return str(expr)
         if isinstance(expr, sp.Pow) and expr.exp.is_Integer and expr.exp < 0:
             return f"1/{self.parenthesize(expr.base**-expr.exp, 50)}"
+        if isinstance(expr, sp.Add) and len(terms := expr.args) > MOST_SUMMANDS:
+            halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
+            return " + ".join(f"({self._print(sp.Add(*half))})" for half in halves)
         if isinstance(expr, sp.Abs):  # its slope at zero is then the mean of both sides
             return self._call("maximum", (expr.args[0], -expr.args[0]))
         return super()._print(expr, **settings)

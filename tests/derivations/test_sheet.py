@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 import numerics as nm
 import theory
@@ -39,7 +40,9 @@ def random_formula(seed):
 
 AWKWARD = ["x*sigmoid(a), a=0.7", "x*softplus(a)", "max(x, sigmoid(a)*x)", "sin(x)*exp(-x^2)"]
 AWKWARD += ["max(x, λ_a*x) + sign(x)", "sqrt(abs(x))", "rho*relu(x) + h_1, rho=0.7, h_1=2"]
-FORMULAS = [*NAMED, *AWKWARD, *map(random_formula, range(6))]
+XIELU = "where(x > 0, p*x^2 + beta*x, n*(exp(x) - 1) - n*x + beta*x), p=0.8, n=0.7, beta=0.5"
+FORMULAS = [*NAMED, *AWKWARD, XIELU, *map(random_formula, range(6))]
+OTHERS = "x", "q", "sigma", "sigma_w", "sigma_b"
 LAW = {"m": -0.8, "s": 2.1, "m_1": -0.8, "m_2": 1.4, "s_1": 2.1, "s_2": 0.4, "rho": 0.9}
 
 
@@ -60,14 +63,21 @@ def test_the_sheet_is_right_and_compiles(formula, tmp_path):
     g = g.with_parameters(**{s.name: float(value) for s, value in g.point.items()})
     own = blocks(formula)[: blocks(formula).index(Heading(1, "Equations of motion"))]
     formulas = [block for block in own if isinstance(block, Formula)]
-    helpers = {f.lhs: f.rhs for f in formulas if re.fullmatch(r"[hruS]_\d+", str(f.lhs))}
+    helpers = {f.lhs: f.rhs for f in formulas if re.fullmatch(r"[hruSAEFP]_\d+", str(f.lhs))}
     law = LAW
     for block in own:
         law = LAW | {"m_1": 0, "m_2": 0} if block == Heading(1, "At zero means") else law
         if block not in formulas:
             continue
-        rhs = block.rhs.replace(InOrder, sp.Add).xreplace(helpers)
-        assert {s.name for s in rhs.free_symbols} <= {*values, "x", "sigma"}, block
+        rhs = (
+            block.rhs.replace(InOrder, sp.Add).xreplace(helpers).xreplace(helpers).xreplace(helpers)
+        )
+        named = {s.name: s for s in rhs.free_symbols if re.fullmatch("[ms]_[12]", s.name)}
+        other = {s: named.get(f"{name[0]}_{3 - int(name[2])}") for name, s in named.items()}
+        rhs = rhs.xreplace(
+            {c: c.args[0].xreplace(other) for c in rhs.atoms(AppliedUndef) if c.name == "swap"}
+        )
+        assert {s.name for s in rhs.free_symbols} <= {*values, *OTHERS}, block
         assert not any(isinstance(s, sp.Dummy) for s in rhs.free_symbols)
         if min(orders := INTEGRALS.get(str(getattr(block.lhs, "lhs", "")), [-1])) >= 0:
             n, cov = len(orders), [[2.1**2, 0.756], [0.756, 0.16]]
@@ -102,6 +112,15 @@ def test_the_sheet_is_right_and_compiles(formula, tmp_path):
 )
 def test_forms_that_a_theorist_expects(formula, lines):
     assert [line for line in lines if line not in text(formula)] == []
+
+
+@pytest.mark.slow
+def test_a_long_formula_comes_in_named_parts():
+    lines = text(XIELU).split("Two-point")[1].splitlines()
+    whole = next(line for line in lines if "I₂ =" in line)
+    sums = {*re.findall("A[₀-₉]+", whole)}
+    parts = [line for line in lines if line.strip().split(" ")[0] in sums]
+    assert len(whole) < 100 and len(parts) == len(sums) and len("".join(parts)) < 1000
 
 
 def test_a_wrong_formula_is_an_error(monkeypatch):

@@ -61,7 +61,7 @@ def build(function: type[sp.Basic], *arguments: sp.Basic) -> sp.Basic:
             raise InputError(f"the formula is not real: it holds the number {expr}")
         too_fine = expr.is_Rational and expr.q > MAX_NUMBER**10
         if abs(value) > MAX_NUMBER or abs(value) < 1 / MAX_NUMBER or too_fine:
-            raise InputError(f"the formula holds a number outside 1e-30 to 1e30: {value:.3g}")
+            raise InputError(f"the formula holds a number outside 1e-30 to 1e30: {sp.N(expr, 3)}")
     return expr
 
 

@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import sympy as sp
@@ -101,15 +101,36 @@ def short_form(
     mean: Sequence[sp.Expr],
     cov: Sequence[Sequence[sp.Expr]],
     *others: Activation,
+    named: Callable[[sp.Expr], sp.Expr] | None = None,
 ) -> sp.Expr:
-    """A moment in as few orthants as possible, for printing. See `on_fields` for `others`."""
+    """A moment in as few orthants as possible, for printing. See `on_fields` for `others`.
+
+    If there is a way for sums to be `named`, the mean of each polynomial and of its slopes is.
+    """
     fields = _fields(pattern)
-    factors = (
-        terms.with_densities_as_gates(terms.of_pieces(factor(*own), u), u)
-        for own, u in zip(on_fields(g, pattern, *others), fields, strict=True)
-    )
+    factors = []
+    for i, (own, u) in enumerate(zip(on_fields(g, pattern, *others), fields, strict=True)):
+        found = terms.with_densities_as_gates(terms.of_pieces(factor(*own), u), u)
+        if named:
+            found = {
+                shape: _about_the_mean(p, u, mean[i], cov[i][i], named)
+                for shape, p in found.items()
+            }
+        factors.append(found)
     product = functools.reduce(terms.multiply, factors)
     return average(product, fields, [*mean], [[*row] for row in cov])
+
+
+def _about_the_mean(
+    polynomial: sp.Expr, u: sp.Symbol, mean: sp.Expr, variance: sp.Expr, named: Callable
+) -> sp.Expr:
+    """Its Hermite series, whose coefficients are the means of its derivatives."""
+    series, hermite, before = sp.S.Zero, sp.S.One, sp.S.Zero
+    for n in range(sp.degree(polynomial, u) + 1):
+        slope = average({(sp.S.Zero, ()): polynomial.diff(u, n)}, (u,), [mean], [[variance]])
+        series += named(sp.expand(slope)) * hermite / sp.factorial(n)
+        hermite, before = (u - mean) * hermite - n * variance * before, hermite
+    return series
 
 
 def integral(g: str | sp.Expr | Activation, which: str | Sequence[int]) -> sp.Expr:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy
 import numpy as np
 from scipy.special import log_ndtr
 
@@ -19,7 +20,7 @@ from numerics.gaussian.normal import _cdf
 
 _log_cdf = functools.partial(log_ndtr, series_order=9)
 _number = functools.partial(np.asarray, dtype=float)
-SOFTNESS = 0.15  # half the width of a softened jump, in spreads of its argument
+SOFTNESS = 0.12  # half the width of a softened jump, in spreads of its argument
 
 
 def _with_slopes(cdf: Callable[..., Any]) -> Any:
@@ -115,11 +116,15 @@ def _or_numerical(pattern: tuple[str, ...]) -> Callable[..., Any]:
     return decorated
 
 
+def _normals(count: int, size: int) -> Any:
+    with jax.ensure_compile_time_eval():
+        return numpy.asarray(balanced_normals(count, size))
+
+
 def _points(mean: Any, cov: Any, count: int, is_turned: bool = False) -> Any:
     """The fields (C, fields, count) of a fixed Sobol rule. A derivative moves them."""
     held, size = jax.lax.stop_gradient, len(cov)
-    with jax.ensure_compile_time_eval():
-        normals = balanced_normals(count, size)
+    normals = _normals(count, size)
     offsets = factor(held(cov), principal_frame(held(cov)) if is_turned else np.eye(size)) @ normals
     root = np.linalg.cholesky(cov + np.diag(1e-10 * np.diag(cov) + 1e-60))
     return mean[..., None] + root @ np.linalg.solve(held(root), offsets)

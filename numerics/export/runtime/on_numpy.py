@@ -97,9 +97,13 @@ def _quadrature(values: tuple[float, ...]) -> Quadrature:
     return Quadrature(functions, sorted(places[np.isfinite(places)]), max(growth, GROWTH))
 
 
+def _normals(count: int, size: int) -> Any:
+    return balanced_normals(count, size)
+
+
 def _points(mean: Any, cov: Any, count: int) -> Any:
     """The fields (C, fields, count) of a fixed Sobol rule."""
-    return mean[..., None] + factor(cov, np.eye(len(cov))) @ balanced_normals(count, len(cov))
+    return mean[..., None] + factor(cov, np.eye(len(cov))) @ _normals(count, len(cov))
 
 
 def _sampled(sums: Callable[..., Any], given: dict[str, Any]) -> Any:
