@@ -17,6 +17,7 @@ from numerics.errors import InputError
 from numerics.writing import PathLike
 
 Source = PathLike | Mapping[str, Any] | None
+ENCODING = "mixture.encoding"
 
 
 class Plan(NamedTuple):
@@ -30,7 +31,8 @@ class Plan(NamedTuple):
 
 
 def read(source: Source, changes: Mapping[str, Any] | None = None) -> Plan:
-    """The plan in `source`, with some keys changed."""
+    """The plan in `source`, with some keys changed. A changed `encoding` is also that of its file."""
+    changed, more = plan_of(changes or {}, Path())
     if source is None or isinstance(source, Mapping):
         values, grid = plan_of(source or {}, Path())
     elif is_result(source):
@@ -45,10 +47,11 @@ def read(source: Source, changes: Mapping[str, Any] | None = None) -> Plan:
     else:
         content = read_bytes(Path(source), "bytes in an experiment file")
         try:
-            values, grid = plan_of(parse(content), Path(source).parent)
+            values, grid = plan_of(parse(content, changed.get(ENCODING)), Path(source).parent)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
-    changed, more = plan_of(changes or {}, Path())
+        if "mixture.data" not in values | grid | changed | more:
+            changed.pop(ENCODING, None)
     return Plan(values | changed, {k: v for k, v in grid.items() if k not in changed} | more)
 
 
@@ -63,8 +66,8 @@ def is_result(path: PathLike) -> bool:
     return Path(path).suffix.lower() == ".nc"
 
 
-def parse(content: bytes) -> dict[str, Any]:
-    text = as_text(content).replace("\xa0", " ")
+def parse(content: bytes, encoding: Any = None) -> dict[str, Any]:
+    text = as_text(content, encoding and str(encoding)).replace("\xa0", " ")
     if not text.strip():
         raise InputError("it is empty")
     lines = text.split("\n")

@@ -61,7 +61,7 @@ class MixtureKeys(Section):
     label: Name | None = setting(None, "The column, array or file that has the classes.")
     ignore: Names | None = setting(None, "Columns, arrays or sheets to leave out.")
     decimal: str | None = setting(None, "The table's decimal mark, if it is ambiguous.")
-    encoding: str | None = setting(None, "That of the data's text, if it is detected wrongly.")
+    encoding: str | None = setting(None, "That of the data; as a flag, also of the experiment.")
     positive: Names | None = setting(
         None, "The classes with label +1. Without it, each class has its own output."
     )

@@ -36,9 +36,7 @@ def read_table(
     columns[target] = labels if target in is_text else list(map(cells.text, labels))
     gaps = {c: missing(own) if type(own) is list else np.isnan(own) for c, own in columns.items()}
     words = {c for c in features if c in is_text and holds_words(table, c, columns[c], gaps[c])}
-    features = [
-        c for c in features if is_useful(table, c, gaps[c], columns[c] if c in words else [])
-    ]
+    features = [c for c in features if is_useful(table, c, gaps[c], columns[c], c in words)]
     if not features:
         raise InputError("it has no column of features beside the classes")
     spelt = {c: columns[c] for c in features if c in is_text and c not in words}
@@ -59,9 +57,8 @@ def read_table(
         identifiers.warn_of_suspects(first, lambda i: table.column_name(numeric[i]))
     kept = rows if len(rows) < len(table.frame) else slice(None)
     parts = [indicators(columns[c], rows) if c in words else columns[c][kept] for c in features]
-    return np.vstack(parts, dtype=float).T, read_classes(
-        labels, lambda i: table.place(rows[i], target), decimal
-    )
+    classes = read_classes(labels, lambda i: table.place(rows[i], target), decimal)
+    return np.vstack(parts, dtype=float).T, classes
 
 
 def missing(texts: list[str]) -> NDArray:
@@ -69,10 +66,8 @@ def missing(texts: list[str]) -> NDArray:
     marks = {text for text in set(texts) if text.casefold() in cells.MISSING}
     others = set(texts) - marks if marks else set()
     if "NA" in marks and others and not any(map(cells.is_number, others)):
-        pairs = sum(len(text) == 2 and text.isupper() for text in texts if text in others)
-        is_code = 2 * pairs > sum(text in others for text in texts) or all(
-            map(CODE.fullmatch, others)
-        )
+        is_pair = [len(text) == 2 and text.isupper() for text in texts if text in others]
+        is_code = np.mean(is_pair) > 0.5 or all(map(CODE.fullmatch, others))
         marks -= {"NA"} if is_code or len(others) == 1 else set()
     marks -= {"-"} if "+" in others else set()
     return np.array([text in marks for text in texts])
@@ -89,16 +84,15 @@ def holds_words(table: Table, column: int, texts: list[str], gaps: NDArray) -> b
     return 2 * words > counts.total() or is_code
 
 
-def is_useful(table: Table, column: int, gaps: NDArray, words: list[str]) -> bool:
-    """Warns of a column that is mostly missing, or whose `words` seldom repeat."""
-    name, values = table.column_name(column), len(set(words))
+def is_useful(table: Table, column: int, gaps: NDArray, own: Any, has_words: bool) -> bool:
+    """Warns of a column that is mostly missing, or whose words seldom repeat."""
+    name, values = table.column_name(column), len(set(own)) if has_words else 0
     if is_sparse := 2 * gaps.sum() > len(gaps):
-        if not gaps.all() or (
-            table.names and not re.fullmatch(r"|Unnamed: \d+", table.names[column])
-        ):
+        is_named = table.names and not re.fullmatch(r"|Unnamed: \d+", table.names[column])
+        if is_named or not gaps.all():
             warn(f"{name} is left out, since {gaps.sum()} of its {len(gaps)} cells are missing")
-    elif is_sparse := values > max(FEW_WORDS, len(words) / 2):
-        warn(f"{name} is left out, since it has {values} different words in {len(words)} rows")
+    elif is_sparse := values > max(FEW_WORDS, len(own) / 2):
+        warn(f"{name} is left out, since it has {values} different words in {len(own)} rows")
     return not is_sparse
 
 
@@ -129,9 +123,8 @@ def decimal_mark(table: Table, columns: dict[int, list[str]]) -> str:
     """The mark under which the first cell that tells them apart is a number."""
     doubt = None
     for row, texts in enumerate(zip(*columns.values(), strict=True)):
-        for column, cell in (
-            zip(columns, texts, strict=True) if re.search("[.,]", "".join(texts)) else ()
-        ):
+        has_marks = re.search("[.,]", "".join(texts))
+        for column, cell in zip(columns, texts, strict=True) if has_marks else ():
             marks = [m for m in cells.OTHER_MARK if cells.number(cell, m) is not None]
             if len(marks) == 1:
                 return marks[0]

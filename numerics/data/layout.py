@@ -22,6 +22,8 @@ DELIMITERS = "\t;|, "  # a tie goes to the one least likely to occur within a ce
 LARGE = 10**5  # characters, from which pandas gets the first try
 PLAIN_CELL = re.compile(r"(?!0\d)[-+.\deE]*|\?|NA")
 JOINED = re.compile(r"[;|\t]|[^-+.\d],|,[^\d]")  # a delimiter that is no decimal comma
+# scikit-learn's files start with the numbers of samples and features, and the names of the classes.
+COUNTS = re.compile(r"(\d+),\d+,([^\W\d].*,.*)(?=\n[-+.,\deE]+\n)")
 # Before 3.1, pandas does not round correctly unless it is asked to.
 EXACT = {} if NumpyVersion(pd.__version__) >= "3.1.0" else {"float_precision": "round_trip"}
 
@@ -54,6 +56,11 @@ Rows = Callable[[], Iterator[Row]]  # each call starts again from the top
 
 def text_table(content: str, label: str | int | None) -> Table:
     """The table in delimited text."""
+    if (head := COUNTS.match(content)) and len(content[head.end() :].split()) == int(head[1]):
+        table, names = text_table(content[head.end() :], -1), head[2].split(",")
+        codes = table.frame[last := table.width - 1].map(cells.text)
+        table.frame[last] = codes.replace({str(i): name for i, name in enumerate(names)})
+        return Table(None, table.frame.astype({last: object}), ",", declared=last)
     text = without_comments(content) if "#" in content else content
     quote = quote_of(text[:LARGE])
 
@@ -83,9 +90,8 @@ def without_comments(text: str) -> str:
     plain = [i for i, line in enumerate(lines) if line.strip() and line.lstrip()[0] != "#"][:SAMPLE]
     has_numbers = 2 * sum(bool(re.match(r"\s*[-+.\d]", lines[i])) for i in plain) > len(plain)
     comment = re.compile(r"\s*#(?![Nn]/[Aa])" if has_numbers else r"\s*#+(\s|$)")
-    header = (
-        plain[0] - 1 if plain and not re.search(r"(^|[\s,;|])[-+.]?\d", lines[plain[0] - 1]) else -1
-    )
+    above = plain[0] - 1 if plain else -1
+    header = -1 if re.search(r"(^|[\s,;|])[-+.]?\d", lines[above]) else above
     return "\n".join("" if comment.match(s) and i != header else s for i, s in enumerate(lines))
 
 

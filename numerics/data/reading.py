@@ -140,11 +140,8 @@ def opened(
         case "text":
             if re.match(formats.TEXT["LIBSVM"], text := as_text(content, encoding)):
                 return *read_libsvm(text), "the first number of each line"
-            return (
-                arff_table(text)
-                if re.match(formats.TEXT["ARFF"], text)
-                else text_table(text, label)
-            )
+            is_arff = re.match(formats.TEXT["ARFF"], text)
+            return arff_table(text) if is_arff else text_table(text, label)
         case "Excel":
             return sheets.excel_table(content, label, ignore)
         case "Parquet":

@@ -133,3 +133,11 @@ def test_mangled_experiments_are_read_or_refused(parse, edits, flags):
     except InputError:
         return
     assert Experiment.of(experiment.settings()).settings() == experiment.settings()
+
+
+def test_the_encoding_of_an_experiment_file_can_be_given(tmp_path):
+    (path := tmp_path / "greek.toml").write_bytes(
+        'activation = "max(x, α*x), α=0.2"'.encode("cp737")
+    )
+    plan = read(path, {"encoding": "cp737"})
+    assert plan.values == {"network.activation": "max(x, α*x), α=0.2"}

@@ -89,6 +89,11 @@ def test_the_numbers_that_pandas_gives_to_columns_are_no_sample(read, index):
     assert read(frame.to_csv(index=index)) == (X, CLASSES)
 
 
+def test_the_count_line_of_scikit_learn_names_the_classes(read):
+    rows = "".join(f"{a},{b},{i // 2}\n" for i, (a, b) in enumerate(X))
+    assert read("4,2,café,tea leaf\n" + rows) == (X, CLASSES)
+
+
 def test_options_settle_what_is_ambiguous(read):
     table = "id;a;label\nx;1.234;0\ny;2.500;0\n"
     assert read(table, ignore=["ID"], decimal=",")[0] == [[1234], [2500]]
