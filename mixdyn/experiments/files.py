@@ -31,7 +31,7 @@ class Plan(NamedTuple):
 
 
 def read(source: Source, changes: Mapping[str, Any] | None = None) -> Plan:
-    """The plan in `source`, with some keys changed. A changed `encoding` is also that of its file."""
+    """The plan in `source`, with some keys changed. An `encoding` there is also its own."""
     changed, more = plan_of(changes or {}, Path())
     if source is None or isinstance(source, Mapping):
         values, grid = plan_of(source or {}, Path())

@@ -25,7 +25,7 @@ from theory.dynamics.teacher import read_teacher, with_values
 from theory.gaussian import propagation
 from theory.rules.switches import switches
 
-POINTS = {"numpy": 2**15, "jax": 2**17}  # of a Sobol rule. Derivatives at jumps need more.
+POINTS = {"numpy": 2**15, "jax": 2**19}  # of a fixed rule. Derivatives at jumps need more.
 SIGNALS = ["kernel", "ntk", "gain", "variance_map", "fixed_variance", "chi1", "edge_of_chaos"]
 NEEDS = {
     "numpy": "It needs only NumPy and SciPy.",
@@ -159,7 +159,7 @@ class _Module:
             *self.dynamics.constants(),
             f"HAS_TEACHER = {self.teacher is not None}",
             f"TEACHER, TEACHER_FIELDS = {self.teacher!r}, {self.formula and self.formula[1]}",
-            f"POINTS = {POINTS[self.target if self._has_jumps() else 'numpy']}  # of a Sobol rule",
+            f"POINTS = {POINTS[self.target if self._has_jumps() else 'numpy']}  # of a fixed rule, at most",
             *[f"HAS_JUMPS = {self._has_jumps()}  # in what that averages"] * (self.target == "jax"),
         ]
         head, exported = "\n".join(constants), [*SIGNALS, "ODE", *["Teacher"] * bool(self.teacher)]
@@ -200,12 +200,14 @@ class _Module:
         what = "The eta^2 term is" if sampled == ["N"] else "The rates are"
         moments, rates = (max(error, 1e-15) for error in (found.of_moments, found.of_rates))
         allowed = trial.OF_SAMPLED_RATES if sampled else trial.OF_EXACT_RATES
+        slopes = " Allow 1% of the norm of a gradient"
+        slopes += ", or 3% beyond three fields." if sampled and self._has_jumps() else "."
         return (
             f"{subject} was tested against mixdyn{where}. Moments of one or two fields were within "
             f"{moments:.0e} and the rates within {rates:.0e}, relative where they exceed 1. "
             f"Elsewhere allow 1e-07 for those moments, and {allowed:.0e} of the largest rate."
-            + (f" {what} averaged over a fixed Sobol rule." if sampled else "")
-            + (" Gradients are within 1%." if self.target == "jax" else "")
+            + (f" {what} averaged over a fixed set of points." if sampled else "")
+            + (slopes if self.target == "jax" else "")
         )
 
 

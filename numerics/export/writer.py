@@ -21,7 +21,7 @@ LENGTHS = {
     "alpha": "len(trace)",
     "beta": "len(trace)",
     "tau": "len(rho)",
-    "s": "POINTS",
+    "s": "weight.shape[1]",
     "i": "len(rows)",
 }
 LENGTHS |= dict.fromkeys("rn", "len(v_teacher)")

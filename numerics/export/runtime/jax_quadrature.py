@@ -9,7 +9,7 @@ import numpy
 import numpy as np
 
 from numerics.export.runtime.formulas import FACTORS, GROWTH, PARAMETERS, _kinks, _landmarks
-from numerics.export.runtime.on_jax import _on_points, _points, _pointwise, _sampled
+from numerics.export.runtime.on_jax import _normals, _on_points, _points, _pointwise, _sampled
 from numerics.export.runtime.orthants import _legendre
 from numerics.export.runtime.patterns import _law
 
@@ -87,7 +87,8 @@ def _mesh(f: Callable[..., Any], values: Any, mean: Any, sd: Any, marks: Any, re
 
 def _over_sobol_points(functions: list[Any], mean: Any, cov: Any, values: Any) -> Any:
     def sums(mean: Any, cov: Any, values: Any, width: float, **_: Any) -> Any:
-        fields = zip(functions, _points(mean[None], cov, 2**19, is_turned=True)[0], strict=True)
+        points = _points(mean[None], cov, _normals(2**19, len(cov)), is_turned=True)
+        fields = zip(functions, points[0], strict=True)
         return np.prod(np.stack([_on_points(f, u, values, width) for f, u in fields]), 0).mean()
 
     return _sampled(sums, {"mean": mean, "cov": cov, "values": values})

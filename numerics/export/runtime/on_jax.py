@@ -20,7 +20,8 @@ from numerics.gaussian.normal import _cdf
 
 _log_cdf = functools.partial(log_ndtr, series_order=9)
 _number = functools.partial(np.asarray, dtype=float)
-SOFTNESS = 0.12  # half the width of a softened jump, in spreads of its argument
+# Half the width of a softened jump, in spreads of its argument, for one field, two, and so on.
+SOFTNESS = 0.04, 0.04, 0.12, 0.2
 
 
 def _with_slopes(cdf: Callable[..., Any]) -> Any:
@@ -121,10 +122,9 @@ def _normals(count: int, size: int) -> Any:
         return numpy.asarray(balanced_normals(count, size))
 
 
-def _points(mean: Any, cov: Any, count: int, is_turned: bool = False) -> Any:
-    """The fields (C, fields, count) of a fixed Sobol rule. A derivative moves them."""
+def _points(mean: Any, cov: Any, normals: Any, is_turned: bool = False) -> Any:
+    """The fields (C, fields, count) at the `normals` of a fixed rule. A derivative moves them."""
     held, size = jax.lax.stop_gradient, len(cov)
-    normals = _normals(count, size)
     offsets = factor(held(cov), principal_frame(held(cov)) if is_turned else np.eye(size)) @ normals
     root = np.linalg.cholesky(cov + np.diag(1e-10 * np.diag(cov) + 1e-60))
     return mean[..., None] + root @ np.linalg.solve(held(root), offsets)
@@ -146,7 +146,8 @@ def _sampled(sums: Callable[..., Any], given: dict[str, Any]) -> Any:
 
     @sharp.defjvp
     def slopes(point: Any, change: Any) -> Any:
-        near, far = (jax.jvp(softened(n * SOFTNESS), point, change)[1] for n in (0.5, 1))
+        width = SOFTNESS[: len(given["cov"])][-1]
+        near, far = (jax.jvp(softened(n * width), point, change)[1] for n in (0.5, 1))
         return sharp(*point), jax.tree.map(lambda a, b: 2 * a - b, near, far)
 
     return sharp(given)

@@ -101,9 +101,9 @@ def _normals(count: int, size: int) -> Any:
     return balanced_normals(count, size)
 
 
-def _points(mean: Any, cov: Any, count: int) -> Any:
-    """The fields (C, fields, count) of a fixed Sobol rule."""
-    return mean[..., None] + factor(cov, np.eye(len(cov))) @ _normals(count, len(cov))
+def _points(mean: Any, cov: Any, normals: Any) -> Any:
+    """The fields (C, fields, count) at the `normals` of a fixed rule."""
+    return mean[..., None] + factor(cov, np.eye(len(cov))) @ normals
 
 
 def _sampled(sums: Callable[..., Any], given: dict[str, Any]) -> Any:

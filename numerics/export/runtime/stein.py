@@ -5,21 +5,32 @@ from typing import Any
 
 import numpy
 import numpy as np
+from scipy.stats import norm
 
 from numerics.export.runtime.formulas import HAS_TEACHER, POINTS, VECTORS
 from numerics.export.runtime.on_numpy import _normals, _points
 
+FEW = 10  # dimensions
+MOST_VALUES = 3 * 2**19  # of fields in a cluster, which bounds the memory
 WIDER = 1.25  # the points of a rule in n dimensions are spread by 1 + WIDER/n
 
 
-@functools.cache
-def _widening(size: int) -> tuple[float, Any]:
-    """A factor on the spread of the points, and the weights that undo it. In few dimensions the
-    error of a Sobol rule comes from its tails, which this fills."""
-    stretch = 1 + WIDER / size if size <= 6 else 1.0
-    squares = numpy.sum(_normals(POINTS, size) ** 2, axis=0)
-    weights = numpy.exp((1 - stretch**2) * squares / 2)
-    return stretch, weights / weights.sum()
+@functools.lru_cache(maxsize=8)
+def _rule(size: int) -> tuple[Any, Any]:
+    """Points (size, count) and weights for a standard normal.
+
+    In few dimensions they are a Kronecker lattice, which resolves a thin layer around a jump far
+    better than Sobol's points. It is spread wider, so that the weights fade at its edges.
+    """
+    count = min(POINTS, 2 ** int(numpy.log2(MOST_VALUES / size + 1)))
+    if size > FEW:
+        return _normals(count, size), numpy.full(count, 1 / count)
+    root = numpy.roots([1, *[0] * (size - 2), -1, -1]).real.max()  # the golden ratio, generalised
+    steps = numpy.append(1 / count, root ** -numpy.arange(1.0, size))
+    inner = norm.ppf(numpy.outer(steps, numpy.arange(count) + 0.5) % 1)
+    stretch = 1 + WIDER / size
+    weights = numpy.exp((1 - stretch**2) * numpy.sum(inner**2, axis=0) / 2)
+    return stretch * inner, weights / weights.sum()
 
 
 def _fields(mean: Any, cov: Any, K: int, vectors: list[int], draws: int) -> tuple[Any, ...]:
@@ -32,9 +43,8 @@ def _fields(mean: Any, cov: Any, K: int, vectors: list[int], draws: int) -> tupl
     rows = numpy.eye(len(cov))[[*own, *range(VECTORS * K, len(cov))]]
     mean, cov, more = mean @ rows.T, rows @ cov @ rows.T, draws * K + HAS_TEACHER
     drawn = np.diag(1.0 * (np.arange(len(cov) + more) >= len(cov)))
-    centres, size = np.pad(mean, ((0, 0), (0, more))), len(cov) + more
-    stretch, weight = _widening(size)
-    points = _points(centres, stretch**2 * (np.pad(cov, (0, more)) + drawn), POINTS)
+    normals, weight = _rule(len(cov) + more)
+    points = _points(np.pad(mean, ((0, 0), (0, more))), np.pad(cov, (0, more)) + drawn, normals)
     precision = np.linalg.inv(cov + np.diag(1e-10 * np.diag(cov) + 1e-60))
     z = precision @ (points[:, : len(cov)] - mean[..., None])
     firsts = [*range(0, len(own), K), *range(len(cov), len(cov) + draws * K, K)]
