@@ -64,8 +64,8 @@ def optimised(function, stages=STAGES):
 
 def simulated(rates, runs=200):
     """The mean final pmse of SGD under a schedule, and its standard error."""
-    stage = f"floor(t/{TIME / len(rates)})"
-    eta = " + ".join(f"{rate:.6f}*(abs({stage} - {i}) < 0.5)" for i, rate in enumerate(rates))
+    length, changes = TIME / len(rates), np.diff(rates, prepend=0)
+    eta = " + ".join(f"{change:.6f}*(t >= {i * length})" for i, change in enumerate(changes))
     ends = nm.simulate(nm.Mixture.gaussian(TEACHER), NETWORK, nm.SGD(eta, eta_v=0), [TIME], runs)
     return ends.pmse.mean().item(), ends.pmse.std().item() / runs**0.5
 

@@ -159,7 +159,7 @@ class _Module:
             *self.dynamics.constants(),
             f"HAS_TEACHER = {self.teacher is not None}",
             f"TEACHER, TEACHER_FIELDS = {self.teacher!r}, {self.formula and self.formula[1]}",
-            f"POINTS = {POINTS[self.target if self._has_jumps() else 'numpy']}  # of a fixed rule, at most",
+            f"POINTS = {POINTS[self.target if self._has_jumps() else 'numpy']}  # at most",
             *[f"HAS_JUMPS = {self._has_jumps()}  # in what that averages"] * (self.target == "jax"),
         ]
         head, exported = "\n".join(constants), [*SIGNALS, "ODE", *["Teacher"] * bool(self.teacher)]

@@ -42,7 +42,7 @@ AWKWARD = ["x*sigmoid(a), a=0.7", "x*softplus(a)", "max(x, sigmoid(a)*x)", "sin(
 AWKWARD += ["max(x, λ_a*x) + sign(x)", "sqrt(abs(x))", "rho*relu(x) + h_1, rho=0.7, h_1=2"]
 XIELU = "where(x > 0, p*x^2 + beta*x, n*(exp(x) - 1) - n*x + beta*x), p=0.8, n=0.7, beta=0.5"
 FORMULAS = [*NAMED, *AWKWARD, XIELU, *map(random_formula, range(6))]
-OTHERS = "x", "q", "sigma", "sigma_w", "sigma_b"
+OTHERS = "x", "q", "sigma", "sigma_w", "sigma_b", "I2", "I42"
 LAW = {"m": -0.8, "s": 2.1, "m_1": -0.8, "m_2": 1.4, "s_1": 2.1, "s_2": 0.4, "rho": 0.9}
 
 

@@ -10,6 +10,7 @@ minimum = sp.Function("minimum", real=True)
 expm1, log1p, erfc = (sp.Function(name, real=True) for name in ("expm1", "log1p", "erfc"))
 
 _LARGEST = 700  # exp of this is still a double
+_MOST_SWITCHES = 4  # whose cases are combined, since each doubles their number
 
 
 class largest(sp.Function):
@@ -34,11 +35,9 @@ def without_overflow(expr: sp.Expr) -> sp.Expr:
 
 
 def stable(expr: sp.Expr) -> sp.Expr:
-    """`without_overflow` of each case of a `Piecewise`, or of `expr` if it has no cases."""
-    cases = sp.piecewise_fold(expr)
-    if isinstance(cases, sp.Piecewise):
-        return sp.Piecewise(*((without_overflow(value), test) for value, test in cases.args))
-    return without_overflow(expr)
+    """`without_overflow` in each case that `expr` has, where exponentials can then cancel."""
+    has_few = len(expr.atoms(sp.Piecewise)) <= _MOST_SWITCHES
+    return without_overflow(sp.piecewise_fold(expr) if has_few else expr)
 
 
 def _without_cancellation(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr] | None:
@@ -63,10 +62,8 @@ def _with_tails(total: sp.Add) -> sp.Expr:
     digits as it vanishes."""
     for term in total.args:
         for call, power in term.as_powers_dict().items():
-            is_fit = isinstance(call, sp.tanh | sp.erf) and power in (
-                1,
-                1 + isinstance(call, sp.tanh),
-            )
+            is_fit = isinstance(call, sp.tanh | sp.erf) and power == 1
+            is_fit |= isinstance(call, sp.tanh) and power == 2
             for sign in (1, -1) if is_fit else ():
                 if (rest := sign * term / call**power) not in total.args or (power, sign) == (2, 1):
                     continue
@@ -74,12 +71,10 @@ def _with_tails(total: sp.Add) -> sp.Expr:
                 small = sp.exp(-2 * abs(u))
                 if isinstance(call, sp.erf):
                     whole = erfc(-u)
+                elif power == 1:
+                    whole = 2 * sp.exp(2 * minimum(u, 0)) / (1 + small)
                 else:
-                    whole = (
-                        2 * sp.exp(2 * minimum(u, 0)) / (1 + small)
-                        if power == 1
-                        else 4 * small / (1 + small) ** 2
-                    )
+                    whole = 4 * small / (1 + small) ** 2
                 return total - term - rest + rest * _Settled(whole)
     return total
 
@@ -93,6 +88,8 @@ def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     zero = sp.S.Zero
     if expr.is_number or not expr.has(sp.exp, sp.sinh, sp.cosh, sp.tanh, sp.erf, sp.Pow):
         return expr, zero
+    if isinstance(expr, sp.Piecewise):
+        return sp.Piecewise(*((without_overflow(value), test) for value, test in expr.args)), zero
     if isinstance(expr, _Settled):
         return expr.args[0], zero
     if isinstance(expr, sp.Add) and (paired := _with_tails(expr)) != expr:
