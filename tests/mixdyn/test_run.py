@@ -192,7 +192,7 @@ class TestWithoutFigures:
 
 def test_ctrl_c_while_the_errors_are_measured_saves_the_runs_and_says_so(cli, monkeypatch):
     def press_on_many(measure, g, rows, *rest):
-        if len(rows.M) > 10:
+        if len(rows.M) > 15:
             raise KeyboardInterrupt
         return score(measure, g, rows, *rest)
 

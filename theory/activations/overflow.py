@@ -83,6 +83,12 @@ class _Settled(sp.Function):
     """A part that is already in its final form."""
 
 
+def _may_vanish(mantissa: sp.Expr) -> bool:
+    """Whether it can round to zero, as tanh or erf saturates or an exponential underflows."""
+    underflows = any(isinstance(factor, sp.exp) for factor in sp.Mul.make_args(mantissa))
+    return underflows or mantissa.has(sp.tanh, sp.erf, erfc, sp.Abs)
+
+
 def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """A moderate mantissa and an exponent, with expr = mantissa × exp(exponent)."""
     zero = sp.S.Zero
@@ -122,9 +128,9 @@ def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     mantissas, exponents = zip(*map(_scaled, expr.args), strict=True)
     if expr.is_Mul:
         return sp.Mul(*mantissas), sp.Add(*exponents)
-    # A term that a saturated tanh or erf has switched off must not set the scale.
+    # A term that has been switched off must not set the scale.
     exponents = tuple(
-        unless_zero(m, e) if e != 0 and m.has(sp.tanh, sp.erf, erfc, sp.Abs) else e
+        unless_zero(m, e) if e != 0 and _may_vanish(m) else e
         for m, e in zip(mantissas, exponents, strict=True)
     )
     top, *others = sp.ordered(set(exponents))

@@ -1,6 +1,8 @@
 """The ODE."""
 
 import collections
+import contextlib
+import inspect
 import itertools
 from typing import Any
 
@@ -59,6 +61,15 @@ def _teacher(given: Any, values: Any) -> tuple[Any, Any, Any]:
         ours = _label(w @ X.T / w.shape[1] ** 0.5 + bias[:, None], v, values)
         v = _valid(v, np.isclose(ours, given(X), 1e-9, 1e-12), complaint)
     return w, v, bias
+
+
+def _showing_constants(rhs: Any) -> Any:
+    """Lists the `CONSTANTS` in the signature that `help` shows."""
+    first = [*inspect.signature(rhs).parameters.values()][:3]
+    own = (first[0].replace(name=name, default=value) for name, value in CONSTANTS.items())
+    with contextlib.suppress(ValueError):  # a constant may be called time
+        rhs.__signature__ = inspect.Signature([*first, *own])
+    return rhs
 
 
 class ODE:
@@ -152,6 +163,7 @@ class ODE:
         """Half the mean squared error, without the noise of a teacher."""
         return self.P @ _pmse({**self._sample(self._unpacked(state)), "sigma_y": 0 * self.P})
 
+    @_showing_constants
     def rhs(self, time: Any, state: Any, *values: Any, **constants: Any) -> Any:
         """The time derivative of the state, with any of the `CONSTANTS` in their order or by name.
 

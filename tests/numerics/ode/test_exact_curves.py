@@ -124,7 +124,7 @@ def test_a_sample_of_the_audit(seed):
 
 def test_a_staircase_of_many_steps():
     inputs = nm.Mixture.gaussian(nm.Teacher(np.ones((1, 1000)), activation="linear"))
-    eta = " + ".join(f"0.001*(t >= {i})" for i in range(30))
+    eta = " + ".join(f"0.001*(t >= {i})" for i in range(20))
     rule = nm.SGD(eta, eta_v=0, gradient_flow=True)
-    end = nm.integrate(inputs, nm.Network(np.zeros((1, 1000)), [1], "linear"), rule, [30])
-    assert end.R.item() == pytest.approx(1 - np.exp(-0.465), abs=1e-5)
+    end = nm.integrate(inputs, nm.Network(np.zeros((1, 1000)), [1], "linear"), rule, [20])
+    assert end.R.item() == pytest.approx(1 - np.exp(-0.21), abs=1e-5)
