@@ -129,12 +129,8 @@ def progress_bar(
 ) -> Iterator[Callable[[float], None]]:
     """Show a bar if someone watches, and `note` the notices of a long job in any case. Yields the
     function to call with the fraction done."""
-    estimate, ended, lock, is_watched = (
-        TimeLeft(),
-        threading.Event(),
-        threading.Lock(),
-        _is_watched(),
-    )
+    estimate, is_watched = TimeLeft(), _is_watched()
+    ended, lock = threading.Event(), threading.Lock()
 
     def update(fraction: float) -> None:
         with lock:
@@ -164,10 +160,8 @@ def progress_bar(
 
 
 def _in_one_line(doing: str, estimate: TimeLeft) -> str:
-    parts, full = (
-        [f"{doing}, {in_words(estimate.clock() - estimate.start)}"],
-        round(CELLS * estimate.fraction),
-    )
+    parts = [f"{doing}, {in_words(estimate.clock() - estimate.start)}"]
+    full = round(CELLS * estimate.fraction)
     if estimate.fraction:
         parts.append(f"[{'#' * full:.<{CELLS}}] {estimate.fraction:.0%}")
     if _compiling:

@@ -55,7 +55,10 @@ def show(result: xr.Dataset) -> None:
         others = ", ".join(map(str, np.flatnonzero(here.stable & ~here.best)))
         rows.append([values[index], *found, "" if np.isnan(share) else f"{share:.0%}", others])
     console.say(f"The best stable fixed point at {len(rows)} of {len(values)} values:")
-    console.table([parameter, "branch", *scores, "share of starts", "rivals followed"], rows)
+    titles = [parameter, "branch", *scores, "share of starts", "rivals followed"]
+    filled = [column for column in zip(titles, *rows, strict=True) if any(map(str, column[1:]))]
+    header, *body = map(list, zip(*filled, strict=True))
+    console.table(header, body)
     for at, sides in zip(
         result[f"transition_{parameter}"].values, result.transition_branches.values, strict=True
     ):

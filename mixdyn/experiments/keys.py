@@ -320,7 +320,10 @@ def resolved(given: Mapping[str, Any]) -> dict[str, Any]:
     for written, value in flattened(given):
         found = {(key := resolve(written)): value}
         if key == CONSTANTS and not isinstance(value, list | tuple):
-            found = {f"{key}.{name}": own for name, own in assignments(value).items()}
+            found = {  # a single rate has a key of its own
+                f"{'sgd' if name in RATES and not isinstance(own, list) else key}.{name}": own
+                for name, own in assignments(value).items()
+            }
         for key, own in found.items():
             if key in values:
                 raise InputError(f"{key} is given twice")

@@ -153,10 +153,8 @@ def sums(
             for product, spread in itertools.product(products, _spreads(len(orders), width)):
                 first, second, *_ = (*(alpha * len(is_used) + i for i in product.features), -1, -1)
                 distinct, ridges, pattern = _moment(orders, spread, product.factors)
-                kind, units = (
-                    (len(distinct), *(functions[i] for i in ridges)),
-                    _sets(width, len(distinct)),
-                )
+                kind = len(distinct), *(functions[i] for i in ridges)
+                units = _sets(width, len(distinct))
                 patterns, blocks = found[kind]
                 block = blocks.setdefault(
                     (alpha, *(first_row + columns[i] for i in ridges)), len(blocks)

@@ -101,10 +101,8 @@ def _by_rules(
         own = Laws(*(part[cases] for part in laws))
         found = [_sums(integrand, own, count, seed, has_lines, tolerance) for seed in range(RULES)]
         estimates = priors @ np.reshape(found, (RULES, len(todo), clusters, -1))
-        sums[todo], noise = (
-            estimates.mean(axis=0),
-            estimates[..., 0].std(axis=0, ddof=1) / RULES**0.5,
-        )
+        sums[todo] = estimates.mean(axis=0)
+        noise = estimates[..., 0].std(axis=0, ddof=1) / RULES**0.5
         size = np.maximum(np.abs(sums[todo, 0]), 1) if integrand.model else np.ones(len(todo))
         # All rules may miss the same rare event, so the noise has a floor that falls as they grow.
         noise += size * (4e-4 if has_lines else 1) / (RULES * count)

@@ -137,9 +137,8 @@ class Solver:
         network = self.network
         if not grade:
             return network
-        factors = 1 + SHAKE * np.random.default_rng(round(abs(grade + 1))).standard_normal(
-            network.dim
-        )
+        rng = np.random.default_rng(round(abs(grade + 1)))
+        factors = 1 + SHAKE * rng.standard_normal(network.dim)
         return Network(network.w * factors, network.v, network.activation, network.bias)
 
 

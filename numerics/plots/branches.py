@@ -35,12 +35,7 @@ BIFURCATION: dict[str, Any] = {
     "color": "black",
     "markersize": 2.4,
 }
-POINTS: dict[str, Any] = {
-    "linestyle": "none",
-    "marker": "o",
-    "markeredgewidth": 0.4,
-    "markersize": 1.9,
-}
+POINTS: dict[str, Any] = {"linestyle": "none", "marker": "o", "markeredgewidth": 0.4}
 TRANSITION: dict[str, Any] = {"color": "black", "linewidth": 0.7, "linestyle": "-.", "zorder": 1}
 NOISE = {"tilt": 0.01, "angle": 0.01, "norm": 1e-5}  # spans that an axis never magnifies
 RUNS: dict[str, Any] = style.SIMULATION | {"color": "0.3", "markersize": 4, "zorder": 1}
@@ -182,10 +177,11 @@ def _draw_branch(
     colour: str,
     looks: dict[int, list[dict]],
 ) -> None:
+    size = np.clip(60 / max(len(x), 1), 0.9, 1.9)  # close points must not hide the dashes
     for grade in (grade for grade in (-1, 1, 2) if looks[grade]):
         face = colour if grade > 0 else "white"
         here = x[grades == grade], y[grades == grade]
-        axes.plot(*here, **POINTS, color=colour, markerfacecolor=face, zorder=3)
+        axes.plot(*here, **POINTS, markersize=size, color=colour, markerfacecolor=face, zorder=3)
     sums = grades[:-1] + grades[1:]
     ranks = np.where(sums > 0, 1 + (np.maximum(grades[:-1], grades[1:]) > 1), -1)
     # Between two marks no point says, but the range in which the branch is stable does.

@@ -141,3 +141,8 @@ def test_the_encoding_of_an_experiment_file_can_be_given(tmp_path):
     )
     plan = read(path, {"encoding": "cp737"})
     assert plan.values == {"network.activation": "max(x, α*x), α=0.2"}
+
+
+def test_a_rate_may_stand_among_the_constants_of_a_rule():
+    keys = {"rule": "w -= eta*c*h*x/sqrt(D)", "constants": "eta=0.2, c=3"}
+    assert read({"eta": 0.5}, keys).experiment().sgd.build().constants == {"eta": 0.2, "c": 3}

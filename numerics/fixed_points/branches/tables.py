@@ -62,9 +62,8 @@ def scan_result(diagram: Diagram, is_whole: bool = True) -> xr.Dataset | None:
     variables |= _at_marks("bifurcation", there, {"bifurcation": len(found)}, rows[0])
     there = dict(zip(np.ndindex(len(crossings), 2), rows[len(points) + len(found) :], strict=True))
     variables |= _at_marks("transition", there, {"transition": len(crossings), "side": 2}, rows[0])
-    variables |= _bifurcations(diagram, found, branches) | _transitions(
-        diagram, crossings, branches
-    )
+    variables |= _bifurcations(diagram, found, branches)
+    variables |= _transitions(diagram, crossings, branches)
     if is_whole:
         names = filter(variables.__contains__, SCORES)
         scores = {n: np.fmin.reduce(np.where(best, variables[n][1], np.nan)) for n in names}
