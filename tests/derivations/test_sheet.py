@@ -88,8 +88,10 @@ def test_the_sheet_is_right_and_compiles(formula, tmp_path):
     assert not re.search(r"Min\(|Max\(|Dummy|_xi|\bnan\b", shown)
     # No rounding stands for a zero. The kernel's series holds squares, which may be that small.
     assert not re.search(r"e-1[0-9](?!·ρ)", shown)
-    # Each helper is first used after those with lower numbers.
-    for letter in "hruS":
+    for place, meaning in enumerate(helpers.values()):
+        assert not meaning.has(*[*helpers][place:])
+    # Each helper is first used after those with lower numbers, unless named parts hide some uses.
+    for letter in "hruS" if "A₁" not in shown else "":
         used = dict.fromkeys(re.findall(rf"\b{letter}([₀-₉]+)", text(formula).split("\n", 4)[4]))
         assert "h_1" in formula or [*used] == sorted(used, key=lambda n: (len(n), n))
     if shutil.which("pdflatex"):

@@ -81,7 +81,8 @@ def _mesh(f: Callable[..., Any], values: Any, mean: Any, sd: Any, marks: Any, re
     tail = np.max(
         (_pointwise(f, mean + sd * ends, values) * np.exp(-ends * ends / 4))[:: len(ends) - 1] ** 2
     )
-    is_resolved = np.maximum(gaps.max(), 1e6 * tail) <= 1e-7 * squares.sum() + 1e-20
+    allowed = 1e-7 * squares.sum()
+    is_resolved = (gaps.max() <= allowed + 1e-20) & (1e6 * tail <= allowed + 1e-12)
     return np.where(is_resolved, mean + sd * (middles + 3 * NUDGE), np.nan)
 
 
