@@ -14,6 +14,7 @@ from theory.gaussian.orthants import Face, Orthant, by_face
 
 rho = sp.Symbol("rho", real=True)
 LONG = 500  # characters of a formula
+MOST_FACTORED = 7  # symbols
 
 
 def moment(
@@ -100,7 +101,7 @@ class _Writer:
 
     def collected(self, value: sp.Expr) -> sp.Expr:
         """One term for each product of Φ, φ and the like, from the widest orthant down."""
-        weights = {f: w if f == 1 else sp.factor(w) for f, w in by_face(value).items()}
+        weights = {f: w if f == 1 else _factored(w) for f, w in by_face(value).items()}
         parts = [
             (sp.S.One, w) if f == 1 else (w, self._spelled(f)) for f, w in weights.items() if w
         ]
@@ -151,7 +152,7 @@ class _Writer:
         `special` functions hold, and in widths such as √(1 + s²), if that is shorter."""
         if (unnamed := self.abbreviations.without_polynomials(weight)) != weight:
             weight = min(unnamed, weight, key=_length)
-        plain, standard = _in_factors(weight), sp.factor(weight)
+        plain, standard = _in_factors(weight), _factored(weight)
         if sp.count_ops(plain) < 15 or len(self.sd) == 1:
             return plain
         own = {s: m for s, m in self.abbreviations.meanings.items() if special.has(s)}
@@ -174,8 +175,22 @@ class _Writer:
         return [*short.xreplace(names)]
 
 
+def _factored(expr: sp.Expr) -> sp.Expr:
+    """Of a long sum in many symbols, only common factors and 1 − ρ² are taken out. SymPy's search
+    for the others is random, and there it now and then takes hours."""
+    if len(expr.free_symbols) <= MOST_FACTORED:
+        return sp.factor(expr)
+    top, bottom = sp.fraction(sp.together(expr))
+    if len(sp.Add.make_args(top := sp.expand(top))) <= 4:
+        return sp.factor(expr)
+    outside = sp.S.One
+    while top.is_polynomial(rho) and (division := sp.div(top, 1 - rho**2, rho))[1] == 0:
+        top, outside = sp.expand(division[0]), outside * (1 - rho**2)
+    return outside * sp.factor_terms(top) / sp.factor(bottom)
+
+
 def _length(expr: sp.Expr) -> int:
-    return sp.count_ops(sp.factor(expr))
+    return sp.count_ops(_factored(expr))
 
 
 def _from_positive_limits(*arguments: sp.Expr) -> sp.Expr:
@@ -195,7 +210,7 @@ def _from_positive_limits(*arguments: sp.Expr) -> sp.Expr:
 def _in_factors(weight: sp.Expr, variables: Sequence[sp.Symbol] = ()) -> list[sp.Expr]:
     """The factors of `weight`, each collected in the `variables`. A minus sign in front goes into
     a factor that is a difference, if there is one."""
-    factors = [*sp.Mul.make_args(sp.factor(weight))]
+    factors = [*sp.Mul.make_args(_factored(weight))]
     for u in sorted(weight.free_symbols, key=str):
         for power in [p for base, p in map(sp.Expr.as_base_exp, factors) if base == u - 1]:
             if (u + 1) ** power in factors and power.is_Integer:
