@@ -92,7 +92,7 @@ def _may_vanish(mantissa: sp.Expr) -> bool:
 def _scaled(expr: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """A moderate mantissa and an exponent, with expr = mantissa × exp(exponent)."""
     zero = sp.S.Zero
-    if expr.is_number or not expr.has(sp.exp, sp.sinh, sp.cosh, sp.tanh, sp.erf, sp.Pow):
+    if expr.is_number or not expr.has(sp.exp, sp.sinh, sp.cosh, sp.tanh, sp.erf, sp.Pow, _Settled):
         return expr, zero
     if isinstance(expr, sp.Piecewise):
         return sp.Piecewise(*((without_overflow(value), test) for value, test in expr.args)), zero
