@@ -134,7 +134,7 @@ def test_a_killed_script_resumes_where_it_stopped(tmp_path):
     command = [sys.executable, "-u", "-c", KILLED_AT_THREE]
     first, second = (subprocess.run(command, cwd=tmp_path, capture_output=True) for _ in range(2))
     assert (first.returncode, first.stdout) == (9, b"1\n2\n")
-    assert second.stdout == b"3\n4\n[ 1  4  9 16]\n"
+    assert second.stdout == b"2\n3\n4\n[ 1  4  9 16]\n"  # 2 again, to look for unseen changes
 
 
 @pytest.mark.slow
