@@ -33,7 +33,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float, is_rough: bool = Fa
 
     def jacobian(state: Array) -> Array:
         steps = (1e-5 if flow.field.joint else 1e-7) * moving
-        return flow.field.jacobian(state, steps, order=1, rates=flow)
+        return np.nan_to_num(flow.field.jacobian(state, steps, order=1, rates=flow))
 
     def count(_: float) -> None:
         if next(steps) > MOST_STEPS:
@@ -48,7 +48,7 @@ def advanced(flow: Flow, x: Array, start: float, end: float, is_rough: bool = Fa
             x[moving],
             (start, end),
             np.array([end]),
-            "LSODA",
+            "LSODA" if end < 1e8 else "BDF",  # LSODA starts with explicit steps, too long by then
             on_step=count,
             size=lambda part: np.abs(part).max() / (BLOW_UP * max(1.0, np.abs(x).max())),
             jac=lambda _, part: jacobian(whole(part))[np.ix_(moving, moving)],

@@ -46,7 +46,7 @@ def test_a_minimum_that_is_flat_to_second_order_is_stable():
     assert nm.fixed_point(mixture, nm.Network(network.w, [-1], HERMITE[4]), sgd).stable
 
 
-@pytest.mark.parametrize("kappa", [1e-3, 1e-8, 1e-10, 0])
+@pytest.mark.parametrize("kappa", [1e-3, 1e-8, 1e-10, 3e-11, 1e-12, 0])
 @pytest.mark.filterwarnings("ignore:a few eigenvalues")
 def test_a_steep_spectrum_ends_at_the_ridge_solution(kappa):
     dim = 1000
