@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
+from warnings import catch_warnings
 
 import pandas as pd
 from numpy.lib import NumpyVersion
@@ -142,13 +143,13 @@ def by_pandas(text: str, top: list[Row], width: int, delimiter: Any) -> pd.DataF
     columns = itertools.zip_longest(*(row.cells for row in top), fillvalue="")
     plain = [c for c, own in enumerate(columns) if all(map(PLAIN_CELL.fullmatch, own))]
     gaps = [spelling(mark) for mark in cells.MISSING for spelling in (str.lower, str.upper)]
-    options: Any = {"dtype": {c: float if c in plain else object for c in range(width)}}
+    words = [column for column in range(width) if column not in plain]
+    options: Any = {"dtype": dict.fromkeys(words, object)}  # naming float would slow pandas down
     options |= {"na_values": dict.fromkeys(plain, gaps), "keep_default_na": False, **EXACT}
-    with suppress(ValueError):
+    with suppress(ValueError), catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         frame = pd.read_csv(body, sep=delimiter, header=None, skip_blank_lines=False, **options)
-        words = [column for column in frame if column not in plain]
-        is_plain = not any(re.search("[,\n]", "".join(frame[column])) for column in words)
-        if frame.shape[1] == width and is_plain:
+        is_plain = frame.shape[1] == width and all(t.kind in "iuf" for t in frame.dtypes[plain])
+        if is_plain and not any(re.search("[,\n]", "".join(frame[column])) for column in words):
             frame[words] = frame[words].map(str.strip).astype(object)
             is_blank = frame[plain].isna().all(axis=1) & (frame[words] == "").all(axis=1)
             frame.index += top[0].line

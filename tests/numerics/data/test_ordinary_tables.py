@@ -128,6 +128,9 @@ def test_pandas_reads_a_large_table_as_we_do(read, monkeypatch):
     stray = text.replace(repr(table.x1[2500].item()), "lost")
     with pytest.raises(nm.InputError, match="row 2503, column 'x1': 'lost'"):
         read(stray)
+    rows = "".join(f"{i % 7},{i % 2}\n" for i in range(300_000))  # pandas types them in parts
+    with pytest.raises(nm.InputError, match="row 300002, column 'a': 'True'"):
+        read(f"a,label\n{rows}True,1\n")
     monkeypatch.setattr(layout, "frame_of", None)
     assert read(text) == (table.to_numpy().tolist(), ["a", "b"] * 1500)
 
