@@ -1,6 +1,6 @@
 """Verdicts on claims whose truth is known by construction, and the time for a long derivation.
 
-    python benchmarks/bench_claims.py [COUNT]
+    python -m benchmarks.bench_claims [COUNT]
 
 The exit status is 1 if a false claim passes, or a true one is refuted.
 """
@@ -11,9 +11,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from known_claims import known_claims
-
 import mixdyn as md
+from benchmarks.known_claims import known_claims
 from derivations.checking.judge import Judge
 from derivations.verification import TIME_LIMIT
 

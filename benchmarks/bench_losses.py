@@ -128,17 +128,19 @@ def square_flow():
 
 
 def main():
+    # The widest job comes first, so that the peak holds nothing of the baseline's.
+    nm.integrate(XOR, start(16), LOGISTIC, [1])
+    power = growth("K", {k: (XOR, start(k), LOGISTIC) for k in (16, 64, 256)})
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    print(f"The process peaked at {megabytes:.0f} MB")
     met = [
         compared("logistic XOR, K = 8", XOR, start(8), LOGISTIC, 1024),
         compared("logistic XOR, K = 40", XOR, start(40), LOGISTIC, 1024),
         compared("ten classes, K = 10", classes(10), start(10, 10), ENTROPY, 256),
         square_flow(),
         growth("clusters", {n: (clustered(n), start(8), LOGISTIC) for n in (4, 16, 64)}) < 1.2,
-        growth("K", {k: (XOR, start(k), LOGISTIC) for k in (16, 64, 256)}) < 2,
     ]
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-    print(f"The process peaked at {megabytes:.0f} MB")
-    return int(not (all(met) and megabytes < 1000))
+    return int(not (all(met) and power < 2 and megabytes < 1000))
 
 
 if __name__ == "__main__":
