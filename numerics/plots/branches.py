@@ -35,7 +35,12 @@ BIFURCATION: dict[str, Any] = {
     "color": "black",
     "markersize": 2.4,
 }
-POINTS: dict[str, Any] = {"linestyle": "none", "marker": "o", "markeredgewidth": 0.4}
+POINTS: dict[str, Any] = {
+    "linestyle": "none",
+    "marker": "o",
+    "markeredgewidth": 0.4,
+    "markersize": 1.8,
+}
 TRANSITION: dict[str, Any] = {"color": "black", "linewidth": 0.7, "linestyle": "-.", "zorder": 1}
 NOISE = {"tilt": 0.01, "angle": 0.01, "norm": 1e-5}  # spans that an axis never magnifies
 RUNS: dict[str, Any] = style.SIMULATION | {"color": "0.3", "markersize": 4, "zorder": 1}
@@ -177,11 +182,11 @@ def _draw_branch(
     colour: str,
     looks: dict[int, list[dict]],
 ) -> None:
-    size = np.clip(60 / max(len(x), 1), 0.9, 1.9)  # close points must not hide the dashes
+    stride = 1 + len(x) // 36  # closer points would hide the dashes
     for grade in (grade for grade in (-1, 1, 2) if looks[grade]):
         face = colour if grade > 0 else "white"
-        here = x[grades == grade], y[grades == grade]
-        axes.plot(*here, **POINTS, markersize=size, color=colour, markerfacecolor=face, zorder=3)
+        here = np.flatnonzero(grades == grade)[::stride]
+        axes.plot(x[here], y[here], **POINTS, color=colour, markerfacecolor=face, zorder=3)
     sums = grades[:-1] + grades[1:]
     ranks = np.where(sums > 0, 1 + (np.maximum(grades[:-1], grades[1:]) > 1), -1)
     # Between two marks no point says, but the range in which the branch is stable does.
@@ -200,10 +205,11 @@ def annotate(figure: Figure, result: xr.Dataset, has_oracle: bool = True) -> Non
     """The model above the panels, and the key below them."""
     entries: dict[str, Any]
     entries = {name: {"color": c, "linewidth": 3} for name, c in _key(result).items()}
-    entries["stable"] = style.THEORY | {"color": "black"}
+    entries["stable"] = POINTS | {"linestyle": "-"} | style.THEORY | {"color": "black"}
+    unstable = POINTS | UNSTABLE | {"color": "black", "markerfacecolor": "white"}
     optional = {
         "lowest objective": (_has_rivals(result), BEST | {"color": "black"}),
-        "unstable": ((result.pmse.notnull() & ~result.stable).any(), UNSTABLE | {"color": "black"}),
+        "unstable": ((result.pmse.notnull() & ~result.stable).any(), unstable),
         "bifurcation": (result.sizes["bifurcation"], BIFURCATION),
         "transition": (result.sizes.get("transition"), TRANSITION),
         "oracle": (has_oracle and "oracle_error" in result, ORACLE),
