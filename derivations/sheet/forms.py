@@ -152,7 +152,8 @@ class _Writer:
         `special` functions hold, and in widths such as √(1 + s²), if that is shorter."""
         if (unnamed := self.abbreviations.without_polynomials(weight)) != weight:
             weight = min(unnamed, weight, key=_length)
-        plain, standard = _in_factors(weight), _factored(weight)
+        standard = _factored(weight)
+        plain = _in_factors(standard)
         if sp.count_ops(plain) < 15 or len(self.sd) == 1:
             return plain
         own = {s: m for s, m in self.abbreviations.meanings.items() if special.has(s)}
@@ -168,7 +169,7 @@ class _Writer:
                 widths[width := sp.Dummy(positive=True)] = sp.sqrt(base)
                 square = (width**2 - base.subs(s, 0)) / base.coeff(s, 2)
                 standard = standard.xreplace({base: width**2}).xreplace({s: sp.sqrt(square)})
-        short = sp.Tuple(*_in_factors(standard, [*own]))
+        short = sp.Tuple(*_in_factors(_factored(standard), [*own]))
         if 4 * sp.count_ops(short) > 3 * sp.count_ops(plain):
             return plain
         names = {w: self.abbreviations.name("S", widths[w], 0) for w in widths if short.has(w)}
@@ -207,11 +208,11 @@ def _from_positive_limits(*arguments: sp.Expr) -> sp.Expr:
     return NormalCDF(h, k, r)
 
 
-def _in_factors(weight: sp.Expr, variables: Sequence[sp.Symbol] = ()) -> list[sp.Expr]:
-    """The factors of `weight`, each collected in the `variables`. A minus sign in front goes into
+def _in_factors(product: sp.Expr, variables: Sequence[sp.Symbol] = ()) -> list[sp.Expr]:
+    """The factors of `product`, each collected in the `variables`. A minus sign in front goes into
     a factor that is a difference, if there is one."""
-    factors = [*sp.Mul.make_args(_factored(weight))]
-    for u in sorted(weight.free_symbols, key=str):
+    factors = [*sp.Mul.make_args(product)]
+    for u in sorted(product.free_symbols, key=str):
         for power in [p for base, p in map(sp.Expr.as_base_exp, factors) if base == u - 1]:
             if (u + 1) ** power in factors and power.is_Integer:
                 side = -1 if u.name.startswith("r") else 1  # 1 − r² for a correlation
