@@ -36,7 +36,9 @@ def read_table(
     columns[target] = labels if target in is_text else list(map(cells.text, labels))
     gaps = {c: missing(own) if type(own) is list else np.isnan(own) for c, own in columns.items()}
     words = {c for c in features if c in is_text and holds_words(table, c, columns[c], gaps[c])}
-    features = [c for c in features if is_useful(table, c, gaps[c], columns[c], c in words)]
+    features = [
+        c for c in features if is_useful(table, c, gaps[c], columns[c] if c in words else [])
+    ]
     if not features:
         raise InputError("it has no column of features beside the classes")
     spelt = {c: columns[c] for c in features if c in is_text and c not in words}
@@ -84,16 +86,18 @@ def holds_words(table: Table, column: int, texts: list[str], gaps: NDArray) -> b
     return 2 * words > counts.total() or is_code
 
 
-def is_useful(table: Table, column: int, gaps: NDArray, own: Any, has_words: bool) -> bool:
-    """Warns of a column that is mostly missing, or whose words seldom repeat."""
-    name, values = table.column_name(column), len(set(own)) if has_words else 0
-    if is_sparse := 2 * gaps.sum() > len(gaps):
+def is_useful(table: Table, column: int, gaps: NDArray, words: list[str]) -> bool:
+    """Warns of a column that is mostly missing, or whose `words` seldom repeat."""
+    name = table.column_name(column)
+    if 2 * gaps.sum() > len(gaps):
         is_named = table.names and not re.fullmatch(r"|Unnamed: \d+", table.names[column])
         if is_named or not gaps.all():
             warn(f"{name} is left out, since {gaps.sum()} of its {len(gaps)} cells are missing")
-    elif is_sparse := values > max(FEW_WORDS, len(own) / 2):
-        warn(f"{name} is left out, since it has {values} different words in {len(own)} rows")
-    return not is_sparse
+        return False
+    if (values := len(set(words))) > max(FEW_WORDS, len(words) / 2):
+        warn(f"{name} is left out, since it has {values} different words in {len(words)} rows")
+        return False
+    return True
 
 
 def complete_rows(table: Table, gaps: dict[int, NDArray]) -> NDArray:
